@@ -1,0 +1,1 @@
+"""Turn a lab's own GPU servers into a Slurm cluster."""

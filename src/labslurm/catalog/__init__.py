@@ -1,0 +1,1 @@
+"""Tables of data: paths, Slurm series and distributions."""

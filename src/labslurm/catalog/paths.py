@@ -1,0 +1,26 @@
+"""Where things live on the hosts."""
+
+from pydantic import BaseModel, ConfigDict
+
+RECORD = "/var/lib/labslurm/record.json"
+MASTER_MUNGE_KEY = "/var/lib/labslurm/munge.key"
+STAMPS = "/var/lib/labslurm/stamps"
+ARCHIVES = "/var/cache/labslurm"
+LOCK = "/run/labslurm.lock"
+MUNGE_KEY = "/etc/munge/munge.key"
+
+
+class Layout(BaseModel):
+    """Slurm's own folders and ports. The record keeps them, so a cluster outlives a change of these defaults."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    builds_dir: str = "/opt/slurm"
+    commands_dir: str = "/usr/local/bin"
+    config_dir: str = "/etc/slurm"
+    state_dir: str = "/var/spool/slurmctld"
+    spool_dir: str = "/var/spool/slurmd"
+    log_dir: str = "/var/log/slurm"
+    slurmctld_port: int = 6817
+    slurmd_port: int = 6818
+    srun_ports: tuple[int, int] = (60001, 63000)

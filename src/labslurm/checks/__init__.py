@@ -1,0 +1,1 @@
+"""Facts to findings, each with a cause and a remedy."""

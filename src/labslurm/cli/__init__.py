@@ -1,0 +1,1 @@
+"""A module for each command: read flags, call an operation, print."""

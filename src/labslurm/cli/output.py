@@ -1,0 +1,17 @@
+"""Results go to stdout; progress and errors go to stderr."""
+
+from rich.console import Console
+
+from labslurm.errors import LabslurmError
+
+# Text from hosts and users' files is never read as markup.
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def print_error(error: LabslurmError) -> None:
+    messages.print(f"Error: {error.cause}", style="bold red")
+    for line in error.evidence:
+        messages.print(f"  {line}")
+    if error.remedy:
+        messages.print(f"Next: {error.remedy}")

@@ -1,0 +1,1 @@
+"""Nodes, GPUs, partitions and ids."""

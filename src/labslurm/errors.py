@@ -1,0 +1,25 @@
+"""Failures that reach the user as a short message and an exit code, never as a traceback."""
+
+from collections.abc import Sequence
+
+
+class LabslurmError(Exception):
+    """The operation failed, was refused or found a fault."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str = "", evidence: Sequence[str] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.evidence = tuple(evidence)
+
+
+class InputError(LabslurmError):
+    """A file or flag is wrong, and nothing was touched."""
+
+    exit_code = 2
+
+
+class HardwareError(LabslurmError):
+    """A host's description of its own hardware cannot be trusted."""

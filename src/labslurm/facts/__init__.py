@@ -1,0 +1,1 @@
+"""What the hosts have: raw output to typed values."""

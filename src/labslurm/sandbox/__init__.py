@@ -1,0 +1,1 @@
+"""Throwaway local hosts. Only the command line knows this package."""

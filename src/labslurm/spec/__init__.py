@@ -1,0 +1,1 @@
+"""What the administrator wants: the inventory and labslurm.yml."""
