@@ -1,0 +1,141 @@
+"""labslurm.yml as typed values. Every string here can be written into slurm.conf as it is."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from labslurm.spec import hostlist, values
+from labslurm.spec.slurm_settings import EntryError
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: object) -> object:
+        if given is None:
+            return {}
+        if not isinstance(given, Mapping):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+
+class Groups(Section):
+    controller: values.InventoryGroup | None = Field(default=None, description="The group that holds the controller.")
+    compute: values.InventoryGroup | None = Field(default=None, description="The group of hosts that run jobs.")
+    login: values.InventoryGroup | None = Field(default=None, description="The group of hosts that people log in to.")
+
+
+class Source(Section):
+    path: values.FilePath | None = Field(default=None, description="A source archive on this machine.")
+    url: values.WebAddress | None = Field(default=None, description="A source archive to download.")
+    sha256: values.Sha256 | None = Field(default=None, description="The archive's digest; needed with path and url.")
+    debian_mirror: values.WebAddress | None = Field(
+        default=None, description="A Debian mirror to take Debian's patched source package from."
+    )
+
+    @model_validator(mode="after")
+    def _one_checked_origin(self) -> Self:
+        if [self.path, self.url, self.debian_mirror].count(None) != 2:
+            raise ValueError("needs exactly one of path, url and debian_mirror")
+        if self.debian_mirror is None and self.sha256 is None:
+            raise ValueError("needs the archive's sha256, which sha256sum prints")
+        if self.debian_mirror is not None and self.sha256 is not None:
+            raise EntryError("sha256", "does not go with debian_mirror, where Debian's signature is checked instead")
+        return self
+
+
+class Slurm(Section):
+    version: values.SeriesName = Field(default="22.05", description="The Slurm series to build.")
+    source: Source | None = Field(default=None, description="Where Slurm's source comes from.")
+    settings: values.SlurmSettings = Field(default={}, description="Any slurm.conf key; null removes one of ours.")
+
+
+class Ids(Section):
+    munge: values.AccountId | None = Field(default=None, description="The uid and gid of the munge account.")
+    slurm: values.AccountId | None = Field(default=None, description="The uid and gid of the slurm account.")
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if self.munge is not None and self.munge == self.slurm:
+            raise EntryError("slurm", "must differ from ids.munge")
+        return self
+
+
+class Partition(Section):
+    nodes: values.HostList | None = Field(default=None, description="Its nodes, such as gpu[01-04].")
+    gpus: values.GpuTypes = Field(default=(), description="Take the nodes that have a GPU of one of these types.")
+    default: bool = Field(default=False, description="Whether jobs that name no partition go here.")
+    max_time: values.TimeLimit | None = Field(default=None, description="The longest that a job may run.")
+    default_time: values.TimeLimit | None = Field(default=None, description="The limit of a job that names none.")
+    priority: values.Priority | None = Field(default=None, description="Jobs of a higher partition start first.")
+    allow_groups: values.UnixGroups = Field(default=(), description="The Unix groups that may use it.")
+    settings: values.PartitionSettings = Field(default={}, description="Any other key of a PartitionName= line.")
+
+    @model_validator(mode="after")
+    def _default_time_fits(self) -> Self:
+        if self.default_time and self.max_time and values.seconds(self.default_time) > values.seconds(self.max_time):
+            raise EntryError("default_time", f"is longer than max_time, {self.max_time}")
+        return self
+
+
+class NodeOptions(Section):
+    features: values.Features = Field(default=(), description="Words that jobs can ask for with --constraint.")
+    exclude_gpus: values.Cards = Field(default=(), description="Cards that no job may use, by UUID or PCI address.")
+
+
+class Config(Section):
+    model_config = ConfigDict(title="labslurm.yml")
+
+    cluster: values.ClusterName = Field(default="lab", description="The cluster's name.")
+    network: values.Network | None = Field(default=None, description="The network to use, on hosts with several.")
+    groups: Groups = Field(default=Groups(), description="The inventory's own group names.")
+    slurm: Slurm = Field(default=Slurm(), description="Which Slurm to build, and its settings.")
+    ids: Ids = Field(default=Ids(), description="The ids of the service accounts.")
+    partitions: dict[values.PartitionName, Partition] = Field(default={}, description="Partitions by name.")
+    nodes: dict[values.HostListKey, NodeOptions] = Field(default={}, description="Options by node or host list.")
+    gpu_types: dict[str, values.GpuType] = Field(default={}, description="Your own GPU type for a product name.")
+
+    @field_validator("partitions")
+    @classmethod
+    def _one_default(cls, partitions: dict[str, Partition]) -> dict[str, Partition]:
+        defaults = [name for name, partition in partitions.items() if partition.default]
+        if len(defaults) > 1:
+            raise EntryError(defaults[1], f"cannot be the default partition, as {defaults[0]} already is")
+        return partitions
+
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _no_list_spelt_twice(cls, nodes: object) -> object:
+        """gpu[0:3] and gpu[0-3] become one key, and the second would silently replace the first."""
+        spellings: dict[str, str] = {}
+        for key in map(str, nodes) if isinstance(nodes, Mapping) else ():
+            try:
+                first = spellings.setdefault(hostlist.normalise(key), key)
+            except ValueError as error:
+                raise EntryError(key, str(error)) from None
+            if first != key:
+                raise EntryError(key, f"repeats {first}")
+        return nodes
+
+    def options_for(self, node_name: str) -> NodeOptions:
+        """The options of every entry in `nodes` that names this node, together."""
+        entries = [options for key, options in self.nodes.items() if node_name.lower() in _names_in(key)]
+        return NodeOptions(
+            features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
+            exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
+        )
+
+
+@lru_cache(maxsize=1024)
+def _names_in(host_list: str) -> frozenset[str]:
+    names = hostlist.expand(host_list.lower())
+    return frozenset(names) | {name.partition(".")[0] for name in names}
+
+
+def json_schema() -> dict[str, Any]:
+    """The schema for editors."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}

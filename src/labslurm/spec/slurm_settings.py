@@ -1,0 +1,84 @@
+"""Free-form Key=value pairs, made safe to write into slurm.conf as they are."""
+
+import re
+from collections.abc import Mapping
+
+_WITH_CONTROLLER = "the inventory's controller group"
+_RESERVED_IN_SLURM_CONF = {
+    "nodename": "the inventory's compute group, and `nodes`",
+    "partitionname": "`partitions`",
+    "include": "`slurm.settings` for each line of that file",
+    "clustername": "`cluster`",
+    "slurmctldhost": _WITH_CONTROLLER,
+    "controlmachine": _WITH_CONTROLLER,
+    "controladdr": _WITH_CONTROLLER,
+    "backupcontroller": _WITH_CONTROLLER,
+    "backupaddr": _WITH_CONTROLLER,
+}
+_RESERVED_IN_PARTITION = {
+    "partitionname": "the partition's own key under `partitions`",
+    "nodes": "`nodes`",
+    "default": "`default`",
+    "maxtime": "`max_time`",
+    "defaulttime": "`default_time`",
+    "prioritytier": "`priority`",
+    "allowgroups": "`allow_groups`",
+}
+_BOOLEANS = {"true": "YES", "yes": "YES", "on": "YES", "false": "NO", "no": "NO", "off": "NO"}
+
+
+class EntryError(ValueError):
+    """A fault in one entry of a mapping, so that the message can point at that entry's line."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def for_slurm_conf(settings: object) -> object:
+    return _checked(settings, _RESERVED_IN_SLURM_CONF)
+
+
+def for_partition(settings: object) -> object:
+    return _checked(settings, _RESERVED_IN_PARTITION)
+
+
+def _checked(settings: object, reserved: Mapping[str, str]) -> object:
+    if not isinstance(settings, Mapping):
+        return settings
+    checked: dict[str, str | None] = {}
+    spellings: dict[str, str] = {}
+    for key, value in settings.items():
+        try:
+            if not isinstance(key, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", key):
+                raise ValueError("is not a slurm.conf key; a key is one word, such as MaxArraySize")
+            if key.lower() in reserved:
+                raise ValueError(f"cannot be set here; use {reserved[key.lower()]} instead")
+            if spellings.setdefault(key.lower(), key) != key:
+                raise ValueError(f"repeats {spellings[key.lower()]}, as Slurm ignores letter case")
+            checked[key] = None if value is None else _as_text(key, value)
+        except ValueError as error:
+            raise EntryError(str(key), str(error)) from None
+    return checked
+
+
+def _as_text(key: str, value: object) -> str:
+    items = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str | int | float) for item in items):
+        raise ValueError("must be one value or a list of values")
+    text = ",".join(str(item).removesuffix("\n") for item in items).strip(" ")
+    if not text.isprintable():
+        raise ValueError("must be one line, with no tabs or control characters")
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1].strip(" ")
+    if found := re.search(r'[#\\"]', text):
+        raise ValueError(f"cannot hold {found[0]}, which has a meaning of its own in slurm.conf")
+    text = ",".join(part.strip(" ") for part in text.split(","))
+    if not text:
+        raise ValueError("is empty; give it a value, or null to leave the key out")
+    if re.search(r" [A-Za-z]\w* *=", text):
+        raise ValueError("holds a second key after a space; give each key its own line, and join options with commas")
+    text = _BOOLEANS.get(text.lower(), text)
+    if key.lower() == "preemptmode" and text == "NO":
+        return "OFF"  # The one key whose word for "no" is YAML's other word for false.
+    return f'"{text}"' if " " in text else text
