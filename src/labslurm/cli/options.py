@@ -1,0 +1,20 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_INVENTORY = Path("hosts.ini")
+
+InventoryOption = Annotated[Path, typer.Option("--inventory", "-i", help="The Ansible inventory of the cluster.")]
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="The cluster's settings.", show_default="labslurm.yml beside the inventory"),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking, drains and removals included.")]
+VerifyAsOption = Annotated[
+    str | None,
+    typer.Option("--as", metavar="USER", help="Run the test jobs as this user.", show_default="the SSH account"),
+]
