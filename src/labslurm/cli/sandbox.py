@@ -1,0 +1,210 @@
+"""`labslurm sandbox`: throwaway hosts on this machine."""
+
+import json
+import os
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from labslurm.cli.output import messages, results
+from labslurm.errors import LabslurmError
+
+app = typer.Typer(
+    help="Throwaway Debian hosts with simulated GPUs on this machine, for trying labslurm or rehearsing a change.",
+    no_args_is_help=True,
+)
+
+DEFAULT_NAME = "demo"
+HOST_WITH_CARDS = "NAME[:CARD,...]"
+Name = Annotated[str, typer.Option("--name", envvar="LABSLURM_SANDBOX", help="Which sandbox.")]
+HostName = Annotated[str, typer.Argument(metavar="HOST")]
+HostNames = Annotated[list[str], typer.Argument(metavar="HOST...")]
+
+
+class Release(StrEnum):
+    BOOKWORM = "bookworm"
+    TRIXIE = "trixie"
+
+
+class Fault(StrEnum):
+    MISMATCH = "mismatch"
+    NO_DRIVER = "no-driver"
+    LOST = "lost"
+    HANG = "hang"
+    MIG = "mig"
+
+
+@app.command()
+def up(
+    name: Name = DEFAULT_NAME,
+    host: Annotated[
+        list[str] | None, typer.Option(metavar=HOST_WITH_CARDS, help="A compute host, in place of the usual three.")
+    ] = None,
+    spare: Annotated[
+        list[str] | None, typer.Option(metavar=HOST_WITH_CARDS, help="A host that is left out of hosts.ini.")
+    ] = None,
+    release: Annotated[Release | None, typer.Option(help="The Debian release.", show_default="bookworm")] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A Debian mirror.", show_default="this machine's")
+    ] = None,
+    security_mirror: Annotated[str | None, typer.Option(metavar="URL", help="A mirror of security updates.")] = None,
+) -> None:
+    """Boot a controller and compute hosts, and print the path of their hosts.ini."""
+    from labslurm.sandbox import lifecycle
+
+    wish = lifecycle.Wish(host or (), spare or (), release.value if release else None, mirror, security_mirror)
+    results.print(str(lifecycle.up(name, wish, messages.print).inventory))
+
+
+@app.command()
+def down(
+    name: Name = DEFAULT_NAME,
+    purge: Annotated[bool, typer.Option("--purge", help="Remove the cached images and packages too.")] = False,
+) -> None:
+    """Remove the sandbox, with its hosts' disks."""
+    from labslurm.sandbox import lifecycle
+
+    lifecycle.down(name, purge)
+    messages.print(f"Sandbox {name} is down.")
+
+
+@app.command()
+def inventory(name: Name = DEFAULT_NAME) -> None:
+    """Print the path of the sandbox's hosts.ini."""
+    from labslurm.sandbox import state
+
+    results.print(str(state.load(name).inventory))
+
+
+@app.command("list")
+def list_hosts(
+    name: Name = DEFAULT_NAME, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show the hosts with their addresses, power states and cards."""
+    from dataclasses import asdict
+
+    from rich.table import Table
+
+    from labslurm.sandbox import power, state
+
+    sandbox = state.load(name)
+    hosts: list[dict[str, Any]] = [
+        {
+            "name": host.name,
+            "group": host.group or "spare",
+            "address": sandbox.address(host),
+            "power": "on" if power.is_on(sandbox, host) else "off",
+            "cards": [asdict(card) for card in host.cards],
+            "fault": host.fault,
+        }
+        for host in sandbox.hosts
+    ]
+    if as_json:
+        results.print(json.dumps(hosts, indent=2))
+        return
+    table = Table("HOST", "GROUP", "ADDRESS", "POWER", "CARDS", box=None, pad_edge=False)
+    for host in hosts:
+        models = ", ".join(card["model"] for card in host["cards"]) or "none"
+        fault = f" (broken: {host['fault']})" if host["fault"] else ""
+        table.add_row(host["name"], host["group"], host["address"], host["power"], models + fault)
+    results.print(table)
+
+
+class _CommandAfterDashes(TyperCommand):
+    """Splits at `--` before parsing, which would take the command's first word for an omitted HOST."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        dashes = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[dashes + 1 :]
+        return super().parse_args(ctx, args[:dashes])
+
+
+@app.command(cls=_CommandAfterDashes)
+def ssh(
+    context: typer.Context,
+    host: Annotated[str | None, typer.Argument(metavar="[HOST] [-- COMMAND...]", show_default="control")] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Log in to a host, or run a command there and pass on its exit code."""
+    from labslurm.sandbox import access, power, state, system
+
+    system.require_tools("ssh")
+    sandbox = state.load(name)
+    target = sandbox.host(host or state.CONTROLLER)
+    if not power.is_on(sandbox, target):
+        raise LabslurmError(f"{target.name} is off.", f"sudo labslurm sandbox start {target.name} --name {name}")
+    os.execvp("ssh", access.ssh_command(sandbox, target, context.meta["command"]))
+
+
+@app.command()
+def add(host: Annotated[str, typer.Argument(metavar=HOST_WITH_CARDS)], name: Name = DEFAULT_NAME) -> None:
+    """Boot one more host, left out of hosts.ini, and print its address."""
+    from labslurm.sandbox import lifecycle
+
+    results.print(lifecycle.add(name, host))
+
+
+@app.command()
+def stop(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
+    """Shut hosts down. Their disks stay."""
+    from labslurm.sandbox import lifecycle
+
+    lifecycle.switch(name, hosts, off=True, on=False)
+
+
+@app.command()
+def start(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
+    """Turn hosts on, and wait until SSH answers."""
+    from labslurm.sandbox import lifecycle
+
+    lifecycle.switch(name, hosts, off=False, on=True)
+
+
+@app.command()
+def reboot(
+    hosts: Annotated[list[str] | None, typer.Argument(metavar="[HOST...]", show_default="all")] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Reboot hosts, and wait until SSH answers."""
+    from labslurm.sandbox import lifecycle
+
+    lifecycle.switch(name, hosts or (), off=True, on=True)
+
+
+@app.command("gpus")
+def set_gpus(
+    host: HostName,
+    models: Annotated[list[str], typer.Argument(metavar="CARD...", help="A model for each slot, or `none`.")],
+    minors: Annotated[str | None, typer.Option(metavar="N,N...", help="The cards' minor numbers.")] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Set a host's cards. A slot whose model stays the same keeps its UUID."""
+    from labslurm.sandbox import cards, gpus
+
+    gpus.set_cards(name, host, cards.parse_models(models), None if minors is None else cards.parse_minors(minors))
+
+
+@app.command("break")
+def break_driver(host: HostName, fault: Fault, name: Name = DEFAULT_NAME) -> None:
+    """Make a host's GPU driver fail in one of the ways that real ones do."""
+    from labslurm.sandbox import gpus
+
+    gpus.set_fault(name, host, fault.value)
+
+
+@app.command()
+def mend(host: HostName, name: Name = DEFAULT_NAME) -> None:
+    """Undo `break`."""
+    from labslurm.sandbox import gpus
+
+    gpus.set_fault(name, host, None)
+
+
+@app.command()
+def gpu_process(host: HostName, pid: int, name: Name = DEFAULT_NAME) -> None:
+    """Make nvidia-smi list one of a host's processes on the first card, for as long as it lives."""
+    from labslurm.sandbox import gpus
+
+    gpus.add_process(name, host, pid)

@@ -1,0 +1,49 @@
+"""Swapping, breaking and mending a host's cards, whether it is on or off."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from labslurm.errors import InputError
+from labslurm.sandbox import cards, hardware, power
+from labslurm.sandbox.lifecycle import changing
+from labslurm.sandbox.state import Host, Sandbox
+
+
+def set_cards(name: str, host_name: str, models: Sequence[str], minors: Sequence[int] | None) -> None:
+    with _editing(name, host_name) as (_, host):
+        host.cards = cards.fit(models, host.cards, minors)
+        if not host.cards:
+            host.fault, host.gpu_pids = None, []
+
+
+def set_fault(name: str, host_name: str, fault: str | None) -> None:
+    with _editing(name, host_name) as (_, host):
+        if fault:
+            _require_cards(host)
+        host.fault = fault
+
+
+def add_process(name: str, host_name: str, pid: int) -> None:
+    with _editing(name, host_name) as (sandbox, host):
+        _require_cards(host)
+        root = power.live_root(sandbox, host)
+        if root is None or not (root / "proc" / str(pid)).exists():
+            raise InputError(f"{host.name} has no process {pid}.", "Give the PID as `ps` on that host shows it.")
+        host.gpu_pids = sorted({*host.gpu_pids, pid})
+
+
+@contextmanager
+def _editing(name: str, host_name: str) -> Iterator[tuple[Sandbox, Host]]:
+    with changing(name) as sandbox:
+        host = sandbox.host(host_name)
+        yield sandbox, host
+        sandbox.save()
+        hardware.describe(host, sandbox.host_folder(host) / "hardware")
+        # A host that is off gets its driver when it boots.
+        if root := power.live_root(sandbox, host):
+            hardware.sync_driver(host, root)
+
+
+def _require_cards(host: Host) -> None:
+    if not host.cards:
+        raise InputError(f"{host.name} has no cards.", f"Give it one: sudo labslurm sandbox gpus {host.name} rtx3090")

@@ -1,0 +1,1 @@
+"""Files that are copied onto the hosts and run there."""

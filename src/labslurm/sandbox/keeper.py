@@ -1,0 +1,54 @@
+"""A host's power supply: the process that boots it, and boots it again when it asks to reboot."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from labslurm.sandbox import cgroups, hardware, network, paths, services, state
+
+_NSPAWN_ASKS_FOR_REBOOT = 133
+
+
+def keep(sandbox_name: str, host_name: str) -> int:
+    parents = cgroups.own()
+    if cgroups.is_unified():
+        cgroups.join(cgroups.create(parents, "keeper"))
+        cgroups.pass_controllers_down(parents[0])
+    while True:
+        status = _boot(state.load(sandbox_name), host_name, parents)
+        if status != _NSPAWN_ASKS_FOR_REBOOT:
+            return status
+
+
+def _boot(sandbox: state.Sandbox, host_name: str, parents: list[Path]) -> int:
+    """Each boot gets new cgroups and a new network stack: only the disk remembers the last one."""
+    host = sandbox.host(host_name)
+    folder, address = sandbox.host_folder(host), sandbox.address(host)
+    port = network.port_name(sandbox.name, address)
+    network.remove_link(port)
+    hardware.sync_driver(host, root=folder / "disk")
+    settings = {
+        "HOST": host.name,
+        "IMAGE": sandbox.image,
+        "ADDRESS": address,
+        "MAC": network.mac_address(address),
+        "BRIDGE": network.bridge_name(sandbox.name),
+        "PORT": port,
+        "KEEPER_PID": str(os.getpid()),
+    }
+    groups = cgroups.create(parents, services.label(sandbox.name, "host", host.name, "boot"))
+    try:
+        return subprocess.call(
+            ["unshare", "--mount", "--propagation=slave", "--net", "sh", paths.SCRIPTS / "boot.sh"],
+            env={"PATH": os.environ["PATH"], **settings},
+            cwd=folder,
+            preexec_fn=lambda: cgroups.join(groups),
+        )
+    finally:
+        cgroups.destroy(groups)
+        network.remove_link(port)
+
+
+if __name__ == "__main__":
+    sys.exit(keep(*sys.argv[1:]))

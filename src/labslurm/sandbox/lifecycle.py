@@ -1,0 +1,185 @@
+"""Bringing a sandbox up and taking it down. A step that was cut off is finished by running it again."""
+
+import json
+import shutil
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from labslurm.errors import InputError, LabslurmError
+from labslurm.sandbox import access, disk, hardware, image, mirrors, network, paths, power, services, state, system
+from labslurm.sandbox.package_cache import PORT
+from labslurm.sandbox.state import Host, Sandbox
+
+DEFAULT_COMPUTE = ("compute0:rtx3090,rtx3090", "compute1:rtx3090,rtx3090", "compute2")
+DEFAULT_RELEASE = "bookworm"
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What `up` was asked for. Whatever is left out is the default, or stays as it is."""
+
+    compute: Sequence[str] = ()
+    spares: Sequence[str] = ()
+    release: str | None = None
+    mirror: str | None = None
+    security_mirror: str | None = None
+
+    def hosts(self, default_compute: Sequence[str] = ()) -> list[Host]:
+        hosts = [
+            Host(state.CONTROLLER, "controller"),
+            *(state.parse_host(text, "compute") for text in self.compute or default_compute),
+            *(state.parse_host(text, None) for text in self.spares),
+        ]
+        state.check_hosts(hosts)
+        return hosts
+
+
+def up(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
+    with _turn(name):
+        system.require_tools("ip", "ssh", "ssh-keygen", "systemd-nspawn", "unshare")
+        sandbox = _load_if_it_matches(name, wish) if state.exists(name) else _create(name, wish, report)
+        if off := [host.name for host in sandbox.hosts if not power.is_on(sandbox, host)]:
+            report(f"Booting {', '.join(off)}")
+        _boot(sandbox, sandbox.hosts)
+    return sandbox
+
+
+def add(name: str, text: str) -> str:
+    """Boot a spare host and return its address."""
+    host = state.parse_host(text, None)
+    with changing(name) as sandbox:
+        sandbox.hosts.append(host)
+        state.check_hosts(sandbox.hosts)
+        sandbox.save()
+        _boot(sandbox, [host])
+    return sandbox.address(host)
+
+
+def switch(name: str, host_names: Sequence[str], *, off: bool, on: bool) -> None:
+    """Turn these hosts (or all) off, on, or off and on again."""
+    with changing(name) as sandbox:
+        hosts = [sandbox.host(host_name) for host_name in host_names] or sandbox.hosts
+        if off:
+            power.stop(sandbox, hosts)
+        if on:
+            _boot(sandbox, hosts)
+
+
+def down(name: str, purge: bool = False) -> None:
+    with _turn(name):
+        _remove(name)
+    if purge:
+        with system.lock("machine"):
+            if others := state.all_names():
+                raise LabslurmError(
+                    f"Sandbox {name} is down, but the caches stay: they are in use by {', '.join(others)}.",
+                    "Take those down too, then run the same command again.",
+                )
+            with suppress(FileNotFoundError):
+                shutil.rmtree(paths.CACHE)
+
+
+@contextmanager
+def changing(name: str) -> Iterator[Sandbox]:
+    with _turn(name):
+        yield state.load(name)
+
+
+@contextmanager
+def _turn(name: str) -> Iterator[None]:
+    state.checked_name(name, "sandbox")
+    system.become_ready_to_change()
+    with system.lock(f"sandbox.{name}"):
+        yield
+
+
+def _remove(name: str) -> None:
+    """Goes by the name alone, because a crash may have left anything and recorded nothing."""
+    services.remove(services.label(name))
+    if shutil.which("ip"):
+        network.remove_links(name)
+    if state.folder_of(name).exists():
+        # First, so that a removal that is cut off leaves nothing that looks like a sandbox.
+        (state.folder_of(name) / "state.json").unlink(missing_ok=True)
+        shutil.rmtree(state.folder_of(name))
+
+
+def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
+    hosts, release = wish.hosts(DEFAULT_COMPUTE), wish.release or DEFAULT_RELEASE
+    chosen_mirrors = mirrors.choose(wish.mirror, wish.security_mirror)
+    _remove(name)
+    with system.lock("machine"):
+        # From here on the folder tells `down --purge` that the caches are in use.
+        state.folder_of(name).mkdir(parents=True)
+    try:
+        built = image.ensure(release, chosen_mirrors, report)
+        with system.lock("machine"):
+            subnet = network.free_subnet(name, [*network.routed_networks(), *_recorded_subnets()])
+            sandbox = Sandbox(name, release, str(built), subnet, chosen_mirrors, hosts)
+            sandbox.save()
+    except BaseException:
+        _remove(name)
+        raise
+    return sandbox
+
+
+def _recorded_subnets() -> list[IPv4Network]:
+    subnets = []
+    for name in state.all_names():
+        with suppress(LabslurmError):
+            subnets.append(IPv4Network(state.load(name).subnet))
+    return subnets
+
+
+def _load_if_it_matches(name: str, wish: Wish) -> Sandbox:
+    sandbox = state.load(name)
+    start_afresh = f"Choose another --name, or first run: sudo labslurm sandbox down --name {name}"
+    if wish.release not in (None, sandbox.release):
+        raise InputError(f"Sandbox {name} exists already, and runs {sandbox.release}.", start_afresh)
+    present = [host.name for host in sandbox.hosts]
+    if missing := [host.name for host in wish.hosts() if host.name not in present]:
+        raise InputError(f"Sandbox {name} exists already, without {', '.join(missing)}.", start_afresh)
+    return sandbox
+
+
+def _boot(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
+    network.ensure_bridge(sandbox.name, sandbox.bridge_address)
+    access.ensure_key(sandbox)
+    for host in sandbox.hosts:
+        disk.ensure(sandbox, host)
+        hardware.describe(host, sandbox.host_folder(host) / "hardware")
+    access.publish(sandbox)
+    _ensure_package_cache(sandbox)
+    power.start(sandbox, hosts)
+
+
+def _ensure_package_cache(sandbox: Sandbox) -> None:
+    service, log = services.label(sandbox.name, "packages"), sandbox.folder / "packages.log"
+    if services.processes(service):
+        return
+    folder, settings_file = paths.CACHE / "packages", sandbox.folder / "packages.json"
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = {
+        "address": sandbox.bridge_address,
+        "folder": str(folder),
+        "mirrors": sandbox.mirrors.urls,
+        "proxies": mirrors.outward_proxies(),
+    }
+    # A private file and not arguments, because a proxy's address may hold a password.
+    system.write_atomically(settings_file, json.dumps(settings), 0o600)
+    services.start(service, "labslurm.sandbox.package_cache", [str(settings_file)], log)
+
+    def settled() -> bool:
+        with socket.socket() as probe:
+            probe.settimeout(2)
+            return probe.connect_ex((sandbox.bridge_address, PORT)) == 0 or not services.processes(service)
+
+    if not system.wait_until(settled, seconds=60) or not services.processes(service):
+        raise LabslurmError(
+            "The sandbox's package cache did not start.",
+            f"Mend the cause above, then run the same command again. The full log is {log}.",
+            system.last_lines(log, 3),
+        )

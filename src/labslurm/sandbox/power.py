@@ -1,0 +1,102 @@
+"""Turning hosts on and off."""
+
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from labslurm.errors import LabslurmError
+from labslurm.sandbox import services
+from labslurm.sandbox.state import Host, Sandbox
+from labslurm.sandbox.system import last_lines, wait_until
+
+_BOOT_SECONDS = 180
+_SHUTDOWN_SECONDS = 120  # Longer than systemd waits for a service that does not stop.
+_SYSTEMD_POWEROFF = signal.SIGRTMIN + 4
+
+
+def is_on(sandbox: Sandbox, host: Host) -> bool:
+    return bool(services.processes(_service(sandbox, host)))
+
+
+def init_pid(sandbox: Sandbox, host: Host) -> int | None:
+    """The host's PID 1, as this machine numbers it."""
+    depth = len(_pid_in_each_namespace(os.getpid())) + 1
+    for pid in services.processes(_service(sandbox, host)):
+        with suppress(OSError):
+            pids = _pid_in_each_namespace(pid)
+            if len(pids) == depth and pids[-1] == 1:
+                return pid
+    return None
+
+
+def live_root(sandbox: Sandbox, host: Host) -> Path | None:
+    """The host's files as it sees them, while it runs."""
+    pid = init_pid(sandbox, host)
+    return Path(f"/proc/{pid}/root") if pid else None
+
+
+def start(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
+    for host in hosts:
+        if not is_on(sandbox, host):
+            arguments = [sandbox.name, host.name]
+            services.start(_service(sandbox, host), "labslurm.sandbox.keeper", arguments, _log(sandbox, host))
+    for host in hosts:
+        if not wait_until(partial(_takes_logins, sandbox, host), _BOOT_SECONDS, pause=0.2):
+            raise LabslurmError(
+                f"{host.name} is on, but its SSH port has not answered in {_BOOT_SECONDS} seconds.",
+                f"Read its journal: sudo journalctl -D {sandbox.host_folder(host)}/disk/var/log/journal",
+            )
+
+
+def stop(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
+    """Shut down in good order, and pull the plug on a host that will not."""
+    asked: set[int] = set()
+
+    def all_off() -> bool:
+        running = [host for host in hosts if is_on(sandbox, host)]
+        for host in running:
+            # A host in the middle of a reboot has no systemd to ask yet.
+            pid = init_pid(sandbox, host)
+            if pid and pid not in asked and Path(f"/proc/{pid}/root/run/systemd/private").exists():
+                asked.add(pid)
+                with suppress(ProcessLookupError):
+                    os.kill(pid, _SYSTEMD_POWEROFF)
+        return not running
+
+    wait_until(all_off, _SHUTDOWN_SECONDS, pause=0.2)
+    for host in hosts:
+        services.remove(_service(sandbox, host))
+
+
+def _takes_logins(sandbox: Sandbox, host: Host) -> bool:
+    if not is_on(sandbox, host):
+        raise LabslurmError(
+            f"{host.name} did not boot.",
+            f"Mend the cause above, then run the same command again. The full log is {_log(sandbox, host)}.",
+            last_lines(_log(sandbox, host)),
+        )
+    try:
+        with socket.create_connection((sandbox.address(host), 22), timeout=2) as connection:
+            greeted = connection.recv(4) == b"SSH-"
+    except OSError:
+        return False
+    # sshd listens a moment before accounts other than root may log in.
+    root = live_root(sandbox, host)
+    return greeted and root is not None and not (root / "run/nologin").exists()
+
+
+def _pid_in_each_namespace(pid: int) -> list[int]:
+    status = Path(f"/proc/{pid}/status").read_text(errors="replace")
+    return [int(word) for word in status.partition("\nNSpid:")[2].partition("\n")[0].split()]
+
+
+def _service(sandbox: Sandbox, host: Host) -> str:
+    return services.label(sandbox.name, "host", host.name)
+
+
+def _log(sandbox: Sandbox, host: Host) -> Path:
+    return sandbox.host_folder(host) / "boot.log"
