@@ -1,0 +1,26 @@
+"""`labslurm render`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.options import DEFAULT_INVENTORY, ConfigOption, InventoryOption
+from labslurm.cli.output import messages, results
+
+
+def render(
+    facts: Annotated[Path, typer.Option(metavar="DIR", help="The hosts' facts, as `labslurm facts` saves them.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the files.")],
+    inventory: InventoryOption = DEFAULT_INVENTORY,
+    config: ConfigOption = None,
+) -> None:
+    """Write slurm.conf, gres.conf and cgroup.conf from saved facts. No host is contacted."""
+    from labslurm.operations.render import render_saved_facts
+    from labslurm.spec.load import load_spec
+
+    cluster, written = render_saved_facts(load_spec(inventory, config, connect=False), facts, out)
+    for warning in cluster.warnings:
+        messages.print(f"Warning: {warning}", style="yellow")
+    for path in written:
+        results.print(str(path))

@@ -1,0 +1,92 @@
+"""The cluster as Slurm is to see it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labslurm.catalog.series import Series
+from labslurm.cluster.hardware import Hardware
+from labslurm.facts.gpus import Card
+from labslurm.facts.topology import Topology
+
+# Slurm keeps jobs only from devices that gres.conf lists under a name with a plugin. No job asks for this one.
+FENCE_GRES = "nic"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A compute host. `name` is Slurm's name for it, and `hostname` is its own."""
+
+    name: str
+    address: str
+    hostname: str
+    hardware: Hardware
+    partitions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Controller:
+    name: str
+    address: str
+    hostname: str
+
+
+@dataclass(frozen=True)
+class Gpu:
+    card: Card
+    type: str
+    excluded: bool = False
+
+    @property
+    def device(self) -> str:
+        return f"/dev/nvidia{self.card.minor}"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    address: str
+    cpus: int
+    real_memory: int
+    gpus: tuple[Gpu, ...]
+    features: tuple[str, ...]
+    topology: Topology
+
+    @property
+    def offered(self) -> tuple[Gpu, ...]:
+        return tuple(gpu for gpu in self.gpus if not gpu.excluded)
+
+    @property
+    def gpu_counts(self) -> dict[str, int]:
+        """The offered cards by type, in PCI order."""
+        return dict(Counter(gpu.type for gpu in self.offered))
+
+    @property
+    def gres(self) -> str:
+        """The value of Gres= in slurm.conf, which is empty on a CPU node."""
+        items = [f"gpu:{gpu_type}:{count}" for gpu_type, count in self.gpu_counts.items()]
+        if fenced := len(self.gpus) - len(self.offered):
+            items.append(f"{FENCE_GRES}:{fenced}")
+        return ",".join(items)
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    nodes: tuple[str, ...]
+    default: bool = False
+    allow_groups: tuple[str, ...] = ()
+    # The rest of its line in slurm.conf: limits, job defaults and the administrator's own keys.
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    controller: Controller
+    nodes: tuple[Node, ...]
+    partitions: tuple[Partition, ...]
+    # The administrator's slurm.settings, where None removes one of ours.
+    settings: Mapping[str, str | None]
+    series: Series
+    warnings: tuple[str, ...] = ()

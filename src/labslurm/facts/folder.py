@@ -1,0 +1,120 @@
+"""The folder of raw facts that `labslurm facts` writes and `labslurm render` reads, one subfolder a host."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from labslurm.errors import InputError
+from labslurm.facts.gpus import PciDevice, SmiOutput, without_processes
+
+SLURMD_C = "slurmd-C.txt"
+_SMI_XML = "nvidia-smi.xml"
+_SMI_STATUS = "nvidia-smi.status"
+_SMI_STDERR = "nvidia-smi.stderr"
+_PCI = "pci.json"
+_HOST = "host.json"
+_TIMEOUT = "timeout"
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str | None = None
+    address: str | None = None
+    hostname: str | None = None
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    """Every file is optional, and None stands for one that is absent."""
+
+    slurmd_c: str | None
+    smi: SmiOutput | None
+    pci: tuple[PciDevice, ...] | None
+    identity: Identity
+
+
+def save_host_facts(
+    folder: Path,
+    inventory_name: str,
+    *,
+    slurmd_c: str | None,
+    smi: SmiOutput | None,
+    pci: Sequence[PciDevice],
+    name: str,
+    address: str,
+    hostname: str,
+) -> None:
+    files = {
+        SLURMD_C: slurmd_c,
+        _SMI_XML: without_processes(smi.stdout) if smi else None,
+        _SMI_STATUS: f"{_TIMEOUT if smi.exit_code is None else smi.exit_code}\n" if smi else None,
+        _SMI_STDERR: smi.stderr if smi and smi.stderr else None,
+        _PCI: json.dumps([asdict(device) for device in pci], indent=2) + "\n",
+        _HOST: json.dumps(asdict(Identity(name, address, hostname)), indent=2) + "\n",
+    }
+    host_folder = _host_folder(folder, inventory_name)
+    try:
+        host_folder.mkdir(parents=True, exist_ok=True)
+        for file_name, text in files.items():
+            if text is None:
+                # A file from an earlier run would describe hardware that has gone.
+                (host_folder / file_name).unlink(missing_ok=True)
+            else:
+                (host_folder / file_name).write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot write to {host_folder}: {error.strerror}", "Choose another folder.") from None
+
+
+def load_host_facts(folder: Path, inventory_name: str) -> HostFacts:
+    host_folder = _host_folder(folder, inventory_name)
+    return HostFacts(
+        slurmd_c=_read(host_folder / SLURMD_C),
+        smi=_load_smi(host_folder),
+        pci=_load_json(host_folder / _PCI, TypeAdapter(tuple[PciDevice, ...])),
+        identity=_load_json(host_folder / _HOST, TypeAdapter(Identity)) or Identity(),
+    )
+
+
+def _host_folder(folder: Path, inventory_name: str) -> Path:
+    if "/" in inventory_name or inventory_name in ("", ".", ".."):
+        raise InputError(f"{inventory_name!r} cannot be the name of a folder", "Rename that host in the inventory.")
+    return folder / inventory_name
+
+
+def _load_smi(host_folder: Path) -> SmiOutput | None:
+    xml, status = _read(host_folder / _SMI_XML), _read(host_folder / _SMI_STATUS)
+    if xml is None and status is None:
+        return None
+    status = "0" if status is None else status.strip()
+    try:
+        exit_code = None if status == _TIMEOUT else int(status)
+    except ValueError:
+        raise InputError(f"{host_folder / _SMI_STATUS} must hold an exit code or the word {_TIMEOUT}") from None
+    return SmiOutput(exit_code, xml or "", _read(host_folder / _SMI_STDERR) or "")
+
+
+def _load_json(path: Path, shape: TypeAdapter[_Value]) -> _Value | None:
+    text = _read(path)
+    try:
+        return None if text is None else shape.validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"{part}: " for part in problem["loc"])
+        raise InputError(f"{path}: {place}{problem['msg']}", "Save it again with `labslurm facts`.") from None
+
+
+def _read(path: Path) -> str | None:
+    try:
+        raw = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    # PowerShell's `>` writes UTF-16.
+    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")

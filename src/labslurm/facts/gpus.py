@@ -1,0 +1,187 @@
+"""A host's NVIDIA cards. An answer that cannot be trusted is refused, and never read as "no GPUs"."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from labslurm.errors import HardwareError
+from labslurm.facts.pci import ADDRESS, PciDevice, bus_order, pci_address
+from labslurm.facts.smi_xml import Entry, Listing, parse_listing, without_processes
+
+__all__ = ["Card", "GpuReport", "PciDevice", "SmiOutput", "card_key", "read_gpus", "without_processes"]
+
+# nvidia-smi exits 14 for a damaged infoROM, on cards that work and after a whole answer.
+_ANSWERED = (0, 14)
+_NO_HANDLE = re.compile(rf"Unable to determine the device handle for GPU(?:[0-9]+: )? ?({ADDRESS.pattern})", re.I)
+_NO_DRIVER = re.compile(r"couldn't communicate with|No devices were found|couldn't find libnvidia-ml|Driver Not Loaded")
+_MEND_DRIVER = "Mend the driver until `nvidia-smi -q -x` lists every card; `dmesg | grep NVRM` often has the reason."
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    uuid: str
+    pci_address: str
+    minor: int
+    name: str
+    # None where the driver gives no size, as for cards that share the host's memory.
+    memory_mb: int | None
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """What `exclude_gpus` may call this card, as `card_key` spells it."""
+        return frozenset((card_key(self.uuid), card_key(self.pci_address)))
+
+
+@dataclass(frozen=True)
+class SmiOutput:
+    # None when nvidia-smi ran out of time.
+    exit_code: int | None
+    stdout: str
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class GpuReport:
+    cards: tuple[Card, ...] = ()
+    compute_pids: tuple[int, ...] = ()
+
+
+def card_key(uuid_or_address: str) -> str:
+    return pci_address(uuid_or_address) or uuid_or_address.strip().lower()
+
+
+def read_gpus(smi: SmiOutput | None, pci: Sequence[PciDevice] | None, excluded: Collection[str] = ()) -> GpuReport:
+    """`smi` is None where nvidia-smi is not installed, and `pci` is None where nobody looked at the bus.
+
+    Excluded cards stay in the report as long as they have a device file, because jobs must be kept from it.
+    """
+    shunned = {card_key(entry) for entry in excluded}
+    on_bus = [device for device in pci or () if device.is_nvidia_gpu and card_key(device.address) not in shunned]
+    if smi is None:
+        _require_listed(on_bus, set(), "nvidia-smi is not installed")
+        return GpuReport()
+    if smi.exit_code is None:
+        raise HardwareError(
+            "nvidia-smi did not answer in time, so the GPU driver is probably hung",
+            "Look at `dmesg | grep NVRM` on that host; a hung driver usually needs a reboot.",
+        )
+    listing = parse_listing(smi.stdout)
+    messages = _messages(smi)
+    lost = _lost_addresses(messages, shunned)
+    if listing is None and any(_NO_DRIVER.search(line) for line in messages) and "<gpu" not in smi.stdout:
+        _require_listed(on_bus, set(), f"nvidia-smi says: {messages[0]}")
+        if pci is not None:
+            return GpuReport()
+    if listing is None or (smi.exit_code not in _ANSWERED and not lost):
+        raise _failure(smi, messages)
+    report = _report(listing, shunned)
+    _require_whole(listing, lost, report.cards)
+    _require_listed(on_bus, {card.pci_address for card in report.cards}, "nvidia-smi does not list it")
+    return report
+
+
+def _messages(smi: SmiOutput) -> list[str]:
+    """What nvidia-smi said beside its XML."""
+    lines = (line.strip() for line in f"{without_processes(smi.stdout)}\n{smi.stderr}".splitlines())
+    return ["".join(filter(str.isprintable, line[:300])) for line in lines if line and not line.startswith("<")]
+
+
+def _lost_addresses(messages: Sequence[str], shunned: set[str]) -> set[str]:
+    """The excluded cards that the driver has lost. Losing any other is an error, whatever the exit code."""
+    lost = set()
+    for line in messages:
+        if "Unable to determine the device handle" not in line:
+            continue
+        found = _NO_HANDLE.search(line)
+        address = card_key(found[1]) if found else None
+        if address is None or address not in shunned:
+            raise HardwareError(f"the driver has lost a GPU: {line}", _revive(address))
+        lost.add(address)
+    return lost
+
+
+def _failure(smi: SmiOutput, messages: Sequence[str]) -> HardwareError:
+    if any("version mismatch" in line for line in messages):
+        return HardwareError(
+            "NVIDIA driver/library version mismatch: the libraries were upgraded under the loaded kernel module",
+            "Reboot that host when its jobs have ended, and keep unattended upgrades away from NVIDIA's packages.",
+        )
+    if smi.exit_code in _ANSWERED and "<" in smi.stdout:
+        return HardwareError("nvidia-smi's answer is cut off or is not valid XML", _MEND_DRIVER)
+    status = f" with exit code {smi.exit_code}" if smi.exit_code else ""
+    return HardwareError(f"nvidia-smi failed{status}: {messages[0] if messages else 'it gave no reason'}", _MEND_DRIVER)
+
+
+def _report(listing: Listing, shunned: set[str]) -> GpuReport:
+    cards: list[Card] = []
+    pids: set[int] = set()
+    for entry in listing.entries:
+        if shunned.isdisjoint(card_key(key) for key in (entry.uuid, entry.address) if key):
+            _require_usable(entry)
+            pids.update(entry.compute_pids)
+        if entry.uuid and entry.address and entry.minor is not None:
+            name = entry.name or "unknown"
+            cards.append(
+                Card(
+                    uuid=entry.uuid, pci_address=entry.address, minor=entry.minor, name=name, memory_mb=entry.memory_mb
+                )
+            )
+    return GpuReport(tuple(sorted(cards, key=lambda card: bus_order(card.pci_address))), tuple(sorted(pids)))
+
+
+def _require_usable(entry: Entry) -> None:
+    label = f"{entry.name or 'the GPU'} ({entry.uuid or 'no UUID'}) at {entry.address or 'an unknown address'}"
+    if entry.fault:
+        raise HardwareError(f'{label} is broken: the driver says "{entry.fault}"', _revive(entry.address))
+    if entry.mig:
+        raise HardwareError(
+            f"{label} is in MIG mode, or will be after a reset; jobs cannot use it whole, "
+            "and labslurm does not offer MIG instances",
+            f"Turn MIG off with `nvidia-smi -i {entry.address} -mig 0`, or {_exclude(entry.address)}.",
+        )
+    needed = {"minor number": entry.minor, "UUID": entry.uuid, "PCI address": entry.address, "name": entry.name}
+    if missing := [what for what, value in needed.items() if value is None]:
+        raise HardwareError(
+            f"nvidia-smi gives no {' and no '.join(missing)} for {label}",
+            "Each card must have a /dev/nvidiaN of its own, which Windows, WSL and some vGPU guests lack. "
+            f"Mend the driver, or {_exclude(entry.address)}.",
+        )
+
+
+def _require_whole(listing: Listing, lost: set[str], cards: Sequence[Card]) -> None:
+    listed = len(listing.entries)
+    unlisted_lost = lost - {entry.address for entry in listing.entries}
+    if listing.attached not in (listed, listed + len(unlisted_lost)):
+        attached = "does not say how many GPUs are attached" if listing.attached is None else None
+        raise HardwareError(
+            f"nvidia-smi's answer is incomplete: it {attached or f'counts {listing.attached} attached GPUs'} "
+            f"and describes {listed}",
+            _MEND_DRIVER,
+        )
+    for what, field in (("UUID", "uuid"), ("PCI address", "pci_address"), ("minor number", "minor")):
+        for value, count in Counter(getattr(card, field) for card in cards).items():
+            if count > 1:
+                raise HardwareError(f"nvidia-smi gives {count} cards the same {what}, {value}", _MEND_DRIVER)
+
+
+def _require_listed(on_bus: Sequence[PciDevice], listed: set[str], why: str) -> None:
+    if unlisted := [device for device in on_bus if card_key(device.address) not in listed]:
+        places = ", ".join(f"{device.address} (driver: {device.driver or 'none'})" for device in unlisted)
+        addresses = ", ".join(device.address for device in unlisted)
+        raise HardwareError(
+            f"the PCI bus has an NVIDIA GPU at {places}, but {why}",
+            "Install or mend NVIDIA's driver. For a card that is dead, only drives a display or is bound to "
+            f"vfio-pci, {_exclude(addresses)}.",
+        )
+
+
+def _revive(address: str | None) -> str:
+    return f"Power that host off and reseat the card. If it is dead, {_exclude(address)}."
+
+
+def _exclude(address: str | None) -> str:
+    return f"add {address or 'its PCI address'} to this node's `exclude_gpus` in labslurm.yml"

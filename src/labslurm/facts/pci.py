@@ -1,0 +1,31 @@
+"""The PCI bus, which tells a host without GPUs from one whose driver is broken."""
+
+import re
+from dataclasses import dataclass
+
+ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", re.IGNORECASE)
+_NVIDIA = "0x10de"
+_DISPLAY_CONTROLLERS = "0x03"
+
+
+@dataclass(frozen=True)
+class PciDevice:
+    address: str
+    vendor: str
+    device_class: str
+    driver: str | None
+
+    @property
+    def is_nvidia_gpu(self) -> bool:
+        """A card's audio and USB functions and NVSwitch bridges have the same vendor, but other classes."""
+        return self.vendor.lower() == _NVIDIA and self.device_class.lower().startswith(_DISPLAY_CONTROLLERS)
+
+
+def pci_address(text: str) -> str | None:
+    """The kernel's spelling of an address, which nvidia-smi and lspci each write differently."""
+    found = ADDRESS.fullmatch(text.strip())
+    return f"{int(found[1] or '0', 16):04x}:{found[2].lower()}" if found else None
+
+
+def bus_order(address: str) -> tuple[int, str]:
+    return len(address), address

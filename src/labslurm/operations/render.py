@@ -1,0 +1,86 @@
+"""Slurm's config from saved facts, with no host and no root."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from labslurm.catalog.paths import Layout
+from labslurm.cluster.build import build_cluster
+from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.model import Cluster, Controller, Member
+from labslurm.errors import HardwareError, InputError
+from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts
+from labslurm.facts.gpus import read_gpus
+from labslurm.facts.topology import parse_slurmd_c, reported_name
+from labslurm.render.slurm import render_config
+from labslurm.spec.config import Config
+from labslurm.spec.model import Host, Spec
+
+
+def render_saved_facts(spec: Spec, facts_dir: Path, out_dir: Path) -> tuple[Cluster, list[Path]]:
+    if not facts_dir.is_dir():
+        raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
+    controller = _controller(spec.inventory.controller, facts_dir)
+    cluster = build_cluster(spec.config, controller, _members(spec, facts_dir))
+    return cluster, _write(render_config(cluster, Layout()), out_dir)
+
+
+def _controller(host: Host, facts_dir: Path) -> Controller:
+    return Controller(*_identity(host, load_host_facts(facts_dir, host.name), facts_dir))
+
+
+def _members(spec: Spec, facts_dir: Path) -> list[Member]:
+    members, faults = [], []
+    for host in spec.inventory.compute:
+        try:
+            members.append(_member(host, spec.config, facts_dir))
+        except HardwareError as error:
+            faults.append(HardwareError(f"{host.name}: {error.cause}", error.remedy, error.evidence))
+    if faults:
+        first, *others = faults
+        raise HardwareError(first.cause, first.remedy, [*first.evidence, *(f"also {other.cause}" for other in others)])
+    return members
+
+
+def _member(host: Host, config: Config, facts_dir: Path) -> Member:
+    facts = load_host_facts(facts_dir, host.name)
+    if facts.slurmd_c is None:
+        raise InputError(
+            f"{host.name}: there is no {facts_dir / host.name / SLURMD_C}",
+            "Save the output of `slurmd -C` on that host there, or run `labslurm facts --out DIR`.",
+        )
+    topology = parse_slurmd_c(facts.slurmd_c)
+    name, address, hostname = _identity(host, facts, facts_dir)
+    cards = read_gpus(facts.smi, facts.pci, config.options_for(name).exclude_gpus).cards
+    return Member(name, address, hostname, Hardware(topology=topology, cards=cards), host.partitions)
+
+
+def _identity(host: Host, facts: HostFacts, facts_dir: Path) -> tuple[str, str, str]:
+    """Slurm's name for a host, its address and its own short name."""
+    own_name = facts.identity.hostname or reported_name(facts.slurmd_c or "")
+    name = facts.identity.name or host.slurm_name or own_name
+    if name is None:
+        raise InputError(
+            f"{host.name}: the inventory has only its address, and {facts_dir / host.name} does not have its name",
+            f"Write it as `NAME ansible_host={host.name}` in the inventory, or run `labslurm facts --out DIR`.",
+        )
+    return name, facts.identity.address or host.connection.address, facts.identity.hostname or name
+
+
+def _write(files: Mapping[str, str], out_dir: Path) -> list[Path]:
+    """All files are staged first, so that a full disk leaves no mix of old and new."""
+    staged = {out_dir / f".{name}.new": out_dir / name for name in files}
+    try:
+        out_dir.mkdir(parents=True, exist_ok=True)
+        try:
+            for draft, final in staged.items():
+                if final.is_dir():
+                    raise InputError(f"{final} is a folder", "Choose another --out.")
+                draft.write_text(files[final.name], encoding="utf-8")
+            for draft, final in staged.items():
+                draft.replace(final)
+        finally:
+            for draft in staged:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {out_dir}: {error.strerror}", "Choose another --out.") from None
+    return list(staged.values())

@@ -1,0 +1,93 @@
+"""The cluster-wide keys of slurm.conf: ours, merged with the administrator's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labslurm.catalog.paths import Layout
+from labslurm.cluster.model import FENCE_GRES, Cluster
+
+GRES_TYPES = ("gpu", FENCE_GRES)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    settings: Mapping[str, str]
+    # A comment for each of our values that is not obvious.
+    reasons: Mapping[str, str] = field(default_factory=dict)
+
+
+def sections(cluster: Cluster, layout: Layout) -> list[Section]:
+    theirs = {key.lower(): (key, value) for key, value in cluster.settings.items()}
+    # Nodes with cards, or with excluded cards, do not start without these two.
+    _, more_types = theirs.pop("grestypes", ("", None))
+    gres_types = ",".join(dict.fromkeys([*GRES_TYPES, *filter(None, (more_types or "").split(","))]))
+    merged = []
+    for section in _defaults(cluster, layout, gres_types):
+        settings = {key: theirs.pop(key.lower(), (key, value))[1] for key, value in section.settings.items()}
+        reasons = {key: why for key, why in section.reasons.items() if settings[key] == section.settings[key]}
+        merged.append(Section(section.title, _without_removed(settings), reasons))
+    merged.append(Section("From slurm.settings in labslurm.yml", _without_removed(dict(sorted(theirs.values())))))
+    return [section for section in merged if section.settings]
+
+
+def _without_removed(settings: Mapping[str, str | None]) -> dict[str, str]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def _defaults(cluster: Cluster, layout: Layout, gres_types: str) -> list[Section]:
+    addresses = [cluster.controller.address, *(node.address for node in cluster.nodes)]
+    return [
+        Section(
+            "Cluster",
+            {
+                "ClusterName": cluster.name,
+                "SlurmctldHost": f"{cluster.controller.hostname}({cluster.controller.address})",
+                "SlurmUser": "slurm",
+                "AuthType": "auth/munge",
+            },
+        ),
+        Section(
+            "Network",
+            {
+                "SlurmctldPort": str(layout.slurmctld_port),
+                "SlurmdPort": str(layout.slurmd_port),
+                "SrunPortRange": f"{layout.srun_ports[0]}-{layout.srun_ports[1]}",
+                **({"CommunicationParameters": "EnableIPv6"} if any(":" in address for address in addresses) else {}),
+            },
+            {"SrunPortRange": "Nodes connect back to srun, and a firewall needs to know where."},
+        ),
+        Section(
+            "Files",
+            {
+                "StateSaveLocation": layout.state_dir,
+                "SlurmdSpoolDir": layout.spool_dir,
+                "SlurmctldLogFile": f"{layout.log_dir}/slurmctld.log",
+                "SlurmdLogFile": f"{layout.log_dir}/slurmd.log",
+                "SlurmctldPidFile": "/run/slurmctld/slurmctld.pid",
+                "SlurmdPidFile": "/run/slurmd.pid",
+                "MailProg": "/bin/true",
+            },
+            {"MailProg": "No mail is sent. Without a program here, slurmctld logs an error."},
+        ),
+        Section(
+            "Scheduling: jobs share a node by cores, memory and GPUs",
+            {
+                "SchedulerType": "sched/backfill",
+                "SelectType": "select/cons_tres",
+                "SelectTypeParameters": "CR_Core_Memory",
+                "GresTypes": gres_types,
+                "EnforcePartLimits": "ANY",
+                "ReturnToService": "2",
+            },
+            {
+                "GresTypes": f"Excluded cards are listed as {FENCE_GRES}, which keeps jobs from them.",
+                "EnforcePartLimits": "A job that is over its partition's limits is refused, not left to wait for ever.",
+                "ReturnToService": "A node comes back by itself after a reboot. A drain stays.",
+            },
+        ),
+        Section(
+            "Confinement: see cgroup.conf",
+            {"ProctrackType": "proctrack/cgroup", "TaskPlugin": "task/cgroup,task/affinity"},
+        ),
+    ]

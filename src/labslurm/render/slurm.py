@@ -1,0 +1,114 @@
+"""slurm.conf, gres.conf and cgroup.conf."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import groupby
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from labslurm.catalog.paths import Layout
+from labslurm.cluster.hostlist import fold, fold_in_order
+from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
+from labslurm.render.settings import sections
+
+Line = Mapping[str, object]
+
+
+def render_config(cluster: Cluster, layout: Layout) -> dict[str, str]:
+    contexts: dict[str, dict[str, object]] = {
+        "slurm.conf": {
+            "sections": sections(cluster, layout),
+            "nodes": _node_lines(cluster.nodes),
+            "partitions": [_partition_line(partition) for partition in cluster.partitions],
+        },
+        "gres.conf": {"groups": _gres_groups(cluster.nodes), "fence": FENCE_GRES},
+        "cgroup.conf": {"series_settings": cluster.series.cgroup_settings},
+    }
+    return {name: _templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("labslurm.render"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["pairs"] = _pairs
+    return environment
+
+
+def _pairs(line: Line) -> str:
+    """Values are checked where they enter: in labslurm.yml's types, and in `build_cluster` for what hosts say."""
+    return " ".join(f"{key}={value}" for key, value in line.items())
+
+
+def _node_lines(nodes: Sequence[Node]) -> list[Line]:
+    equal: dict[tuple[tuple[str, object], ...], list[Node]] = defaultdict(list)
+    for node in nodes:
+        equal[tuple(_shape(node).items())].append(node)
+    return [
+        {
+            "NodeName": fold_in_order(node.name for node in group),
+            "NodeAddr": fold_in_order(node.address for node in group),
+            **dict(shape),
+        }
+        for shape, group in equal.items()
+    ]
+
+
+def _shape(node: Node) -> Line:
+    shape = {
+        "CPUs": node.cpus,
+        "Boards": node.topology.boards,
+        "SocketsPerBoard": node.topology.sockets_per_board,
+        "CoresPerSocket": node.topology.cores_per_socket,
+        "ThreadsPerCore": node.topology.threads_per_core,
+        "RealMemory": node.real_memory,
+        "Gres": node.gres,
+        "Features": ",".join(node.features),
+    }
+    return {key: value for key, value in shape.items() if value}
+
+
+def _partition_line(partition: Partition) -> Line:
+    return {
+        "PartitionName": partition.name,
+        "Nodes": fold(partition.nodes) or '""',
+        **({"Default": "YES"} if partition.default else {}),
+        **({"AllowGroups": ",".join(partition.allow_groups)} if partition.allow_groups else {}),
+        **partition.settings,
+    }
+
+
+def _gres_groups(nodes: Sequence[Node]) -> list[dict[str, list[Line]]]:
+    equal: dict[tuple[tuple[str | None, int], ...], list[str]] = defaultdict(list)
+    for node in nodes:
+        if node.gpus:
+            equal[tuple((None if gpu.excluded else gpu.type, gpu.card.minor) for gpu in node.gpus)].append(node.name)
+    groups: list[dict[str, list[Line]]] = []
+    for cards, names in equal.items():
+        folded = fold(names)
+        offered = [(gpu_type, minor) for gpu_type, minor in cards if gpu_type]
+        groups.append(
+            {
+                "offered": [
+                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files}
+                    for gpu_type, run in groupby(offered, key=lambda card: card[0])
+                    for files in _device_files([minor for _, minor in run])
+                ],
+                "excluded": [
+                    {"NodeName": folded, "Name": FENCE_GRES, "File": files}
+                    for files in _device_files([minor for gpu_type, minor in cards if not gpu_type])
+                ],
+            }
+        )
+    return groups
+
+
+def _device_files(minors: Sequence[int]) -> list[str]:
+    """One range for each run of rising minor numbers, so that the cards stay in PCI order."""
+    runs = groupby(enumerate(minors), key=lambda item: item[1] - item[0])
+    return [fold_in_order(f"/dev/nvidia{minor}" for _, minor in run) for _, run in runs]
