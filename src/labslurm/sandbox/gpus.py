@@ -6,37 +6,38 @@ from contextlib import contextmanager
 from labslurm.errors import InputError
 from labslurm.sandbox import cards, hardware, power
 from labslurm.sandbox.lifecycle import changing
-from labslurm.sandbox.state import Host, Sandbox
+from labslurm.sandbox.state import Host
 
 
 def set_cards(name: str, host_name: str, models: Sequence[str], minors: Sequence[int] | None) -> None:
-    with _editing(name, host_name) as (_, host):
+    with _editing(name, host_name) as host:
         host.cards = cards.fit(models, host.cards, minors)
         if not host.cards:
-            host.fault, host.gpu_pids = None, []
+            host.fault = None
 
 
 def set_fault(name: str, host_name: str, fault: str | None) -> None:
-    with _editing(name, host_name) as (_, host):
+    with _editing(name, host_name) as host:
         if fault:
             _require_cards(host)
         host.fault = fault
 
 
 def add_process(name: str, host_name: str, pid: int) -> None:
-    with _editing(name, host_name) as (sandbox, host):
+    with changing(name) as sandbox:
+        host = sandbox.host(host_name)
         _require_cards(host)
         root = power.live_root(sandbox, host)
         if root is None or not (root / "proc" / str(pid)).exists():
             raise InputError(f"{host.name} has no process {pid}.", "Give the PID as `ps` on that host shows it.")
-        host.gpu_pids = sorted({*host.gpu_pids, pid})
+        hardware.attach_process(pid, root)
 
 
 @contextmanager
-def _editing(name: str, host_name: str) -> Iterator[tuple[Sandbox, Host]]:
+def _editing(name: str, host_name: str) -> Iterator[Host]:
     with changing(name) as sandbox:
         host = sandbox.host(host_name)
-        yield sandbox, host
+        yield host
         sandbox.save()
         hardware.describe(host, sandbox.host_folder(host) / "hardware")
         # A host that is off gets its driver when it boots.
@@ -46,4 +47,4 @@ def _editing(name: str, host_name: str) -> Iterator[tuple[Sandbox, Host]]:
 
 def _require_cards(host: Host) -> None:
     if not host.cards:
-        raise InputError(f"{host.name} has no cards.", f"Give it one: sudo labslurm sandbox gpus {host.name} rtx3090")
+        raise InputError(f"{host.name} has no cards.", "Give it some with `labslurm sandbox gpus`.")

@@ -22,7 +22,7 @@ def describe(host: Host, folder: Path) -> None:
     for card in host.cards:
         _describe_device(devices / card.pci_address, card, bound=host.fault != "no-driver")
     cards = [asdict(card) | asdict(MODELS[card.model]) for card in host.cards]
-    write_atomically(folder / "driver.json", json.dumps({"cards": cards, "fault": host.fault, "pids": host.gpu_pids}))
+    write_atomically(folder / "driver.json", json.dumps({"cards": cards, "fault": host.fault}))
 
 
 def sync_driver(host: Host, root: Path) -> None:
@@ -37,6 +37,13 @@ def sync_driver(host: Host, root: Path) -> None:
     for device in (root / "dev").glob("nvidia*"):
         if device.is_char_device() and device.name not in driven and not (driven and device.name == "nvidiactl"):
             device.unlink()
+
+
+def attach_process(pid: int, root: Path) -> None:
+    """Kept in the host's /run, so that a reboot forgets it."""
+    folder = root / "run/simulated-gpu-processes"
+    folder.mkdir(exist_ok=True)
+    (folder / str(pid)).touch()
 
 
 def _describe_device(device: Path, card: Card, bound: bool) -> None:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from labslurm.sandbox import cgroups, hardware, network, paths, services, state
@@ -40,7 +41,7 @@ def _boot(sandbox: state.Sandbox, host_name: str, parents: list[Path]) -> int:
     groups = cgroups.create(parents, services.label(sandbox.name, "host", host.name, "boot"))
     try:
         return subprocess.call(
-            ["unshare", "--mount", "--propagation=slave", "--net", "sh", paths.SCRIPTS / "boot.sh"],
+            ["unshare", "--mount", "--propagation=slave", "--net", *_fresh_uptime(), "sh", paths.SCRIPTS / "boot.sh"],
             env={"PATH": os.environ["PATH"], **settings},
             cwd=folder,
             preexec_fn=lambda: cgroups.join(groups),
@@ -48,6 +49,14 @@ def _boot(sandbox: state.Sandbox, host_name: str, parents: list[Path]) -> int:
     finally:
         cgroups.destroy(groups)
         network.remove_link(port)
+
+
+def _fresh_uptime() -> list[str]:
+    """Slurm tells that a node has rebooted by its uptime."""
+    if not Path("/proc/self/ns/time").exists():
+        return []
+    since_boot = int(time.clock_gettime(time.CLOCK_BOOTTIME))
+    return ["--time", f"--boottime=-{since_boot}", f"--monotonic=-{int(time.monotonic())}"]
 
 
 if __name__ == "__main__":

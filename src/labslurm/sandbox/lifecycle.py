@@ -39,11 +39,16 @@ class Wish:
 
 def up(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
     with _turn(name):
-        system.require_tools("ip", "ssh", "ssh-keygen", "systemd-nspawn", "unshare")
+        system.require_tools("ip", "nsenter", "ssh", "ssh-keygen", "systemd-nspawn", "unshare")
         sandbox = _load_if_it_matches(name, wish) if state.exists(name) else _create(name, wish, report)
         if off := [host.name for host in sandbox.hosts if not power.is_on(sandbox, host)]:
             report(f"Booting {', '.join(off)}")
         _boot(sandbox, sandbox.hosts)
+        if blocked := _out_of_reach(sandbox):
+            report(
+                f"Warning: {state.CONTROLLER} cannot reach {' or '.join(blocked)}. If this machine has a firewall "
+                f"or Docker, allow traffic that comes in on {network.bridge_name(name)} (INPUT and FORWARD)."
+            )
     return sandbox
 
 
@@ -154,6 +159,14 @@ def _boot(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
     access.publish(sandbox)
     _ensure_package_cache(sandbox)
     power.start(sandbox, hosts)
+
+
+def _out_of_reach(sandbox: Sandbox) -> list[str]:
+    """The machine's firewall is not ours to change, but what it blocks is best known before an install."""
+    last = sandbox.hosts[-1]
+    targets = {"the package cache": (sandbox.bridge_address, PORT), last.name: (sandbox.address(last), 22)}
+    pid = power.init_pid(sandbox, sandbox.host(state.CONTROLLER))
+    return [what for what, target in targets.items() if pid and not network.reaches(pid, *target)]
 
 
 def _ensure_package_cache(sandbox: Sandbox) -> None:

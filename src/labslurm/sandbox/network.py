@@ -64,6 +64,12 @@ def ensure_bridge(sandbox: str, address: str) -> None:
     run("ip", "link", "set", bridge, "up")
 
 
+def reaches(pid: int, address: str, port: int) -> bool:
+    """Whether a connection can be opened from the network of this process."""
+    attempt = ["timeout", "5", "bash", "-c", f": </dev/tcp/{address}/{port} && echo open"]
+    return bool(run("nsenter", f"--target={pid}", "--net", *attempt, check=False))
+
+
 def remove_link(link: str) -> None:
     # It may be gone already, or be going with its host's namespace.
     run("ip", "link", "delete", link, check=False)

@@ -81,7 +81,7 @@ def _takes_logins(sandbox: Sandbox, host: Host) -> bool:
         )
     try:
         with socket.create_connection((sandbox.address(host), 22), timeout=2) as connection:
-            greeted = connection.recv(4) == b"SSH-"
+            greeted = connection.recv(256).startswith(b"SSH-")
     except OSError:
         return False
     # sshd listens a moment before accounts other than root may log in.

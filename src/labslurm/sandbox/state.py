@@ -24,7 +24,6 @@ class Host:
     group: str | None  # Its group in hosts.ini. A spare has none.
     cards: list[Card] = field(default_factory=list)
     fault: str | None = None
-    gpu_pids: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -92,7 +91,10 @@ def load(name: str) -> Sandbox:
         raise InputError(f"There is no sandbox called {name}.", f"Start it: sudo labslurm sandbox up --name {name}")
     try:
         saved = json.loads((folder_of(name) / "state.json").read_text())
-        hosts = [Host(**{**host, "cards": [Card(**card) for card in host["cards"]]}) for host in saved["hosts"]]
+        hosts = [
+            Host(host["name"], host["group"], [Card(**card) for card in host["cards"]], host["fault"])
+            for host in saved["hosts"]
+        ]
         return Sandbox(**{**saved, "hosts": hosts, "mirrors": Mirrors(**saved["mirrors"])})
     except (ValueError, KeyError, TypeError):
         raise LabslurmError(

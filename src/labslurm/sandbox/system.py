@@ -15,6 +15,7 @@ from labslurm.sandbox import paths
 PACKAGE_OF_TOOL = {
     "ip": "iproute2",
     "mmdebstrap": "mmdebstrap",
+    "nsenter": "util-linux",
     "setpriv": "util-linux",
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",

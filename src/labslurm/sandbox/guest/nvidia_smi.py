@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 Card = dict[str, Any]
 
 DESCRIPTION = Path("/run/simulated-hardware/driver.json")
+PROCESSES = Path("/run/simulated-gpu-processes")
 DEV = Path("/dev")
 DRIVER, CUDA = "535.183.01", "12.2"
 MAJOR, CONTROL_MINOR = 195, 255
@@ -42,9 +43,9 @@ def is_denied(card: Card) -> bool:
     return device.exists() and not os.access(device, os.R_OK | os.W_OK)
 
 
-def living_processes(pids: list[int]) -> dict[int, str]:
+def living_processes() -> dict[int, str]:
     names = {}
-    for pid in pids:
+    for pid in sorted(int(file.name) for file in PROCESSES.glob("*")):
         with suppress(OSError):
             names[pid] = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[0]
     return {pid: name for pid, name in names.items() if name}
@@ -142,7 +143,7 @@ def answer(arguments: list[str], description: dict[str, Any]) -> tuple[int, str]
         return 15, f"Unable to determine the device handle for GPU {cards[-1]['pci_address'].upper()}: {cause}"
     for slot, card in enumerate(cards):
         card["mig"] = fault == "mig" and slot == 0
-        card["processes"] = living_processes(description["pids"]) if slot == 0 else {}
+        card["processes"] = living_processes() if slot == 0 else {}
     visible = [card for card in cards if not is_denied(card)]
     return (0, render(visible)) if visible else (6, "No devices were found")
 
