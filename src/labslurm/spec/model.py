@@ -40,7 +40,8 @@ class Host:
         try:
             ip_address(self.name)
         except ValueError:
-            return self.name.partition(".")[0]
+            short = self.name.partition(".")[0]
+            return None if short.lower() == "localhost" else short
         return None
 
 

@@ -88,10 +88,10 @@ def _host_list(value: object) -> str:
     items = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError('must be host names; inside { } or [ ], put a range in quotes: "gpu[01-04]"')
-    return hostlist.normalise(",".join(item.strip() for item in items))
+    return hostlist.normalise(",".join(str(item).strip() for item in items))
 
 
-def _partition_name(name: str) -> str:
+def partition_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", name):
         raise ValueError("is not a partition name, which is made of letters, digits, '_', '.' and '-'")
     if name.lower() == "default":
@@ -133,7 +133,7 @@ Priority = Annotated[int, Field(ge=0, le=65533)]
 TimeLimit = Annotated[str, BeforeValidator(_time_limit), _schema("string", "integer")]
 HostList = Annotated[str, BeforeValidator(_host_list), _WORDS]
 HostListKey = Annotated[str, BeforeValidator(_host_list)]
-PartitionName = Annotated[str, AfterValidator(_partition_name)]
+PartitionName = Annotated[str, AfterValidator(partition_name)]
 GpuType = Annotated[
     str, _matching(r"[a-z][a-z0-9_.]*", "a GPU type such as rtx3090: a lower-case letter, then a-z, 0-9, '_' or '.'")
 ]

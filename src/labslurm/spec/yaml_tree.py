@@ -1,0 +1,118 @@
+"""YAML as a tree that knows its lines and guesses no types, so 24.10, 12:00:00, 010 and `no` stay as typed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from labslurm.errors import InputError
+from labslurm.spec.text_file import for_parsing, lines_of, place
+
+_MOST_VALUES = 100_000
+_DEEPEST = 40
+_MERGE = "tag:yaml.org,2002:merge"
+_FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def compose(text: str, path: Path | str, *, repeats_allowed: bool = False) -> Node | None:
+    """The document, known to be finite, small and free of repeated keys. None if it is empty."""
+    text = for_parsing(text)
+    try:
+        _check_size(text, path)
+        root: Node | None = yaml.compose(text, _FastLoader)
+    except yaml.YAMLError as error:
+        raise _syntax_error(error, text, path) from None
+    for node in walk(root):
+        _check_keys(node, path, repeats_allowed)
+    return root
+
+
+def walk(node: Node | None) -> Iterator[Node]:
+    if node is not None:
+        yield node
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            yield from walk(key)
+            yield from walk(value)
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from walk(item)
+
+
+def entries(node: Node | None) -> dict[str, tuple[Node, Node]]:
+    """A mapping's key and value nodes by key, with `<<` merged in. Anything else has no entries."""
+    pairs = node.value if isinstance(node, MappingNode) else []
+    merged: dict[str, tuple[Node, Node]] = {}
+    for value in (value for key, value in pairs if key.tag == _MERGE):
+        for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
+            merged |= entries(source)
+    return merged | {key.value: (key, value) for key, value in pairs if key.tag != _MERGE}
+
+
+def is_null(node: Node) -> bool:
+    return node.tag == "tag:yaml.org,2002:null"
+
+
+def line_of(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _check_size(text: str, path: Path | str) -> None:
+    """Count the values that aliases stand for, from the stream of events, before anything is built."""
+    total = 0
+    sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _FastLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+            sizes[event.anchor] = _MOST_VALUES  # Until it is closed, an alias to it would never end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            sizes[anchor] = total - before
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if total > _MOST_VALUES or len(open_collections) > _DEEPEST:
+            line = event.start_mark.line + 1 if event.start_mark else None
+            raise InputError(
+                f"{place(path, line)}: holds too many values, or nests them too deeply",
+                "Look for an alias (*name) that repeats itself or other aliases.",
+            )
+
+
+def _check_keys(node: Node, path: Path | str, repeats_allowed: bool) -> None:
+    first_lines: dict[str, int] = {}
+    for key, value in node.value if isinstance(node, MappingNode) else ():
+        where = place(path, line_of(key))
+        if not isinstance(key, ScalarNode):
+            raise InputError(
+                f"{where}: has a key that is not plain text", "Put text that starts with { or [ in quotes."
+            )
+        if key.tag == _MERGE and isinstance(value, ScalarNode):
+            raise InputError(f"{where}: << needs a mapping to merge", "Write it as `<<: *name`.")
+        if key.value in first_lines and not repeats_allowed:
+            raise InputError(
+                f"{where}: `{key.value}` is given twice, first on line {first_lines[key.value]}",
+                "Join the two entries, or remove one.",
+            )
+        first_lines[key.value] = line_of(key)
+
+
+def _syntax_error(error: yaml.YAMLError, text: str, path: Path | str) -> InputError:
+    """The message never quotes the line, which may hold a password."""
+    mark = getattr(error, "problem_mark", None)
+    lines = lines_of(text)
+    number = min(mark.line + 1, len(lines)) if mark else None
+    line = lines[number - 1] if number else ""
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return InputError(f"{place(path, number)}: is indented with a tab, which YAML forbids", "Indent with spaces.")
+    problem = str(getattr(error, "problem", None) or "unreadable text")
+    if "another document" in problem:
+        return InputError(f"{place(path, number)}: starts a second YAML document", "Remove the `---` line.")
+    if "alias" in problem:
+        problem = "a value starts with * but names no anchor"
+    opening = getattr(error, "context_mark", None)
+    since = f", in what starts on line {opening.line + 1}" if opening and opening.line + 1 != number else ""
+    return InputError(
+        f"{place(path, number)}: is not valid YAML: {problem}{since}",
+        'Check the indentation, and put values that hold [ ] { } * or ": " in quotes, such as "gpu[01-04]".',
+    )
