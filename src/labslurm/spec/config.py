@@ -1,5 +1,6 @@
 """labslurm.yml as typed values. Every string here can be written into slurm.conf as it is."""
 
+import json
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Self
@@ -138,4 +139,16 @@ def _names_in(host_list: str) -> frozenset[str]:
 
 def json_schema() -> dict[str, Any]:
     """The schema for editors."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
+    schema = Config.model_json_schema()
+    for section in (schema, *schema["$defs"].values()):
+        section["type"] = ["object", "null"]
+        for key in section["properties"].values():
+            key.pop("title", None)
+            # An empty key means its default.
+            if kinds := key.get("type"):
+                key["type"] = [*([kinds] if isinstance(kinds, str) else kinds), "null"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

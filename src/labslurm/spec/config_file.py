@@ -41,7 +41,7 @@ _EXPECTATIONS = {
 
 
 def read_config(path: Path) -> Config:
-    root = yaml_tree.compose(read_text(path), path)
+    root = yaml_tree.compose(read_text(path), path, tags=())
     try:
         return Config.model_validate(_as_typed(root, path), context={"folder": path.absolute().parent})
     except ValidationError as error:
@@ -54,16 +54,12 @@ def read_config(path: Path) -> Config:
 def _as_typed(node: Node | None, path: Path) -> object:
     if node is None or yaml_tree.is_null(node):
         return None
-    where = place(path, yaml_tree.line_of(node))
-    if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
-        raise InputError(
-            f"{where}: has a YAML tag, which means nothing here", "Put a value that starts with ! in quotes."
-        )
     if isinstance(node, MappingNode):
         return {key: _as_typed(value, path) for key, (_, value) in yaml_tree.entries(node).items()}
     if isinstance(node, SequenceNode):
         return [_as_typed(item, path) for item in node.value]
     if UNREADABLE in node.value:
+        where = place(path, yaml_tree.line_of(node))
         raise InputError(f"{where}: has a character that cannot be read", "Retype the value; save the file as UTF-8.")
     return node.value
 

@@ -8,6 +8,7 @@ import shlex
 from labslurm.spec.hostlist import MOST_HOSTS
 from labslurm.spec.text_file import lines_of
 
+ADDRESS_VARIABLES = ("ansible_host", "ansible_ssh_host")
 INI_SECTION = re.compile(r"\s*\[\s*(?P<group>[^:\]\s]+)\s*(?::\s*(?P<kind>\w+)\s*)?\]\s*(?:[#;].*)?", re.DOTALL)
 RANGE = re.compile(r"\[([0-9]{0,9}|[A-Za-z]):([0-9]{1,9}|[A-Za-z])(?::([0-9]{1,9}))?\]")
 _IPV6_WITH_PORT = re.compile(r"\[([0-9A-Fa-f:.]+)\]:[0-9]+")

@@ -9,13 +9,17 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from labslurm.errors import InputError
 from labslurm.spec.text_file import for_parsing, lines_of, place
 
+ANSIBLE_TAGS = ("!unsafe", "!vault", "!vault-encrypted")
+
 _MOST_VALUES = 100_000
 _DEEPEST = 40
 _MERGE = "tag:yaml.org,2002:merge"
 _FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def compose(text: str, path: Path | str, *, repeats_allowed: bool = False) -> Node | None:
+def compose(
+    text: str, path: Path | str, *, tags: tuple[str, ...] = ANSIBLE_TAGS, repeats_allowed: bool = False
+) -> Node | None:
     """The document, known to be finite, small and free of repeated keys. None if it is empty."""
     text = for_parsing(text)
     try:
@@ -25,6 +29,11 @@ def compose(text: str, path: Path | str, *, repeats_allowed: bool = False) -> No
         raise _syntax_error(error, text, path) from None
     for node in walk(root):
         _check_keys(node, path, repeats_allowed)
+        if node.tag.startswith("!") and node.tag not in tags:
+            raise InputError(
+                f"{place(path, line_of(node))}: has a YAML tag that means nothing here",
+                "Put a value that starts with ! in quotes.",
+            )
     return root
 
 

@@ -1,0 +1,41 @@
+"""The examples, the manual and the schema say what the code does."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from labslurm.spec.config import json_schema
+from labslurm.spec.config_file import NOT_SUPPORTED, key_names
+from labslurm.spec.load import load_spec
+from labslurm.spec.membership import GROUP_NAMES
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+
+
+def test_both_example_inventories_are_the_same_cluster():
+    ini, yml = (load_spec(ROOT / "inventory" / name) for name in ("hosts.ini", "hosts.yml"))
+    assert list(ini.inventory.hosts.items()) == list(yml.inventory.hosts.items())
+    assert ini.config.partitions["main"].default
+
+
+def test_the_examples_in_the_manual_load(load):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", MANUAL, re.DOTALL))
+    assert load(blocks["ini"], {"labslurm.yml": blocks["yaml"]}).config.cluster == "vision"
+
+
+def test_the_manual_lists_exactly_the_keys():
+    table = MANUAL.partition("| Key |")[2].partition("\n\n")[0]
+    assert re.findall(r"^\| `(.+?)`", table, re.MULTILINE) == key_names()
+
+
+@pytest.mark.parametrize("tiers", [*GROUP_NAMES.values(), NOT_SUPPORTED.values()], ids=[*GROUP_NAMES, "not supported"])
+def test_the_manual_has_every_group_name_and_reserved_key(tiers):
+    assert [name for names in tiers for name in names if f"`{name}`" not in MANUAL] == []
+
+
+def test_the_schema_is_current():
+    command = "python -m labslurm.spec.config > docs/labslurm.schema.json"
+    assert json.loads((ROOT / "docs/labslurm.schema.json").read_text()) == json_schema(), f"run: {command}"
