@@ -33,6 +33,7 @@ def read(tmp_path):
         ("---\n# nothing\n", "cluster", "lab"),
         ("slurm:\npartitions:\nids:\ncluster:\n", "slurm.version", "22.05"),
         ("cluster: no", "cluster", "no"),
+        ("ids:\n\xa0\xa0munge\xa0:\xa05", "ids.munge", 5),
         ("cluster: Vision", "cluster", "vision"),
         ("cluster: x # caf\xe9 \x85\n".encode("latin-1"), "cluster", "x"),
         ("cluster: x\r\n".encode("utf-16"), "cluster", "x"),

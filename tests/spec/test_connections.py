@@ -28,6 +28,8 @@ def encrypt(text):
         ("ansible_host=h ansible_user=u ansible_port=2222", {"address": "h", "user": "u", "port": 2222}),
         ("ansible_ssh_host=h ansible_ssh_user=u ansible_ssh_port='23'", {"address": "h", "user": "u", "port": 23}),
         ("ansible_user = u", {"user": "u"}),
+        ("ANSIBLE_USER=u", {"user": "u"}),
+        ("\n[all:vars]\nansible_user=u ; ours\nansible_password=a #b", {"user": "u", "password": "a #b"}),
         ("ansible_ssh_pass=a ansible_sudo_pass='b c'", {"password": "a", "become_password": "b c"}),
         ("ansible_password=1e5 ansible_become_pass=1234", {"password": "1e5", "become_password": "1234"}),
         ("ansible_host='{{ inventory_hostname | upper }}.{{ zone }}' zone=lab", {"address": "HEAD.lab"}),

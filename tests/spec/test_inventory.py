@@ -121,6 +121,7 @@ def test_text_stands_in_for_the_file_and_nothing_is_written(load, tmp_path):
         (PLAIN_YAML + "login: &a\n  children: {x: *a}\n", "too many values"),
         ("plugin: constructed\n", "inventory plugin"),
         ("#!/bin/sh\n", "script"),
+        (f"```yaml\n{PLAIN_YAML}```\n", "code fence"),
     ],
     ids=lambda text: text[-24:],
 )

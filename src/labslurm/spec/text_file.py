@@ -21,6 +21,8 @@ _MARKS = (
 )
 # Bytes of a legacy encoding, and characters that parsers reject or take for a line break where editors show none.
 _TROUBLESOME = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# Text pasted from a web page has no-break spaces in its indentation and around a key's colon.
+_UP_TO_VALUE = re.compile(r"^[ \xa0]*(?:[\w.-]+[ \xa0]*[:=][ \xa0]*)?", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -32,7 +34,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}", "Check the path and its permissions.") from None
     if len(raw) > LARGEST_FILE:
         raise InputError(f"{path}: is larger than 1 MiB", "Check that this is the file you meant.")
-    return decode(raw, path)
+    text = decode(raw, path)
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{path}: starts with a Markdown code fence", "Remove the ``` lines at its top and bottom.")
+    return text
 
 
 def decode(raw: bytes, path: Path) -> str:
@@ -72,7 +77,8 @@ def replace_text(path: Path, text: str) -> None:
 
 def for_parsing(text: str) -> str:
     """The text with what would trip a parser masked, character for character, so that positions still hold."""
-    return re.sub("[\x0b\x0c]", " ", _TROUBLESOME.sub(UNREADABLE, text))
+    text = re.sub("[\x0b\x0c]", " ", _TROUBLESOME.sub(UNREADABLE, text))
+    return _UP_TO_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
 
 
 def lines_of(text: str) -> list[str]:

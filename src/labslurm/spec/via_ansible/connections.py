@@ -74,7 +74,8 @@ class _HostSettings:
 
     def __init__(self, about: str, variables: Mapping[str, Any], files: Files) -> None:
         self._about = about
-        self._variables = variables
+        # Ansible would pass over ANSIBLE_USER in silence, and log in as somebody else.
+        self._variables = {str(name).lower(): value for name, value in variables.items()} | dict(variables)
         self._folder = Path(files.get_basedir())
         self._templar = Templar(loader=files, variables=variables)
 
@@ -114,10 +115,7 @@ class _HostSettings:
         """A value that goes on ssh's command line, where a leading dash would make it an option."""
         text = self.option(option, from_flag)
         if (text is None and option == "host") or (text and not re.fullmatch(r"[\w:][\w.:%@$\\+-]*", text)):
-            raise self.fault(
-                f"{self._name_of(option)} must be one word that does not start with a dash",
-                f"{_CORRECT_IT} In a [group:vars] section a comment needs a line of its own.",
-            )
+            raise self.fault(f"{self._name_of(option)} must be one word that does not start with a dash")
         if text and option == "host" and (text.count(":") == 1 or "@" in text):
             raise self.fault("ansible_host must be only a name or an address", "Use ansible_user and ansible_port.")
         return text

@@ -97,6 +97,12 @@ class _IniParser(_Parser, ini_plugin.InventoryModule):  # type: ignore[misc]
     def _parse_group_name(self, line: str) -> Any:
         return super()._parse_group_name(line.partition(";")[0])
 
+    def _parse_variable_definition(self, line: str) -> Any:
+        # Ansible would keep a trailing comment as part of the value, which only a password or a command could want.
+        if re.match(r"ansible_(?!\w*(pass|args))", line, re.IGNORECASE):
+            line = re.split(r"\s[#;]", line)[0]
+        return super()._parse_variable_definition(line)
+
     def _parse_value(self, text: str) -> Any:
         value = super()._parse_value(text)
         # A password such as 1e5 or 1.10 is not the number that Python makes of it.
