@@ -124,10 +124,10 @@ class _CommandAfterDashes(TyperCommand):
 @app.command(cls=_CommandAfterDashes)
 def ssh(
     context: typer.Context,
-    host: Annotated[str | None, typer.Argument(metavar="[HOST] [-- COMMAND...]", show_default="control")] = None,
+    host: Annotated[str | None, typer.Argument(metavar="HOST", show_default="control")] = None,
     name: Name = DEFAULT_NAME,
 ) -> None:
-    """Log in to a host, or run a command there and pass on its exit code."""
+    """Log in to a host, or run the command given after `--` there and pass on its exit code."""
     from labslurm.sandbox import access, power, state, system
 
     system.require_tools("ssh")
@@ -164,7 +164,7 @@ def start(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
 
 @app.command()
 def reboot(
-    hosts: Annotated[list[str] | None, typer.Argument(metavar="[HOST...]", show_default="all")] = None,
+    hosts: Annotated[list[str] | None, typer.Argument(metavar="HOST...", show_default="all")] = None,
     name: Name = DEFAULT_NAME,
 ) -> None:
     """Reboot hosts, and wait until SSH answers."""

@@ -39,12 +39,13 @@ def _boot(sandbox: state.Sandbox, host_name: str, parents: list[Path]) -> int:
         "KEEPER_PID": str(os.getpid()),
     }
     groups = cgroups.create(parents, services.label(sandbox.name, "host", host.name, "boot"))
+    # Without --fork, older kernels leave the shell half in its time namespace, where it cannot start programs.
+    in_new_namespaces = ["unshare", "--fork", "--mount", "--propagation=slave", "--net", *_fresh_uptime()]
     try:
         return subprocess.call(
-            ["unshare", "--mount", "--propagation=slave", "--net", *_fresh_uptime(), "sh", paths.SCRIPTS / "boot.sh"],
+            [*in_new_namespaces, "sh", paths.SCRIPTS / "boot.sh", *groups],
             env={"PATH": os.environ["PATH"], **settings},
             cwd=folder,
-            preexec_fn=lambda: cgroups.join(groups),
         )
     finally:
         cgroups.destroy(groups)

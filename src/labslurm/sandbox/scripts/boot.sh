@@ -1,8 +1,13 @@
 #!/bin/sh
 # One boot of one host, run in the host's folder and in new mount and network namespaces.
-# Nothing that is mounted here shows on the machine, or outlives the boot.
+# Nothing that is mounted here shows on the machine, or outlives the boot. Usage: boot.sh CGROUP...
 set -eu
 : "${HOST:?}" "${IMAGE:?}" "${ADDRESS:?}" "${MAC:?}" "${BRIDGE:?}" "${PORT:?}" "${KEEPER_PID:?}"
+
+# Under cgroup v2 nspawn can hand controllers to the host only if it is alone in its cgroup.
+for cgroup; do
+    echo $$ >"$cgroup/cgroup.procs"
+done
 
 ip link add eth0 address "$MAC" type veth peer name "$PORT" netns "$KEEPER_PID"
 nsenter --target "$KEEPER_PID" --net ip link set "$PORT" addrgenmode none master "$BRIDGE"
