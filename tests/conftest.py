@@ -1,7 +1,17 @@
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 from hypothesis import settings
+
+from labslurm.catalog.paths import Layout
+from labslurm.cluster.build import build_cluster
+from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.model import Controller, Member
+from labslurm.facts.gpus import Card
+from labslurm.facts.topology import Topology
+from labslurm.render.slurm import render_config
+from labslurm.spec.config import Config
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -14,3 +24,43 @@ def samples():
     if not folder.is_dir():
         pytest.skip("no hardware samples beside the checkout")
     return folder
+
+
+class Maker:
+    """Clusters made up in memory, for the tests of the pure parts."""
+
+    def member(
+        self,
+        name,
+        *,
+        address=None,
+        cores=16,
+        threads=2,
+        cpus=None,
+        memory_mb=128000,
+        cards=(),
+        minors=(),
+        partitions=(),
+    ):
+        shape = {"boards": 1, "sockets_per_board": 1, "cores_per_socket": cores, "threads_per_core": threads}
+        hardware = Hardware(
+            topology=Topology(cpus=cpus or cores * threads, memory_mb=memory_mb, **shape),
+            cards=tuple(
+                Card(
+                    uuid=f"GPU-{name}-{bus}", pci_address=f"0000:{bus:02x}:00.0", minor=minor, name=card, memory_mb=None
+                )
+                for bus, (card, minor) in enumerate(zip(cards, minors or range(len(cards)), strict=True))
+            ),
+        )
+        return Member(name, address or f"198.51.100.{crc32(name.encode()) % 256}", name, hardware, partitions)
+
+    def cluster(self, members, **config):
+        return build_cluster(Config.model_validate(config), Controller("head", "192.0.2.1", "head-own"), members)
+
+    def files(self, members, **config):
+        return render_config(self.cluster(members, **config), Layout())
+
+
+@pytest.fixture(scope="session")
+def made():
+    return Maker()

@@ -66,7 +66,8 @@ class Node:
         """The value of Gres= in slurm.conf, which is empty on a CPU node."""
         items = [f"gpu:{gpu_type}:{count}" for gpu_type, count in self.gpu_counts.items()]
         if fenced := len(self.gpus) - len(self.offered):
-            items.append(f"{FENCE_GRES}:{fenced}")
+            # With no_consume, Slurm hands no device to a job that asks for it, or for GPUs with --exclusive.
+            items.append(f"{FENCE_GRES}:no_consume:{fenced}")
         return ",".join(items)
 
 

@@ -1,0 +1,56 @@
+from labslurm.plan.conf_text import meaningful_lines
+
+RTX3090, A6000 = "NVIDIA GeForce RTX 3090", "NVIDIA RTX A6000"
+
+
+def lines(text, start=""):
+    return [line for line in meaningful_lines(text) if line.startswith(start)]
+
+
+def test_equal_nodes_share_a_line_and_keep_their_own_addresses(made):
+    hosts = [("gpu10", 5, 128517), ("gpu8", 21, 128515), ("gpu9", 22, 128516)]
+    files = made.files(
+        [made.member(name, address=f"192.0.2.{end}", memory_mb=mb, cards=[RTX3090] * 2) for name, end, mb in hosts]
+    )
+    assert lines(files["slurm.conf"], "NodeName") == [
+        "NodeName=gpu[8-10] NodeAddr=192.0.2.[21-22,5] CPUs=32 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 "
+        "ThreadsPerCore=2 RealMemory=123904 Gres=gpu:rtx3090:2"
+    ]
+    assert lines(files["gres.conf"]) == ["NodeName=gpu[8-10] Name=gpu Type=rtx3090 File=/dev/nvidia[0-1]"]
+    assert "SlurmctldHost=head-own(192.0.2.1)" in lines(files["slurm.conf"])
+    assert {"ConstrainDevices=yes", "ConstrainSwapSpace=yes"} <= set(lines(files["cgroup.conf"]))
+
+
+def test_mixed_cards_keep_pci_order_and_an_excluded_one_is_fenced(made):
+    member = made.member("n", cards=[RTX3090, RTX3090, A6000, RTX3090], minors=[11, 2, 0, 1])
+    files = made.files([member], nodes={"n": {"exclude_gpus": ["0000:03:00.0"], "features": ["nvme"]}})
+    assert "Gres=gpu:rtx3090:2,gpu:rtxa6000:1,nic:no_consume:1 Features=nvme" in files["slurm.conf"]
+    assert lines(files["gres.conf"]) == [
+        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia11",
+        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia2",
+        "NodeName=n Name=gpu Type=rtxa6000 File=/dev/nvidia0",
+        "NodeName=n Name=nic File=/dev/nvidia1",
+    ]
+
+
+def test_a_hybrid_processor_gets_a_consistent_line(made):
+    (line,) = lines(made.files([made.member("n", cores=16, threads=1, cpus=24)])["slurm.conf"], "NodeName")
+    assert "CPUs=16 " in line
+    assert "Gres" not in line
+
+
+def test_settings_replace_remove_and_add_in_any_letter_case(made):
+    settings = {"returntoservice": 1, "MAILPROG": None, "RebootProgram": "/sbin/shutdown -r", "GresTypes": "gpu,mps"}
+    conf = made.files([made.member("n")], slurm={"settings": settings})["slurm.conf"]
+    assert {"ReturnToService=1", 'RebootProgram="/sbin/shutdown -r"', "GresTypes=gpu,nic,mps"} <= set(lines(conf))
+    assert conf.lower().count("returntoservice") == 1
+    assert "mail" not in conf.lower()
+
+
+def test_partition_lines(made):
+    wanted = {"max_time": "12:00:00", "priority": 5, "allow_groups": ["a", "b"], "settings": {"defmempercpu": 100}}
+    files = made.files([made.member("n")], partitions={"p": wanted, "none": {"gpus": ["t4"]}})
+    assert lines(files["slurm.conf"], "PartitionName") == [
+        "PartitionName=p Nodes=n Default=YES AllowGroups=a,b MaxTime=12:00:00 PriorityTier=5 defmempercpu=100",
+        'PartitionName=none Nodes="" MaxTime=INFINITE',
+    ]
