@@ -22,10 +22,10 @@ mount -t overlay overlay -o "lowerdir=$IMAGE,upperdir=$PWD/disk,workdir=$PWD/wor
 mkdir -p /run/systemd/nspawn
 mount -t tmpfs tmpfs /run/systemd/nspawn
 
-# /tmp stays on the disk. Slurm fences devices with bpf() under cgroup v2.
+# /tmp stays on the disk. A host may have a firewall. Slurm fences devices with bpf() under cgroup v2.
 export SYSTEMD_NSPAWN_TMPFS_TMP=0 SYSTEMD_NSPAWN_LOCK=0
 exec systemd-nspawn --boot --directory="$PWD/root" --machine="$HOST" \
     --register=no --keep-unit --settings=no --console=passive \
     --resolv-conf=off --timezone=off --link-journal=no \
-    --network-namespace-path="/proc/$$/ns/net" --system-call-filter=bpf \
+    --network-namespace-path="/proc/$$/ns/net" --capability=CAP_NET_ADMIN --system-call-filter=bpf \
     --bind-ro="$PWD/hardware:/run/simulated-hardware"
