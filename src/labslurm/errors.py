@@ -1,12 +1,14 @@
 """Failures that reach the user as a short message and an exit code, never as a traceback."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 
 class LabslurmError(Exception):
     """The operation failed, was refused or found a fault."""
 
     exit_code = 1
+    log: Path | None = None
 
     def __init__(self, cause: str, remedy: str = "", evidence: Sequence[str] = ()) -> None:
         super().__init__(cause)

@@ -4,6 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 RECORD = "/var/lib/labslurm/record.json"
 MASTER_MUNGE_KEY = "/var/lib/labslurm/munge.key"
+MEMBERSHIP = "/var/lib/labslurm/member.json"
 STAMPS = "/var/lib/labslurm/stamps"
 ARCHIVES = "/var/cache/labslurm"
 LOCK = "/run/labslurm.lock"

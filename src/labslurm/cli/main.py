@@ -1,11 +1,14 @@
 """The `labslurm` command. Command modules import their operations late, so that `--help` stays quick."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from labslurm.cli import install, render, sandbox, verify
+from labslurm.cli.connecting import with_flags
 from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
 
@@ -14,6 +17,14 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Change": [install.install],
+    "Look": [verify.verify, render.render],
+}
+for purpose in COMMANDS:
+    for command in COMMANDS[purpose]:
+        app.command(rich_help_panel=purpose)(with_flags(command))
+app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,7 @@
 """Results go to stdout; progress and errors go to stderr."""
 
+import json
+
 from rich.console import Console
 
 from labslurm.errors import LabslurmError
@@ -15,3 +17,9 @@ def print_error(error: LabslurmError) -> None:
         messages.print(f"  {line}")
     if error.remedy:
         messages.print(f"Next: {error.remedy}")
+    if error.log:
+        messages.print(f"Full log: {error.log}", style="dim")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))

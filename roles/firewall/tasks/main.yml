@@ -1,0 +1,6 @@
+---
+- name: Open the firewall to the cluster's hosts
+  labslurm_firewall:
+    kind: "{{ firewall_kind }}"
+    peers: "{{ firewall_peers }}"
+    ports: "{{ firewall_ports }}"

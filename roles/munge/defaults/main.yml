@@ -1,0 +1,2 @@
+---
+munge_restart: false

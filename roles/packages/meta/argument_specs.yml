@@ -1,0 +1,10 @@
+---
+argument_specs:
+  main:
+    short_description: Install the packages that are missing, and change no others
+    options:
+      packages_names:
+        description: The packages that must be installed.
+        type: list
+        elements: str
+        required: true

@@ -1,0 +1,4 @@
+---
+- name: Install packages
+  labslurm_apt:
+    names: "{{ packages_names }}"

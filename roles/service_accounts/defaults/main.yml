@@ -1,0 +1,2 @@
+---
+service_accounts_renumber: false

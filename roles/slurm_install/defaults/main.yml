@@ -1,0 +1,2 @@
+---
+slurm_install_replace: false

@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Unpack a build of Slurm, and link its commands and manuals
+    options:
+      slurm_install_archive:
+        description: The packed build, on the machine that runs Ansible.
+        type: path
+        required: true
+      slurm_install_prefix:
+        description: The prefix that it was built for.
+        type: str
+        required: true
+      slurm_install_replace:
+        description: Unpack it again even if the prefix exists.
+        type: bool
+        default: false

@@ -1,0 +1,2 @@
+---
+__slurm_install_packed: /var/cache/labslurm-slurm.tar.gz

@@ -1,0 +1,18 @@
+---
+- name: Set up slurmctld
+  labslurm_files:
+    folders:
+      - {path: "{{ slurmctld_state_dir }}", owner: slurm, mode: "0700"}
+      - {path: "{{ slurmctld_log_dir }}", owner: slurm}
+    files:
+      - path: /etc/systemd/system/slurmctld.service
+        content: "{{ lookup('ansible.builtin.template', 'slurmctld.service.j2') }}"
+      - path: /etc/logrotate.d/slurmctld
+        content: "{{ lookup('ansible.builtin.template', 'logrotate.j2') }}"
+
+- name: Enable slurmctld
+  ansible.builtin.systemd_service:
+    name: slurmctld
+    daemon_reload: true
+    enabled: true
+    state: "{{ 'started' if slurmctld_start else omit }}"

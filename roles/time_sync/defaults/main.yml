@@ -1,0 +1,4 @@
+---
+time_sync_servers: []
+time_sync_clients: []
+time_sync_restart: false

@@ -1,0 +1,12 @@
+---
+- name: Configure chrony
+  labslurm_files:
+    files:
+      - {path: /etc/chrony/conf.d/labslurm.conf, content: "{{ lookup('ansible.builtin.template', 'chrony.conf.j2') }}"}
+  register: time_sync_placed
+
+- name: Run chrony
+  ansible.builtin.systemd_service:
+    name: chrony
+    enabled: true
+    state: "{{ 'restarted' if time_sync_restart or time_sync_placed is changed else 'started' }}"

@@ -1,0 +1,61 @@
+"""The test jobs, and what their output proves."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from labslurm.cluster.hostlist import fold
+from labslurm.cluster.model import Node
+from labslurm.errors import LabslurmError
+
+HELLO_JOB = 'echo "hello $SLURMD_NODENAME $(id -u)"'
+# A cgroup's refusal is EPERM. Whether the driver then serves the card is for nvidia-smi to say.
+CARDS_JOB = """
+for device in /dev/nvidia[0-9]*; do
+  case $( (exec 3<"$device") 2>&1) in
+    *"Operation not permitted"*) echo "closed $device" ;;
+    *"Permission denied"*) echo "forbidden $device" ;;
+    *) echo "open $device" ;;
+  esac
+done
+[ -z "$SLURM_STEP_GPUS" ] || timeout 30 nvidia-smi -q -x | grep -e '<uuid>' -e '^[^[:space:]<]'
+true
+"""
+
+
+@dataclass(frozen=True)
+class Proof:
+    claim: str
+    hosts: tuple[str, ...]
+    result: Literal["passed", "failed", "not tested"]
+    detail: str = ""
+
+
+def judge_cards(node: Node, gpu_type: str | None, count: int, output: str) -> str | None:
+    """What is wrong with the cards that a job could reach, given that it asked for `count` of this type."""
+    if forbidden := re.findall(r"^forbidden (\S+)$", output, re.MULTILINE):
+        return f"an ordinary user may not open {', '.join(forbidden)}"
+    opened = set(re.findall(r"^open (/dev/nvidia\d+)$", output, re.MULTILINE))
+    own = [gpu for gpu in node.offered if gpu.type == gpu_type and gpu.device in opened]
+    if len(own) != count or len(opened) != count:
+        return f"it asked for {count} but could open {', '.join(sorted(opened)) or 'none'}"
+    if unseen := [gpu.card.uuid for gpu in own if gpu.card.uuid not in output]:
+        said = [line for line in output.splitlines() if not re.match(r"open |closed |\s*<", line)]
+        return f"nvidia-smi in the job does not list {', '.join(unseen)}{': ' + said[0] if said else ''}"
+    return None
+
+
+def judge_hello(nodes: Collection[str], uid: int, output: str) -> str | None:
+    missing = [name for name in nodes if f"hello {name} {uid}" not in output.splitlines()]
+    return f"no answer as uid {uid} from {fold(missing)}" if missing else None
+
+
+def require_passed(proofs: Iterable[Proof]) -> None:
+    failed = [proof for proof in proofs if proof.result == "failed"]
+    if failed:
+        raise LabslurmError(
+            f"{fold({name for proof in failed for name in proof.hosts})}: verification failed",
+            "Look in /var/log/slurm there and on the controller, mend the cause, then run `labslurm install`.",
+            [f"{fold(proof.hosts)}: {proof.claim}: {proof.detail}" for proof in failed[:10]],
+        )

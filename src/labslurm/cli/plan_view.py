@@ -1,0 +1,116 @@
+"""A plan in words, and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from labslurm.cli.output import messages, results
+from labslurm.cluster.hostlist import fold
+from labslurm.plan.model import FileDiff, Plan
+
+_COLOURS = {"+": "green", "-": "red"}
+
+
+def print_plan(plan: Plan) -> None:
+    sections = {
+        "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
+        "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
+        "Settings": [*plan.settings, *(f"no longer {text}" for text in plan.turned_off)],
+        "Work": list(_work(plan)),
+    }
+    if plan.has_work:
+        for title, lines in sections.items():
+            _section(title, lines)
+        for diff in plan.diffs:
+            _print_diff(diff)
+        _section("Then, in order", [f"{number}. {text}" for number, text in enumerate(_order(plan), 1)])
+        _section("Jobs to wait for", [f"{job} on {fold(job.nodes)}" for job in plan.jobs])
+        results.print()
+    for note in plan.notes:
+        messages.print(f"Note: {note}.")
+    for finding in plan.findings:
+        if finding.severity == "warning":
+            messages.print(f"Warning: {finding}. {finding.remedy}", style="yellow")
+    if plan.behind:
+        behind = f"{fold(plan.behind)} is behind: it keeps its last facts, and catches up on the next run"
+        messages.print(f"Warning: {behind}.", style="yellow")
+
+
+def _section(title: str, lines: list[str]) -> None:
+    if lines:
+        results.print(f"\n{title}", style="bold")
+        for line in lines:
+            results.print(f"  {line}")
+
+
+def _work(plan: Plan) -> Iterator[str]:
+    for job in plan.compiles:
+        yield f"{job.host}: compile Slurm for {job.platform} with {job.jobs} jobs; needs {', '.join(job.packages)}"
+    hosts = defaultdict(list)
+    for todo in plan.todos:
+        hosts[todo.step.role, todo.why].append(todo.step.host)
+    for (role, why), names in hosts.items():
+        yield f"{fold(names)}: {role} ({why})"
+
+
+def _print_diff(diff: FileDiff) -> None:
+    results.print(f"\n{diff.path} on {fold(diff.hosts)}", style="bold")
+    if diff.edited_by_hand:
+        results.print("  It was edited by hand, and the edit will be overwritten.", style="yellow")
+    for line in diff.lines:
+        results.print(f"  {line}", style=_COLOURS.get(line[:1]))
+    for hint in diff.keep_with:
+        results.print(f"  To keep it, put this in labslurm.yml:  {hint}", style="yellow")
+
+
+def _order(plan: Plan) -> Iterator[str]:
+    for reason in dict.fromkeys(plan.holds.values()):
+        yield f"drain {fold(name for name, why in plan.holds.items() if why == reason)} ({reason})"
+    if plan.drains:
+        yield f"drain {fold(plan.drains)} and wait until no job runs there"
+    yield from restart_order(plan)
+    if plan.admit:
+        yield f"test {fold(plan.admit)} with real jobs, and put in service"
+    if plan.removed:
+        yield f"stop Slurm on {fold(plan.removed)} and take the munge key away"
+
+
+def restart_order(plan: Plan) -> Iterator[str]:
+    services = defaultdict(list)
+    for todo in plan.todos:
+        if todo.step.service and not todo.forced:
+            services[todo.step.service].append(todo.step.host)
+    yield from (f"restart {service} on {fold(hosts)}" for service, hosts in services.items())
+    restarts = plan.restarts
+    if restarts.slurmctld:
+        yield "stop slurmctld (jobs keep running)"
+    if restarts.slurmds:
+        yield f"restart slurmd on {fold(restarts.slurmds)}"
+    if restarts.slurmctld:
+        yield "start slurmctld"
+    if restarts.reload:
+        yield "reload the settings with scontrol reconfigure"
+
+
+def plan_as_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "changes": plan.has_work,
+        "needs_yes": plan.needs_yes,
+        "added": plan.added,
+        "removed": plan.removed,
+        "hardware": plan.hardware,
+        "settings": plan.settings,
+        "turned_off": plan.turned_off,
+        "compiles": [asdict(job) for job in plan.compiles],
+        "roles": [{"host": todo.step.host, "role": todo.step.role, "why": todo.why} for todo in plan.todos],
+        "files": [asdict(diff) for diff in plan.diffs],
+        "restarts": list(restart_order(plan)),
+        "drains": plan.drains,
+        "holds": plan.holds,
+        "jobs": [{"id": job.id, "user": job.user, "nodes": job.nodes} for job in plan.jobs],
+        "verify": plan.admit,
+        "behind": plan.behind,
+        "notes": plan.notes,
+        "findings": [asdict(finding) for finding in plan.findings],
+    }

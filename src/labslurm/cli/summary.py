@@ -1,0 +1,82 @@
+"""What a change or a verification ends with."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rich.table import Table
+
+from labslurm.catalog.series import SERIES
+from labslurm.checks.proofs import Proof
+from labslurm.cli.output import results
+from labslurm.cluster.hostlist import fold
+from labslurm.cluster.source import missing_fixes
+from labslurm.facts.slurm import NodeState
+from labslurm.operations.change import Outcome
+
+_STYLES = {"passed": "green", "failed": "red", "not tested": "yellow"}
+
+
+def print_proofs(proofs: Iterable[Proof]) -> None:
+    hosts: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for proof in proofs:
+        hosts[proof.result, proof.claim, proof.detail] += proof.hosts
+    for (result, claim, detail), names in hosts.items():
+        results.print(f"{result:<11}", style=_STYLES[result], end="")
+        results.print(f"{fold(names)}: {claim}{f' ({detail})' if detail else ''}")
+
+
+def print_outcome(outcome: Outcome) -> None:
+    if not outcome.changed:
+        results.print("No changes: nothing was written or restarted.")
+        if any(state.out_of_service for state in outcome.state.nodes.values()):
+            _print_nodes(outcome)
+        return
+    results.print()
+    print_proofs(outcome.proofs)
+    _print_nodes(outcome)
+    if outcome.first_install:
+        _print_first_steps(outcome)
+
+
+def describe_state(state: NodeState) -> str:
+    if state.out_of_service:
+        word = "down" if "DOWN" in state.states else "draining" if state.cpus_used else "drained"
+        return f"{word}: {state.reason}"
+    if not state.registered:
+        return "not responding"
+    return "busy" if state.cpus_used else "idle"
+
+
+def _print_nodes(outcome: Outcome) -> None:
+    rows = defaultdict(list)
+    for node in outcome.cluster.nodes:
+        gpus = ", ".join(f"{count} x {gpu_type}" for gpu_type, count in node.gpu_counts.items()) or "-"
+        state = outcome.state.nodes[node.name]
+        memory = f"{node.real_memory / 1024:.1f} GB"
+        rows[str(node.cpus), memory, gpus, ",".join(state.partitions), describe_state(state)].append(node.name)
+    table = Table(box=None, pad_edge=False)
+    for title in ("Nodes", "CPUs", "Memory", "GPUs", "Partitions", "State"):
+        table.add_column(title, overflow="fold")
+    for cells, names in rows.items():
+        table.add_row(fold(names), *cells)
+    results.print()
+    results.print(table, soft_wrap=False)
+
+
+def _print_first_steps(outcome: Outcome) -> None:
+    build = outcome.record.chosen_build
+    login = next((name for name, host in outcome.record.hosts.items() if host.is_login), outcome.record.controller)
+    results.print(f"\nThe cluster {outcome.cluster.name} runs Slurm {build.version}, built from {build.origin}.")
+    if SERIES[build.series].end_of_life:
+        lacks = missing_fixes(build)
+        results.print(
+            f"Slurm {build.series} is out of support"
+            + (f", and this build lacks the security fixes for {', '.join(lacks)}." if lacks else ".")
+            + " Give accounts only to people you trust.",
+            style="yellow",
+        )
+    results.print(f"\nLog in to {login} and try:\n  sinfo\n  srun hostname")
+    default = next(partition for partition in outcome.cluster.partitions if partition.default)
+    types = [gpu.type for node in outcome.cluster.nodes if node.name in default.nodes for gpu in node.offered]
+    if types:
+        results.print(f"  srun --gres=gpu:{types[0]}:1 nvidia-smi")

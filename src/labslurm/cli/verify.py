@@ -1,0 +1,22 @@
+"""`labslurm verify`."""
+
+from dataclasses import asdict
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption, VerifyAsOption
+from labslurm.cli.output import print_json
+
+
+def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: JsonOption = False) -> None:
+    """Prove the cluster with real jobs, run by an ordinary user."""
+    from labslurm.checks.proofs import require_passed
+    from labslurm.cli.summary import print_proofs
+    from labslurm.operations import verify as operation
+
+    with cluster.run("verify") as run:
+        proofs = operation.verify(run, verify_as)
+        if as_json:
+            print_json({"proofs": [asdict(proof) for proof in proofs]})
+        else:
+            print_proofs(proofs)
+        require_passed(proofs)

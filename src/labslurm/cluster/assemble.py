@@ -1,0 +1,15 @@
+"""From a record to the cluster that it describes."""
+
+from labslurm.cluster.build import build_cluster
+from labslurm.cluster.model import Cluster, Controller, Member
+from labslurm.cluster.record import Record
+
+
+def cluster_of(record: Record) -> Cluster:
+    controller = record.hosts[record.controller]
+    members = [
+        Member(name, host.address, host.hostname, host.hardware, host.partitions)
+        for name, host in record.hosts.items()
+        if host.hardware
+    ]
+    return build_cluster(record.config, Controller(record.controller, controller.address, controller.hostname), members)

@@ -1,0 +1,128 @@
+"""Nodes and jobs as the running controller sees them."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from labslurm.cluster.hostlist import expand
+
+OUR_REASON = "labslurm: "
+SHOW_NODES = ("scontrol", "--all", "--details", "show", "nodes")
+_JOB_FIELDS = (
+    *("JobArrayID", "UserName", "State", "Partition", "NodeList", "ReqNodes", "ExcNodes", "TimeLeft"),
+    *("tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket"),
+)
+SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" for name in _JOB_FIELDS))
+
+
+@dataclass(frozen=True)
+class NodeState:
+    name: str
+    states: frozenset[str]
+    reason: str = ""
+    reason_by: str = ""
+    version: str | None = None
+    started: str | None = None
+    cpus: int = 0
+    cpus_used: int = 0
+    memory_mb: int = 0
+    memory_used_mb: int = 0
+    gpus: Mapping[str, int] = field(default_factory=dict)
+    gpus_used: Mapping[str, int] = field(default_factory=dict)
+    partitions: tuple[str, ...] = ()
+
+    @property
+    def registered(self) -> bool:
+        return self.started is not None and not self.states & {"UNKNOWN", "NOT_RESPONDING", "INVALID_REG"}
+
+    @property
+    def out_of_service(self) -> bool:
+        return bool(self.states & {"DRAIN", "DOWN", "FAIL"})
+
+    @property
+    def held_by_us(self) -> bool:
+        return self.out_of_service and self.reason.startswith(OUR_REASON)
+
+    @property
+    def held_by_person(self) -> bool:
+        return self.out_of_service and not self.held_by_us and self.reason_by != "slurm"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    user: str
+    state: str
+    partitions: tuple[str, ...]
+    nodes: tuple[str, ...]
+    named_nodes: tuple[str, ...]  # with --nodelist or --exclude
+    time_left: str
+    gpu_types: tuple[str, ...]
+
+    def __str__(self) -> str:
+        left = f", {self.time_left} left" if self.nodes and self.time_left[:1].isdigit() else ""
+        return f"job {self.id} of {self.user} ({self.state.lower()}{left})"
+
+
+@dataclass(frozen=True)
+class SlurmState:
+    nodes: Mapping[str, NodeState]
+    jobs: tuple[Job, ...]
+
+    def jobs_on(self, nodes: Collection[str]) -> list[Job]:
+        return [job for job in self.jobs if any(node in nodes for node in job.nodes)]
+
+
+def parse_nodes(text: str) -> dict[str, NodeState]:
+    nodes = [_node(block) for block in re.split(r"^(?=NodeName=)", text, flags=re.MULTILINE)[1:]]
+    return {node.name: node for node in nodes}
+
+
+def _node(block: str) -> NodeState:
+    # A reason or a comment is free text, and can look like anything.
+    facts = re.split(r"^\s+(?:Reason|Comment|Extra)=", block, maxsplit=1, flags=re.MULTILINE)[0]
+    values = dict(re.findall(r"(?<!\S)(\w+)=(\S*)", facts))
+    reason = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", block, re.MULTILINE)
+    state = values.get("State", "UNKNOWN")
+    return NodeState(
+        name=values["NodeName"],
+        states=frozenset(state.replace("*", "+NOT_RESPONDING").split("+")),
+        reason=reason[1] if reason else "",
+        reason_by=(reason[2] or "") if reason else "",
+        version=values.get("Version"),
+        started=None if values.get("SlurmdStartTime", "None") == "None" else values["SlurmdStartTime"],
+        cpus=int(values.get("CPUTot", 0)),
+        cpus_used=int(values.get("CPUAlloc", 0)),
+        memory_mb=int(values.get("RealMemory", 0)),
+        memory_used_mb=int(values.get("AllocMem", 0)),
+        gpus=_gpu_counts(values.get("Gres", "")),
+        gpus_used=_gpu_counts(values.get("GresUsed", "")),
+        partitions=tuple(filter(None, values.get("Partitions", "").split(","))),
+    )
+
+
+def _gpu_counts(gres: str) -> dict[str, int]:
+    found = re.findall(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=$|[,(])", gres)
+    return {gpu_type or "gpu": int(count) for gpu_type, count in found}
+
+
+def parse_jobs(text: str) -> tuple[Job, ...]:
+    rows = [line.split("|") for line in text.splitlines()]
+    return tuple(
+        Job(
+            id=row[0],
+            user=row[1],
+            state=row[2],
+            partitions=tuple(row[3].split(",")),
+            nodes=_names(row[4]),
+            named_nodes=_names(row[5]) + _names(row[6]),
+            time_left=row[7],
+            gpu_types=tuple(re.findall(r"gpu:([A-Za-z][\w.-]*)", ",".join(row[8:]))),
+        )
+        for row in rows
+        if len(row) >= len(_JOB_FIELDS)
+    )
+
+
+def _names(host_list: str) -> tuple[str, ...]:
+    return () if host_list == "(null)" else tuple(expand(host_list))

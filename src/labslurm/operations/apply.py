@@ -1,0 +1,58 @@
+"""Running the roles that have work to do, and stamping them."""
+
+import base64
+import secrets
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from labslurm.catalog import paths
+from labslurm.cluster.record import Record
+from labslurm.operations.run import Run
+from labslurm.plan.model import Todo
+from labslurm.plan.stamps import Stamp
+from labslurm.remote.roles import Work, run_roles
+from labslurm.remote.session import Session
+
+MUNGE_KEY_BYTES = 1024
+Extras = Mapping[str, Any]
+
+
+def run_work(run: Run, work: Work, on_task: Callable[[str], None]) -> None:
+    if work:
+        run_roles(run.fleet, work, on_task, run.report.verbose)
+
+
+def apply_todos(
+    run: Run, todos: Sequence[Todo], extras: Callable[[Todo], Extras], on_task: Callable[[str], None]
+) -> None:
+    """`extras` gives the variables that belong in no plan or stamp: secrets, and paths on this machine."""
+    work: dict[str, dict[str, dict[str, Any]]] = {}
+    for todo in todos:
+        step = todo.step
+        restart = {f"{step.role}_restart": not todo.forced} if step.service else {}
+        work.setdefault(step.host, {})[step.role] = {**step.variables, **step.unstamped, **restart, **extras(todo)}
+    run.fleet.each(work, lambda session: clear_stamps(session, work[session.name]))
+    run_work(run, work, on_task)
+
+    def stamp(session: Session) -> None:
+        for step in (todo.step for todo in todos if todo.step.host == session.name):
+            write_stamp(session, step.role, step.digest, step.watched)
+
+    run.fleet.each(work, stamp)
+
+
+def clear_stamps(session: Session, names: Iterable[str]) -> None:
+    session.call("remove", paths=[f"{paths.STAMPS}/{name}" for name in names])
+
+
+def write_stamp(session: Session, name: str, inputs: str, watched: Collection[str]) -> None:
+    session.write(f"{paths.STAMPS}/{name}", Stamp(inputs, session.call("fingerprints", paths=list(watched))).encode())
+
+
+def munge_key(controller: Session, previous: Record) -> str:
+    """The cluster's key, which is made once and kept on the controller."""
+    key = controller.read(paths.MASTER_MUNGE_KEY)
+    if key is None:
+        key = (previous.installed and controller.read(paths.MUNGE_KEY)) or secrets.token_bytes(MUNGE_KEY_BYTES)
+        controller.write(paths.MASTER_MUNGE_KEY, key)
+    return base64.b64encode(key).decode()

@@ -1,0 +1,157 @@
+"""The one flow of every change: install, add a node, swap a card, remove a node, roll back."""
+
+from dataclasses import dataclass, replace
+
+from labslurm.checks.finding import refuse_faults
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.hostlist import fold
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.facts.slurm import SlurmState
+from labslurm.operations.admit import admit_nodes
+from labslurm.operations.apply import apply_todos
+from labslurm.operations.daemons import check_config, restart_daemons
+from labslurm.operations.drains import StillBusy, hold, wait_until_empty
+from labslurm.operations.ports import check_ports
+from labslurm.operations.prepare import claim_hosts, prepare_hosts
+from labslurm.operations.propose import Proposal, plan_towards, propose
+from labslurm.operations.retire import retire_hosts
+from labslurm.operations.run import Run, author, now
+from labslurm.operations.survey import Contact, save_record, survey
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Plan
+from labslurm.plan.safety import check_queue
+from labslurm.plan.service import CHANGING
+from labslurm.plan.steps import PREPARING_ROLES
+from labslurm.remote import slurm
+from labslurm.spec.config import Config
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changed: bool
+    first_install: bool
+    record: Record
+    cluster: Cluster
+    state: SlurmState
+    proofs: tuple[Proof, ...] = ()
+
+
+def preview(run: Run, contact: Contact, intent: Intent, config: Config) -> Proposal:
+    return propose(run, survey(run, contact, config, contact.record, intent.skip), intent)
+
+
+def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcome:
+    previous, controller = contact.record, contact.controller
+    proposal = agreed = preview(run, contact, intent, config)
+    run.report.show_plan(agreed.plan)
+    refuse_faults(agreed.plan.findings)
+    record = agreed.target.record
+    proofs: tuple[Proof, ...] = ()
+    if agreed.plan.has_work:
+        run.report.confirm("Go ahead?", agreed.plan.needs_yes)
+        save_record(run, controller, previous.but(ids=record.ids, build=record.build))
+        claim_hosts(run, record, agreed.situation.facts)
+        try:
+            prepare_hosts(run, agreed.situation, intent, record, agreed.plan)
+            proposal = _plan_again(run, contact, intent, agreed)
+            check_config(run.fleet[controller], proposal.target.record)
+            _switch(run, intent, proposal)
+            record = _commit(run, intent, proposal)
+            record, proofs = admit_nodes(run, intent, proposal, record, _touched(agreed.plan))
+        except StillBusy:
+            raise
+        except LabslurmError as error:
+            if previous.installed and intent.roll_back and not run.fleet.stopped():
+                raise _rolled_back(run, contact, intent, agreed, error) from None
+            raise
+        retire_hosts(run, record, intent.remove)
+    state = slurm.read_state(run.fleet[controller])
+    return Outcome(agreed.plan.has_work, not previous.installed, record, proposal.target.cluster, state, proofs)
+
+
+def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) -> Proposal:
+    """Prepared hosts can run `slurmd -C`, and a controller that was silent may answer now."""
+    if not any(todo.step.role in PREPARING_ROLES for todo in agreed.plan.todos):
+        return agreed
+    chosen = agreed.target.record
+    record = contact.record.but(ids=chosen.ids, build=chosen.build)
+    situation = survey(run, contact, agreed.situation.config, record, intent.skip)
+    if silent := (chosen.nodes.keys() & situation.facts.keys()) - situation.slurmd_c.keys():
+        output = run.fleet[min(silent)].run(f"{chosen.prefix}/sbin/slurmd", "-C")
+        raise LabslurmError(
+            f"{fold(silent)}: `slurmd -C` fails", "Mend that, then run this again.", output.last_lines()
+        )
+    again = propose(run, situation, intent, chosen.build)
+    refuse_faults(again.plan.findings, "found while preparing the hosts")
+    if unagreed := set(again.plan.drains) - set(agreed.plan.drains):
+        run.report.confirm(f"{fold(unagreed)} must be drained too. Go ahead?", needs_yes=True)
+    return again
+
+
+def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
+    """Put the new configuration in force."""
+    plan, target = proposal.plan, proposal.target
+    controller = target.record.controller
+    if slurm.answers(run.fleet[controller]):
+        hold(run, controller, {**plan.holds, **dict.fromkeys(plan.drains, CHANGING)})
+        if plan.drains:
+            wait_until_empty(run, controller, plan.drains, intent.wait_seconds)
+        # Jobs have been submitted since the plan was made.
+        state = slurm.read_state(run.fleet[controller])
+        refuse_faults(check_queue(state, target.cluster, state.nodes.keys() - target.record.nodes.keys()))
+    # Else one that the GPU check holds back would start by itself, and register against the old configuration.
+    restarting = set(plan.drains) & set(plan.restarts.slurmds)
+    run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
+    todos = [todo for todo in plan.todos if todo.step.role not in PREPARING_ROLES]
+    if hosts := {todo.step.host for todo in todos}:
+        with run.report.phase("Configuring hosts", len(hosts)) as phase:
+            apply_todos(run, todos, lambda _: {}, phase.detail)
+            phase.advance(len(hosts))
+    opened = [todo.step.host for todo in todos if todo.step.role == "firewall"]
+    refuse_faults(check_ports(run, target.record, plan.added, opened), "even with its own firewall opened")
+    if plan.restarts:
+        restart_daemons(run, target, plan)
+
+
+def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
+    previous, plan = proposal.situation.record, proposal.plan
+    record = proposal.target.record.with_hosts(plan.behind, behind=True)
+    if record.files != previous.files or plan.hardware or plan.added or plan.removed:
+        changes = (
+            *([f"added {fold(plan.added)}"] if plan.added else ()),
+            *([f"removed {fold(plan.removed)}"] if plan.removed else ()),
+            *(f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines),
+            *plan.settings,
+            *(f"no longer {text}" for text in plan.turned_off),
+        )
+        record = record.with_generation(now(), author(), intent.command, changes)
+    save_record(run, record.controller, record)
+    return record
+
+
+def _touched(plan: Plan) -> set[str]:
+    """The hosts that changed in a way of their own, beyond the files that every host gets."""
+    return {todo.step.host for todo in plan.todos if todo.step.role in ("munge", "slurm_install", "slurmd")}
+
+
+def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
+    """Go back to the state before this run, and return the error to report."""
+    previous, plan = contact.record, agreed.plan
+    if agreed.target.record.files == previous.files and not plan.added:
+        return error
+    run.report.warn(f"{error.cause}. Going back to generation {previous.generations[-1].number}.")
+    intent = replace(intent, remove=frozenset(), full=False, resume=False, accept_fewer_gpus=True, wait_seconds=60)
+    try:
+        retire_hosts(run, previous, plan.added)
+        save_record(run, contact.controller, previous)
+        situation = survey(run, contact, previous.config, previous, {*intent.skip, *plan.added})
+        back = plan_towards(run, situation, intent, previous, agreed.target.in_doubt.union(plan.hardware))
+        refuse_faults(back.plan.findings, "the new configuration stays")
+        _switch(run, intent, back)
+        admit_nodes(run, intent, back, _commit(run, intent, back), ())
+    except LabslurmError as second:
+        evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
+        return LabslurmError(error.cause, "Mend both, then run `labslurm install`.", evidence)
+    return LabslurmError(f"{error.cause} (the cluster is as it was before)", error.remedy, error.evidence)

@@ -1,0 +1,127 @@
+"""Restarting Slurm's daemons in an order that running jobs survive."""
+
+from collections.abc import Collection, Mapping
+
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.facts.slurm import SHOW_NODES, NodeState, parse_nodes
+from labslurm.operations.apply import clear_stamps, write_stamp
+from labslurm.operations.drains import hold
+from labslurm.operations.run import Run, poll
+from labslurm.plan.make import Target
+from labslurm.plan.model import Plan
+from labslurm.plan.restarts import DAEMONS, loaded_digest, loaded_name
+from labslurm.plan.service import UNVERIFIED
+from labslurm.plan.steps import config_paths
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+READY_SECONDS = 90
+REVIVAL = "labslurm-revive-slurmctld"
+REVIVAL_SECONDS = 150
+
+
+def check_config(controller: Session, record: Record) -> None:
+    """Have Slurm's own parser read the files before any host gets them."""
+    argv = [f"{record.prefix}/bin/scontrol", "show", "hostnames", "node"]
+    result = controller.call("run_beside", files=record.files, argv=argv, paths={"SLURM_CONF": "slurm.conf"})
+    if result["code"] != 0:
+        raise LabslurmError(
+            "Slurm does not accept the new slurm.conf, so no host was given it",
+            "Correct slurm.settings or partitions in labslurm.yml.",
+            result["stderr"].splitlines()[-5:],
+        )
+
+
+def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
+    record, restarts = target.record, plan.restarts
+    controller = run.fleet[record.controller]
+    # A node that is new starts last, once it has been drained: slurmctld would give it jobs as soon as it registers.
+    fresh = [name for name in restarts.slurmds if not record.hosts[name].verified]
+    settled = [name for name in restarts.slurmds if name not in fresh]
+    before = {} if restarts.slurmctld else slurm.read_nodes(controller)
+    with run.report.phase("Starting Slurm", len(restarts.slurmds)) as phase:
+
+        def restart_slurmd(session: Session) -> None:
+            clear_stamps(session, [loaded_name("slurmd")])
+            if session.name in target.in_doubt:
+                session.must("systemctl", "restart", "--no-block", "slurmd")
+            elif not session.run("systemctl", "restart", "slurmd", timeout=120).ok:
+                raise slurm.daemon_failure(session, "slurmd", "slurmd does not start")
+            phase.advance()
+
+        if restarts.slurmctld:
+            _stop_controller(controller)
+        try:
+            run.fleet.each(settled, restart_slurmd)
+        finally:
+            if restarts.slurmctld:
+                _start_controller(controller)
+        if restarts.reload:
+            clear_stamps(controller, [loaded_name("slurmctld")])
+            if not controller.run("scontrol", "reconfigure", timeout=120).ok:
+                raise slurm.daemon_failure(controller, "slurmctld", "slurmctld did not take the new settings")
+        hold(run, record.controller, {**dict.fromkeys(fresh, UNVERIFIED), **plan.holds})
+        run.fleet.each(fresh, restart_slurmd)
+        phase.detail("waiting for the nodes to register")
+        _await_nodes(run, controller, set(restarts.slurmds) - target.in_doubt, before)
+    _stamp_loaded(run, target)
+
+
+def _stop_controller(controller: Session) -> None:
+    """If this run dies, its connection's end starts slurmctld again; if that dies too, the timer does."""
+    clear_stamps(controller, [loaded_name("slurmctld")])
+    start = ["systemctl", "start", "slurmctld"]
+    controller.promise("slurmctld", start, ["systemctl", "stop", f"{REVIVAL}.timer"])
+    controller.run("systemctl", "stop", f"{REVIVAL}.timer")
+    timer = (f"--unit={REVIVAL}", f"--on-active={REVIVAL_SECONDS}", "--timer-property=AccuracySec=1", "--collect")
+    controller.must("systemd-run", *timer, *start)
+    controller.must("systemctl", "stop", "slurmctld", timeout=120)
+
+
+def _start_controller(controller: Session) -> None:
+    controller.run("systemctl", "start", "slurmctld", timeout=120)
+    controller.run("systemctl", "stop", f"{REVIVAL}.timer")
+    controller.promise("slurmctld")
+
+    def up() -> bool:
+        if slurm.unit_failed(controller, "slurmctld"):
+            raise slurm.daemon_failure(controller, "slurmctld", "slurmctld does not start")
+        return slurm.answers(controller)
+
+    if not poll(up, READY_SECONDS):
+        raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
+
+
+def _await_nodes(run: Run, controller: Session, names: Collection[str], before: Mapping[str, NodeState]) -> None:
+    waiting = sorted(names)
+
+    def registered() -> bool:
+        shown = controller.run(*SHOW_NODES)
+        if not shown.ok:
+            raise slurm.daemon_failure(controller, "slurmctld", "slurmctld has stopped answering")
+        states = parse_nodes(shown.stdout)
+        for name in list(waiting):
+            state = states[name]
+            anew = state.started is not None and (name not in before or state.started != before[name].started)
+            if anew and "INVALID_REG" in state.states:
+                raise slurm.daemon_failure(controller, "slurmctld", f"{name} is not what slurm.conf says it is")
+            if anew and state.registered:
+                waiting.remove(name)
+            elif slurm.unit_failed(run.fleet[name], "slurmd"):
+                raise slurm.daemon_failure(run.fleet[name], "slurmd", "slurmd does not start")
+        return not waiting
+
+    if not poll(registered, READY_SECONDS):
+        raise slurm.daemon_failure(run.fleet[waiting[0]], "slurmd", f"it has not registered in {READY_SECONDS} s")
+
+
+def _stamp_loaded(run: Run, target: Target) -> None:
+    daemons = [step for step in target.steps if step.role in DAEMONS]
+
+    def stamp(session: Session) -> None:
+        for step in (step for step in daemons if step.host == session.name):
+            digest = loaded_digest(step, target.record.files)
+            write_stamp(session, loaded_name(step.role), digest, config_paths(target.record))
+
+    run.fleet.each({step.host for step in daemons}, stamp)

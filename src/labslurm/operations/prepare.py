@@ -1,0 +1,130 @@
+"""Bringing hosts to where they can run Slurm: accounts, packages, munge and the build."""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from labslurm.catalog import paths
+from labslurm.catalog.series import SERIES
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.facts.host import HostFacts, Membership
+from labslurm.operations.apply import Extras, apply_todos, munge_key, run_work
+from labslurm.operations.run import Phase, Run
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Compile, Plan, Todo
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import PREPARING_ROLES, keeps_time
+from labslurm.remote.archives import Archives
+from labslurm.remote.fleet import in_parallel
+from labslurm.remote.roles import Work
+
+_BUILD_FOLDER = "/var/cache/private/labslurm-build"
+_PROGRESS = f"cd {_BUILD_FOLDER} && cat stage && find source -name '*.o' | wc -l"
+
+
+def claim_hosts(run: Run, record: Record, facts: Mapping[str, HostFacts]) -> None:
+    marks = {
+        name: Membership(cluster_id=record.cluster_id, keeps_time=keeps_time(host))
+        for name, host in facts.items()
+        if name in record.hosts
+    }
+    run.fleet.each(
+        (name for name, mark in marks.items() if facts[name].membership != mark),
+        lambda session: session.write(paths.MEMBERSHIP, marks[session.name].model_dump_json().encode()),
+    )
+
+
+def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record, plan: Plan) -> None:
+    todos = [todo for todo in plan.todos if todo.step.role in PREPARING_ROLES]
+    if not todos:
+        return
+    controller = run.fleet[record.controller]
+    archives, build = Archives(controller), record.chosen_build
+
+    def extras(todo: Todo) -> Extras:
+        if todo.step.role == "service_accounts":
+            return {"service_accounts_renumber": intent.renumber}
+        if todo.step.role == "munge":
+            return {"munge_key_base64": key}
+        if todo.step.role == "slurm_install":
+            archive = archives.path(build.archive(situation.facts[todo.step.host].platform))
+            return {"slurm_install_archive": str(archive), "slurm_install_replace": not todo.forced}
+        return {}
+
+    key = munge_key(controller, situation.record)
+    if plan.compiles:
+        todos = _compile_while_preparing(run, record, plan.compiles, todos, partial(apply_todos, run, extras=extras))
+    hosts = {todo.step.host for todo in todos}
+    with run.report.phase("Installing Slurm" if plan.compiles else "Preparing hosts", len(hosts)) as phase:
+        apply_todos(run, todos, extras, phase.detail)
+        phase.advance(len(hosts))
+    platforms = {situation.facts[name].platform for name in hosts}
+    for name in (build.source_sha256, *build.patch_sha256s, *map(build.archive, platforms)):
+        archives.share(name)
+
+
+def _compile_while_preparing(
+    run: Run, record: Record, compiles: Sequence[Compile], todos: Sequence[Todo], apply: partial[None]
+) -> list[Todo]:
+    """Return what is left to do. A builder waits with the rest until its compile is over: apt runs one at a time."""
+    builders = {job.host for job in compiles}
+    early = [todo for todo in todos if todo.step.host not in builders and todo.step.role != "slurm_install"]
+    # The accounts come first even there, or a build package could take their ids.
+    first = [todo for todo in todos if todo.step.host in builders and todo.step.role == "service_accounts"]
+    title = f"Compiling Slurm {record.chosen_build.version} on {', '.join(sorted(builders))}"
+    with run.report.phase(title) as phase:
+
+        def build() -> None:
+            apply(first, on_task=phase.detail)
+            _compile(run, record, compiles, phase)
+
+        both: list[Callable[[], None]] = [build, partial(apply, early, on_task=lambda _: None)]
+        in_parallel(operator.call, both, 2)
+    return [todo for todo in todos if todo not in early and todo not in first]
+
+
+def _compile(run: Run, record: Record, compiles: Sequence[Compile], phase: Phase) -> None:
+    archives, build = Archives(run.fleet[record.controller]), record.chosen_build
+    series = SERIES[build.series]
+    # A result gets its real name only once it is whole.
+    results = {job.host: archives.folder / f".partial-{run.fleet.run_id}-{job.platform}" for job in compiles}
+    work: Work = {
+        job.host: {
+            "packages": {"packages_names": job.packages},
+            "slurm_build": {
+                "slurm_build_source": str(archives.path(build.source_sha256)),
+                "slurm_build_patches": [str(archives.path(digest)) for digest in build.patch_sha256s],
+                "slurm_build_prefix": record.prefix,
+                "slurm_build_options": [f"--sysconfdir={record.layout.config_dir}", *series.configure_options],
+                "slurm_build_required_files": series.required_files,
+                "slurm_build_jobs": job.jobs,
+                "slurm_build_result": str(results[job.host]),
+            },
+        }
+        for job in compiles
+    }
+    run.fleet.each(work, lambda session: session.promise("compile", ["systemctl", "stop", "labslurm-build"]))
+    done = threading.Event()
+    threading.Thread(target=_show_progress, args=(run, compiles[0], phase, done), daemon=True).start()
+    try:
+        run_work(run, work, phase.detail)
+    finally:
+        done.set()
+    for job in compiles:
+        os.replace(results[job.host], archives.folder / build.archive(job.platform))
+
+
+def _show_progress(run: Run, job: Compile, phase: Phase, done: threading.Event) -> None:
+    with suppress(LabslurmError):
+        while not done.wait(3):
+            session = run.fleet[job.host]
+            if session.run("systemctl", "is-active", "labslurm-build").ok:
+                match session.run("sh", "-c", _PROGRESS).stdout.split():
+                    case ["compiling", objects]:
+                        phase.detail(f"compiling with {job.jobs} jobs: {objects} of about 750 files")
+                    case [stage, _]:
+                        phase.detail(stage)

@@ -1,0 +1,196 @@
+"""Proving a cluster with real credentials and real jobs, run by an ordinary user."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from labslurm.checks.proofs import CARDS_JOB, HELLO_JOB, Proof, judge_cards, judge_hello
+from labslurm.cluster.hostlist import fold
+from labslurm.cluster.model import Cluster, Node
+from labslurm.cluster.record import Record
+from labslurm.errors import InputError
+from labslurm.facts.output import Output
+from labslurm.facts.slurm import NodeState
+from labslurm.operations.run import Phase, Run, poll
+from labslurm.remote import slurm
+from labslurm.remote.fleet import in_parallel
+from labslurm.remote.session import Session
+
+JOB_NAME = "labslurm-verify"
+JOB_MB = 128
+START_SECONDS = 20
+JOB_SECONDS = 90
+
+
+class Prover:
+    def __init__(self, run: Run, record: Record, cluster: Cluster, present: Collection[str], user: str | None) -> None:
+        self.run, self.record, self.cluster = run, record, cluster
+        self.controller = run.fleet[record.controller]
+        self.present = [name for name in record.hosts if name in present]
+        logins = [name for name in self.present if record.hosts[name].is_login] or [record.controller]
+        self.logins = [run.fleet[name] for name in logins]
+        self.user, self.uid = choose_user(run, self.present, user, self.logins[0].user)
+        self._options: list[str] = []
+
+    def prove_hosts(self, names: Collection[str]) -> list[Proof]:
+        """munge, and the version of the commands."""
+        version = self.record.chosen_build.version
+
+        def prove(session: Session) -> list[Proof]:
+            credential = self.controller.must("munge", "--no-input")
+            decoded = session.run("unmunge", "--no-output", stdin=credential)
+            said = session.run("sinfo", "--version").stdout.strip()
+            return [
+                _proof("munge decodes the controller's credential", [session.name], _failure(decoded)),
+                _proof(
+                    f"has Slurm {version}", [session.name], None if said == f"slurm {version}" else f"it has {said}"
+                ),
+            ]
+
+        return [proof for proofs in self.run.fleet.each(sorted(names), prove).values() for proof in proofs]
+
+    def prove_nodes(self, names: Collection[str], phase: Phase, reservation: str | None = None) -> list[Proof]:
+        if reservation:
+            poll(lambda: all(slurm.read_nodes(self.controller)[name].registered for name in names), START_SECONDS)
+        states = slurm.read_nodes(self.controller)
+        proofs = [self._registration(states[name]) for name in names]
+        usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
+        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(states[node.name])]
+        if busy := set(usable) - {node.name for node in free}:
+            proofs.append(Proof("runs jobs", tuple(sorted(busy)), "not tested", "busy with other jobs"))
+        if not free:
+            return proofs
+        with self._submitting(free, reservation):
+            phase.detail("srun")
+            proofs += [self._srun_across(login, free) for login in self.logins]
+            batch = self._submit_batch(free[0])
+            phase.detail("GPU jobs")
+            for found in in_parallel(lambda node: self._cards(node, states[node.name]), free, self.run.fleet.forks):
+                proofs += found
+            phase.detail("sbatch")
+            return [*proofs, batch()]
+
+    def _registration(self, state: NodeState) -> Proof:
+        claim, version = "is registered and in service", self.record.chosen_build.version
+        if state.held_by_person or (state.held_by_us and "outside Slurm" in state.reason):
+            return Proof(claim, (state.name,), "not tested", f"drained: {state.reason}")
+        if state.out_of_service or not state.registered:
+            return _proof(claim, [state.name], f"{'+'.join(sorted(state.states)).lower()} {state.reason}".strip())
+        return _proof(claim, [state.name], None if state.version == version else f"its slurmd is {state.version}")
+
+    @contextmanager
+    def _submitting(self, nodes: list[Node], reservation: str | None) -> Iterator[None]:
+        """Use a partition of the users' where one will do, else a hidden one of our own, and leave no job behind."""
+        names = {node.name for node in nodes}
+        fitting = [
+            partition
+            for partition in self.cluster.partitions
+            if names <= set(partition.nodes) and not partition.allow_groups and not _restricts(partition.settings)
+        ]
+        tidy = [["scancel", f"--name={JOB_NAME}", f"--user={self.user}"]]
+        tidy += [] if fitting else [["scontrol", "delete", f"PartitionName={JOB_NAME}"]]
+        self.controller.promise("jobs", *tidy)
+        if not fitting:
+            self.controller.run(*tidy[1])
+            own = (f"PartitionName={JOB_NAME}", f"Nodes={fold(names)}", "Hidden=YES", "PriorityTier=0")
+            self.controller.must("scontrol", "create", *own)
+        partition = max(fitting, key=lambda partition: partition.default).name if fitting else JOB_NAME
+        self._options = [f"--job-name={JOB_NAME}", f"--partition={partition}", f"--mem={JOB_MB}", "--time=2"]
+        self._options += [
+            "--chdir=/tmp",
+            "--cpus-per-task=1",
+            *([f"--reservation={reservation}"] if reservation else []),
+        ]
+        yield
+        for command in tidy:
+            poll(partial(lambda argv: self.controller.run(*argv).ok, command), 10)
+        self.controller.promise("jobs")
+
+    def _srun(self, login: Session, names: list[str], script: str, *options: str) -> Output:
+        placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
+        argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
+        return login.run(*argv, timeout=JOB_SECONDS, user=self.user)
+
+    def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
+        if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
+            return Proof(claim, tuple(names), "not tested", "busy with other jobs")
+        return _proof(claim, names, _failure(output) or judge(output.stdout))
+
+    def _others_queue(self) -> bool:
+        return any(name != JOB_NAME for name in self.controller.must("squeue", "-ah", "-o", "%j").splitlines())
+
+    def _srun_across(self, login: Session, nodes: list[Node]) -> Proof:
+        names = [node.name for node in nodes]
+        output = self._srun(login, names, HELLO_JOB)
+        return self._judged(
+            f"srun from {login.name} as {self.user}", names, output, partial(judge_hello, names, self.uid)
+        )
+
+    def _submit_batch(self, node: Node) -> Callable[[], Proof]:
+        """Return a function that waits for the result. The job writes no file, so it needs no shared home."""
+        claim = f"sbatch as {self.user}"
+        options = (*self._options, f"--nodelist={node.name}", "--parsable", "--no-requeue", "--output=/dev/null")
+        submitted = self.logins[0].run("sbatch", *options, f'--wrap=test "$(id -u)" = {self.uid}', user=self.user)
+
+        def state() -> str:
+            return self.controller.must(
+                "squeue", "-ah", "-t", "all", "-o", "%T", "-j", submitted.stdout.strip()
+            ).strip()
+
+        def result() -> Proof:
+            if not submitted.ok:
+                return _proof(claim, [node.name], _failure(submitted))
+            poll(lambda: state() not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING"), 2 * START_SECONDS, 0.3)
+            last = state()
+            if last == "PENDING" and self._others_queue():
+                return Proof(claim, (node.name,), "not tested", "busy with other jobs")
+            return _proof(claim, [node.name], None if last == "COMPLETED" else f"the job is {last}")
+
+        return result
+
+    def _cards(self, node: Node, state: NodeState) -> list[Proof]:
+        requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus else []
+        requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
+        proofs = []
+        for gpu_type, count in requests:
+            gres = f"gpu:{gpu_type}:{count}"
+            claim = f"a job with {gres} opens its own and no other" if count else "a job without a GPU opens none"
+            if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
+                proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
+                continue
+            output = self._srun(self.logins[0], [node.name], CARDS_JOB, *([f"--gres={gres}"] if count else []))
+            proofs.append(self._judged(claim, [node.name], output, partial(judge_cards, node, gpu_type, count)))
+        return proofs
+
+
+def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account: str) -> tuple[str, int]:
+    """An ordinary user with one uid on all hosts: the one named, else the SSH account, else nobody."""
+    for user in [named] if named else [ssh_account, "nobody"]:
+        uids = run.fleet.each(hosts, partial(lambda name, session: session.run("id", "-u", "--", name).stdout, user))
+        distinct = {uid.strip() for uid in uids.values()}
+        if len(distinct) == 1 and (uid := distinct.pop()) not in ("", "0"):
+            return user, int(uid)
+    raise InputError(
+        f"{named or ssh_account} is not an ordinary user with the same uid on every host",
+        "Name one who is with --as.",
+        [f"{name}: {uid.strip() or 'no such user'}" for name, uid in list(uids.items())[:10]],
+    )
+
+
+def _has_room(state: NodeState) -> bool:
+    return state.cpus_used < state.cpus and state.memory_mb - state.memory_used_mb >= JOB_MB
+
+
+def _restricts(settings: Mapping[str, str]) -> bool:
+    """Whether a partition could refuse a small job of ours, or would stop another's for it."""
+    harmless = r"Def\w+|MaxTime"
+    return any(not re.fullmatch(harmless, key, re.IGNORECASE) for key in settings)
+
+
+def _failure(output: Output) -> str | None:
+    return None if output.ok else "; ".join(output.last_lines(2)) or f"exit code {output.code}"
+
+
+def _proof(claim: str, hosts: Collection[str], failure: str | None) -> Proof:
+    return Proof(claim, tuple(hosts), "failed" if failure else "passed", failure or "")

@@ -1,0 +1,70 @@
+"""From a situation to a plan. Nothing here changes a host."""
+
+from dataclasses import dataclass, replace
+
+from labslurm.catalog.series import SERIES
+from labslurm.checks.finding import refuse_faults
+from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.record import Build, Record
+from labslurm.operations.ports import check_ports
+from labslurm.operations.run import Run
+from labslurm.operations.sources import find_source
+from labslurm.plan.intent import Intent
+from labslurm.plan.make import Target, make_plan
+from labslurm.plan.model import Plan
+from labslurm.plan.situation import Situation
+from labslurm.plan.stamps import Observed, observe_request, parse_observed
+from labslurm.plan.steps import Step, steps_for
+from labslurm.plan.wanted import want
+from labslurm.remote.archives import Archives
+from labslurm.remote.session import Session
+from labslurm.render.slurm import render_config
+
+
+@dataclass(frozen=True)
+class Proposal:
+    situation: Situation
+    target: Target
+    plan: Plan
+
+
+def propose(run: Run, situation: Situation, intent: Intent, build: Build | None = None) -> Proposal:
+    """`build` is given when a run plans a second time, and has already been through the preflight."""
+    wanted = want(situation, intent)
+    findings = list(wanted.findings)
+    if build is None and all(host.address for host in wanted.record.hosts.values()):
+        new = situation.facts.keys() - situation.record.hosts.keys()
+        without_firewall = [name for name, host in situation.facts.items() if not host.firewall]
+        findings += check_ports(run, wanted.record, new, without_firewall)
+    refuse_faults(findings, "nothing was changed" if build is None else "found while preparing the hosts")
+    cluster = cluster_of(wanted.record)
+    record = wanted.record.but(
+        files=render_config(cluster, wanted.record.layout), build=build or _choose_build(run, situation)
+    )
+    proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
+    return replace(proposal, plan=replace(proposal.plan, findings=(*findings, *proposal.plan.findings)))
+
+
+def plan_towards(run: Run, situation: Situation, intent: Intent, record: Record, in_doubt: frozenset[str]) -> Proposal:
+    cluster = cluster_of(record)
+    target = Target(record, cluster, steps_for(record, cluster, situation.facts), in_doubt)
+    by_host: dict[str, list[Step]] = {}
+    for step in target.steps:
+        by_host.setdefault(step.host, []).append(step)
+
+    def observe(session: Session) -> Observed:
+        request = observe_request(by_host[session.name])
+        return parse_observed(request, session.call("observe", **request))
+
+    archives = Archives(run.fleet[record.controller])
+    platforms = {host.platform for host in situation.facts.values()}
+    built = [platform for platform in platforms if archives.has(record.chosen_build.archive(platform))]
+    return Proposal(situation, target, make_plan(situation, intent, target, run.fleet.each(by_host, observe), built))
+
+
+def _choose_build(run: Run, situation: Situation) -> Build:
+    if situation.record.installed:
+        return situation.record.chosen_build
+    slurm, controller = situation.config.slurm, run.fleet[situation.controller]
+    with run.report.phase("Finding Slurm's source"):
+        return find_source(slurm.source, SERIES[slurm.version], controller, Archives(controller), run.report.warn)

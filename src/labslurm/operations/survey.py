@@ -1,0 +1,163 @@
+"""Connecting to a cluster and looking at it."""
+
+import secrets
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labslurm.catalog import paths
+from labslurm.checks.finding import Finding, refuse_faults
+from labslurm.cluster.ids import PREFERRED
+from labslurm.cluster.record import Record, parse_record
+from labslurm.errors import HardwareError, InputError, LabslurmError
+from labslurm.facts.gpus import GpuReport, card_key, read_gpus
+from labslurm.facts.host import HostFacts, parse_probe, probe_request
+from labslurm.operations.run import Run, author, now
+from labslurm.plan.situation import Situation
+from labslurm.remote import slurm
+from labslurm.remote.openssh import ConnectError
+from labslurm.remote.session import Session
+from labslurm.spec.config import Config
+from labslurm.spec.model import Host
+
+
+@dataclass(frozen=True)
+class Contact:
+    """Hosts go by their Slurm names from here on."""
+
+    record: Record
+    hosts: Mapping[str, Host]
+    failures: Mapping[str, Finding]
+
+    @property
+    def controller(self) -> str:
+        return next(name for name, host in self.hosts.items() if host.is_controller)
+
+    def installed_record(self) -> Record:
+        if not self.record.installed:
+            raise LabslurmError(f"{self.controller}: no cluster is installed there yet", "Run `labslurm install`.")
+        return self.record
+
+    def find(self, names: Collection[str]) -> frozenset[str]:
+        """The Slurm names of hosts that the administrator named in any way that they go by."""
+        known = {host.inventory_name.lower(): name for name, host in self.record.hosts.items()}
+        known |= {host.name.lower(): name for name, host in self.hosts.items()}
+        known |= {name.lower(): name for name in (*self.record.hosts, *self.hosts)}
+        for name in names:
+            if name.lower() not in known:
+                listing = ", ".join(list(self.hosts)[:12])
+                raise InputError(f"{name} is not a host of this cluster", f"Name one of these: {listing}.")
+        return frozenset(known[name.lower()] for name in names)
+
+
+def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only_controller: bool = False) -> Contact:
+    """`lock` names the command that takes the cluster's lock."""
+    inventory, fleet = run.spec.inventory, run.fleet
+    skipped = {name.lower() for name in skip}
+    wanted = [
+        host
+        for host in inventory.hosts.values()
+        if host.is_controller or not (only_controller or skipped & {host.name.lower(), (host.slurm_name or "").lower()})
+    ]
+    with run.report.phase("Connecting", len(wanted)) as phase:
+        fleet.connect(wanted, phase.advance)
+    failures = {name: Finding.from_error(error.kind, name, error) for name, error in fleet.failures.items()}
+    controller = inventory.controller.name
+    if controller in failures:
+        refuse_faults(failures.values())
+    if lock:
+        fleet.lock(controller, paths.LOCK, f"{author()} (labslurm {lock}, since {now()})")
+    stored = fleet[controller].read(paths.RECORD)
+    record = Record(cluster_id=secrets.token_hex(8)) if stored is None else parse_record(stored)
+    names = _slurm_names(run, record)
+    for old, new in names.items():
+        if old in fleet.sessions:
+            fleet.rename(old, new)
+    return Contact(
+        record,
+        {names[old]: host for old, host in inventory.hosts.items()},
+        {names[old]: replace(finding, hosts=(names[old],)) for old, finding in failures.items()},
+    )
+
+
+def _slurm_names(run: Run, record: Record) -> dict[str, str]:
+    recorded = {host.inventory_name: name for name, host in record.hosts.items()}
+    names: dict[str, str] = {}
+    for host in run.spec.inventory.hosts.values():
+        session = run.fleet.sessions.get(host.name)
+        name = recorded.get(host.name) or host.slurm_name or (session.hostname if session else host.name)
+        if name in names.values() or name == "localhost":
+            raise InputError(
+                f"{host.name}: its name, {name}, does not tell it from the other hosts",
+                f"Give it a name in the inventory, with ansible_host={host.name}.",
+            )
+        names[host.name] = name
+    return names
+
+
+def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Collection[str] = ()) -> Situation:
+    situation = Situation(config, record, contact.hosts, {}, dict(contact.failures))
+    present = [name for name in contact.hosts if name in run.fleet.sessions and name not in skip]
+    with run.report.phase("Looking at the hosts", len(present)) as phase:
+
+        def look(session: Session) -> Situation:
+            try:
+                return _look_at(session, situation)
+            except ConnectError as error:
+                finding = Finding(error.kind, (session.name,), "the connection to it was lost", error.remedy)
+                return replace(situation, unreachable={session.name: finding})
+            finally:
+                phase.advance()
+
+        parts = run.fleet.each(present, look).values()
+    run.fleet.check()
+    merged: dict[str, Any] = {
+        field: {name: value for part in parts for name, value in getattr(part, field).items()}
+        for field in ("facts", "unreachable", "gpu_faults", "gpus", "slurmd_c", "gpu_squatters")
+    }
+    return replace(situation, slurm=next((part.slurm for part in parts if part.slurm), None), **merged)
+
+
+def _look_at(session: Session, situation: Situation) -> Situation:
+    """The part of the situation that one host tells."""
+    name, record = session.name, situation.record
+    computes = situation.hosts[name].is_compute
+    sent = time.time()
+    offset = session.call("now") - (sent + time.time()) / 2
+    numbers = [*PREFERRED.values(), *(number for _, number in situation.config.ids if number)]
+    raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], gpus=computes))
+    facts = parse_probe(raw, session.ssh_connection, offset)
+    part = replace(situation, facts={name: facts})
+    if facts.units["slurmctld"].active and situation.hosts[name].is_controller and record.build:
+        part = replace(part, slurm=slurm.state_if_up(session))
+    if not computes:
+        return part
+    if record.build and (described := session.run(f"{record.prefix}/sbin/slurmd", "-C")).ok:
+        part = replace(part, slurmd_c={name: described.stdout})
+    try:
+        gpus = _read_gpus(name, facts, situation)
+    except HardwareError as error:
+        return replace(part, gpu_faults={name: Finding.from_error("gpu-unreadable", name, error)})
+    processes = session.call("processes", pids=gpus.compute_pids) if gpus.compute_pids else []
+    owners = sorted({process["owner"] for process in processes if "/job_" not in process["cgroups"]})
+    return replace(part, gpus={name: gpus}, gpu_squatters={name: tuple(owners)} if owners else {})
+
+
+def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:
+    excluded = {card_key(entry) for entry in situation.config.options_for(name).exclude_gpus}
+    known = situation.record.nodes[name].cards if name in situation.record.nodes else ()
+    # A card that has died no longer says its UUID, but the record knows where it sits.
+    excluded_places = {card.pci_address for card in known if card.keys & excluded}
+    report = read_gpus(facts.smi, facts.pci, excluded | excluded_places)
+    replaced = {card.pci_address for card in report.cards if not card.keys & excluded} & excluded_places
+    return read_gpus(facts.smi, facts.pci, excluded | (excluded_places - replaced)) if replaced else report
+
+
+def save_record(run: Run, controller: str, record: Record) -> None:
+    session, content = run.fleet[controller], record.model_dump_json(indent=1).encode()
+    current = session.read(paths.RECORD)
+    if current != content:
+        if current is not None:
+            session.write(f"{paths.RECORD}.previous", current)
+        session.write(paths.RECORD, content)

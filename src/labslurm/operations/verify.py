@@ -1,0 +1,36 @@
+"""`labslurm verify`: prove the whole cluster as it stands."""
+
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.assemble import cluster_of
+from labslurm.errors import LabslurmError
+from labslurm.operations.proofs import Prover
+from labslurm.operations.run import Run
+from labslurm.operations.survey import make_contact
+from labslurm.remote import slurm
+
+
+def verify(run: Run, user: str | None) -> list[Proof]:
+    contact = make_contact(run, lock="verify")
+    record = contact.installed_record()
+    controller = run.fleet[contact.controller]
+    if not slurm.answers(controller):
+        failure = slurm.daemon_failure(controller, "slurmctld", "slurmctld does not answer")
+        raise LabslurmError(failure.cause, "Run `labslurm install`, which starts it.", failure.evidence)
+    present = [name for name in record.hosts if name in run.fleet.sessions]
+    states = slurm.read_nodes(controller)
+    proofs = [
+        Proof("answers over SSH", (name,), "not tested", f"drained: {states[name].reason}")
+        if name in states and states[name].held_by_person
+        else Proof("answers over SSH", (name,), "failed", failure.cause)
+        for name, failure in contact.failures.items()
+        if name in record.hosts
+    ]
+    proofs += [Proof("is known to slurmctld", (name,), "failed", "it is not") for name in record.nodes.keys() - states]
+    prover = Prover(run, record, cluster_of(record), present, user)
+    with run.report.phase("Verifying with real jobs") as phase:
+        proofs += prover.prove_hosts(present)
+        nodes = [name for name in record.nodes if name in states and name not in contact.failures]
+        proofs += prover.prove_nodes(nodes, phase)
+    if all(state.out_of_service for state in states.values()):
+        proofs.append(Proof("some node takes jobs", tuple(states), "failed", "every node is out of service"))
+    return proofs

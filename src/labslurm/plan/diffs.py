@@ -1,0 +1,63 @@
+"""Differences in files and settings, in the form that a plan shows."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from labslurm.cluster.record import Record
+from labslurm.plan.conf_changes import keep_hints
+from labslurm.plan.model import FileDiff
+from labslurm.plan.stamps import Observed
+from labslurm.plan.steps import Step, config_paths
+from labslurm.spec.config import Config
+
+
+def file_diffs(steps: Sequence[Step], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
+    versions: dict[tuple[str, str, str, bool], list[str]] = defaultdict(list)
+    ours = config_paths(previous)
+    for step in steps:
+        host = observed[step.host]
+        for path, text in step.files.items():
+            current = host.texts[path]
+            if current != text:
+                stamp = host.stamps.get(step.role)
+                edited = bool(current and stamp and path in ours and host.changed(stamp, [path], ("digest",)))
+                versions[path, current or "", text, edited].append(step.host)
+    diffs: dict[tuple[str, tuple[str, ...], bool], FileDiff] = {}
+    for (path, current, text, edited), hosts in versions.items():
+        lines = _changed_lines(current, text)
+        hints = keep_hints(ours[path], current) if edited and path.endswith("/slurm.conf") else []
+        same = diffs.get((path, lines, edited))
+        diffs[path, lines, edited] = FileDiff(
+            path, (*(same.hosts if same else ()), *hosts), lines, edited, tuple(hints)
+        )
+    return tuple(diffs.values())
+
+
+def _changed_lines(old: str, new: str) -> tuple[str, ...]:
+    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
+    return tuple(line.encode(errors="replace").decode() for line in lines if not line.startswith("@@"))
+
+
+def setting_changes(old: Config, new: Config) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The settings that are new or different, and those that are gone."""
+    before, after = _settings(old), _settings(new)
+    changed = tuple(text for key, text in after.items() if before.get(key) != text)
+    return changed, tuple(text for key, text in before.items() if key not in after)
+
+
+def _settings(config: Config) -> dict[str, str]:
+    # These only say where to find things, and what they found is in the record.
+    left_out: Any = {"slurm": {"source"}, "ids": True, "groups": True, "network": True}
+    return dict(_leaves("", config.model_dump(mode="json", exclude_defaults=True, exclude=left_out)))
+
+
+def _leaves(key: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _leaves(f"{key}.{name}" if key else name, item)
+    elif isinstance(value, list):
+        yield from ((f"{key}: {item}", f"{key}: {item}") for item in value)
+    else:
+        yield key, f"{key}: {'null' if value is None else value}"

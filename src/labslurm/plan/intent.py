@@ -1,0 +1,22 @@
+"""How one changing command differs from another."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Intent:
+    command: str = "install"
+    # The nodes whose changed hardware to accept; None for all. The others keep what the record has.
+    accept: frozenset[str] | None = None
+    remove: frozenset[str] = frozenset()
+    skip: frozenset[str] = frozenset()
+    resume: bool = False
+    full: bool = False
+    renumber: bool = False
+    accept_fewer_gpus: bool = False
+    roll_back: bool = True
+    wait_seconds: float = 3600
+    verify_as: str | None = None
+
+    def accepts(self, node: str) -> bool:
+        return self.accept is None or node in self.accept

@@ -1,0 +1,66 @@
+"""A change as data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labslurm.checks.finding import Finding
+from labslurm.facts.slurm import Job
+from labslurm.plan.restarts import Restarts
+from labslurm.plan.steps import Step
+
+
+@dataclass(frozen=True)
+class Todo:
+    step: Step
+    why: str
+    forced: bool = False  # by --full, and so without a restart
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    hosts: tuple[str, ...]
+    lines: tuple[str, ...]
+    edited_by_hand: bool = False
+    keep_with: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compile:
+    platform: str
+    host: str
+    jobs: int
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    todos: tuple[Todo, ...] = ()
+    compiles: tuple[Compile, ...] = ()
+    diffs: tuple[FileDiff, ...] = ()
+    restarts: Restarts = field(default_factory=Restarts)
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    hardware: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
+    turned_off: tuple[str, ...] = ()
+    # Nodes that must be empty before the change, with the jobs to wait for.
+    drains: tuple[str, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    # Nodes to drain without waiting, by reason: they are away, or their cards are in doubt.
+    holds: Mapping[str, str] = field(default_factory=dict)
+    behind: tuple[str, ...] = ()
+    # Nodes to test with real jobs and then put in service.
+    admit: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def has_work(self) -> bool:
+        parts = (self.todos, self.restarts, self.added, self.removed, self.hardware, self.drains, self.holds)
+        return any(parts) or bool(self.admit)
+
+    @property
+    def needs_yes(self) -> bool:
+        """Whether it does more than add and restart."""
+        return bool(self.drains or self.removed or self.turned_off)

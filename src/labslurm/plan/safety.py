@@ -1,0 +1,90 @@
+"""What a change would do to jobs and cards, and whether it may go ahead."""
+
+from collections.abc import Collection, Iterator
+
+from labslurm.checks.finding import Finding
+from labslurm.cluster.hostlist import fold
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.facts.gpus import card_key
+from labslurm.facts.slurm import SlurmState
+from labslurm.plan.conf_changes import ConfChange, Need
+from labslurm.plan.situation import Situation
+
+
+def check_refused_keys(change: ConfChange) -> Iterator[Finding]:
+    for key, need in change.keys.items():
+        if need == Need.REFUSED:
+            cause = f"{key} cannot change once a cluster is installed: Slurm would lose its queue"
+            yield Finding("setting-refused", (), cause, "Set it back in labslurm.yml.")
+
+
+def check_queue(state: SlurmState, cluster: Cluster, leaving: Collection[str]) -> Iterator[Finding]:
+    """slurmctld ends a job whose partition is gone, or that names a node which is."""
+    partitions = {partition.name for partition in cluster.partitions}
+    for job in state.jobs:
+        if job.state == "COMPLETING":
+            continue
+        if gone := [name for name in job.partitions if name not in partitions]:
+            yield Finding(
+                "partition-in-use",
+                (),
+                f"the partition {gone[0]} still has jobs, which Slurm would end when it goes",
+                "Keep it in labslurm.yml until they have ended; `scontrol update JobId=N Partition=P` moves a "
+                "waiting one.",
+                (str(job),),
+            )
+        elif (named := [name for name in job.named_nodes if name in leaving]) and not set(job.nodes) & set(leaving):
+            yield Finding(
+                "node-named-by-job",
+                tuple(named),
+                f"{job} names it with --nodelist or --exclude, and Slurm would end that job when the node goes",
+                f"Wait for the job, cancel it, or run `scontrol update JobId={job.id} ReqNodeList= ExcNodeList=`.",
+            )
+
+
+def check_lost_types(state: SlurmState, cluster: Cluster) -> Iterator[Finding]:
+    types = {gpu.type for node in cluster.nodes for gpu in node.offered}
+    for job in state.jobs:
+        if job.state == "PENDING" and (gone := set(job.gpu_types) - types):
+            yield Finding(
+                "gpu-type-gone",
+                (),
+                f"{job} asks for {', '.join(sorted(gone))}, which no node will have",
+                f"Ask its owner to submit it again for one of these: {', '.join(sorted(types)) or 'none is left'}.",
+                severity="warning",
+            )
+
+
+def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
+    """A card that exclude_gpus names has been given up in words already."""
+    for name in previous.nodes.keys() & wanted.nodes.keys():
+        excluded = {card_key(entry) for entry in wanted.config.options_for(name).exclude_gpus}
+        before, after = (
+            sum(not card.keys & excluded for card in record.nodes[name].cards) for record in (previous, wanted)
+        )
+        if after < before:
+            present = {card.uuid for card in wanted.nodes[name].cards}
+            yield Finding(
+                "fewer-gpus",
+                (name,),
+                f"it has {after} GPUs where the record has {before}",
+                "If that is meant, pass --accept-fewer-gpus. If not, reseat the card and look in `dmesg`.",
+                tuple(
+                    f"gone: {card.name} ({card.uuid}, PCI {card.pci_address})"
+                    for card in previous.nodes[name].cards
+                    if card.uuid not in present
+                ),
+            )
+
+
+def check_blind_drain(situation: Situation, drains: Collection[str]) -> Iterator[Finding]:
+    """Without the controller, only a node itself can say that it is empty."""
+    unsure = [name for name in drains if name not in situation.facts or situation.facts[name].job_steps]
+    if situation.slurm is None and unsure:
+        yield Finding(
+            "cannot-drain",
+            (situation.controller,),
+            f"slurmctld does not answer, and this change could end jobs on {fold(unsure)}",
+            "Bring slurmctld back first: run `labslurm install` with the settings that worked and --skip for those.",
+        )

@@ -1,0 +1,35 @@
+"""Everything that is known about a cluster at the start of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labslurm.checks.finding import Finding
+from labslurm.cluster.record import Record
+from labslurm.facts.gpus import GpuReport
+from labslurm.facts.host import HostFacts
+from labslurm.facts.slurm import SlurmState
+from labslurm.spec.config import Config
+from labslurm.spec.model import Host
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Hosts go by their Slurm names."""
+
+    config: Config
+    record: Record
+    hosts: Mapping[str, Host]
+    facts: Mapping[str, HostFacts]
+    # Why a host could not be reached, and why a node's cards could not be read.
+    unreachable: Mapping[str, Finding] = field(default_factory=dict)
+    gpu_faults: Mapping[str, Finding] = field(default_factory=dict)
+    gpus: Mapping[str, GpuReport] = field(default_factory=dict)
+    # The output of `slurmd -C`, which a node has only once Slurm is on it.
+    slurmd_c: Mapping[str, str] = field(default_factory=dict)
+    # The owners of GPU processes that Slurm did not start.
+    gpu_squatters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    slurm: SlurmState | None = None  # None while the controller does not answer
+
+    @property
+    def controller(self) -> str:
+        return next(name for name, host in self.hosts.items() if host.is_controller)

@@ -1,0 +1,78 @@
+"""What a host says of its own state, and whether a role has work to do there.
+
+A stamp holds the digest of a role's inputs and the fingerprints of its files, as of its last complete run.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from labslurm.catalog import paths
+from labslurm.facts.units import Unit, parse_units
+from labslurm.plan.steps import Step
+
+Fingerprints = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Stamp:
+    inputs: str
+    fingerprints: Fingerprints
+
+    def encode(self) -> bytes:
+        return json.dumps({"inputs": self.inputs, "fingerprints": self.fingerprints}).encode()
+
+
+@dataclass(frozen=True)
+class Observed:
+    stamps: Mapping[str, Stamp]
+    fingerprints: Fingerprints
+    texts: Mapping[str, str | None]
+    units: Mapping[str, Unit]
+
+    def changed(self, stamp: Stamp, watched: Iterable[str], aspects: tuple[str, ...]) -> list[str]:
+        def seen(fingerprints: Fingerprints, path: str) -> list[object]:
+            return [fingerprints.get(path, {}).get(aspect) for aspect in aspects]
+
+        return [path for path in watched if seen(self.fingerprints, path) != seen(stamp.fingerprints, path)]
+
+
+def observe_request(steps: Iterable[Step]) -> dict[str, Any]:
+    steps = list(steps)
+    return {
+        "stamps": paths.STAMPS,
+        "paths": sorted({path for step in steps for path in step.watched}),
+        "texts": sorted({path for step in steps for path in step.files}),
+        "units": sorted({unit for step in steps for unit in step.enables}),
+    }
+
+
+def parse_observed(request: Mapping[str, Any], raw: Mapping[str, Any]) -> Observed:
+    stamps = {}
+    for name, text in raw["stamps"].items():
+        try:
+            stamps[name] = Stamp(**json.loads(text))
+        except (ValueError, TypeError):
+            continue  # A damaged stamp is no stamp: its role runs again.
+    return Observed(stamps, raw["fingerprints"], raw["texts"], parse_units(request["units"], raw["units"]))
+
+
+def why_run(step: Step, observed: Observed) -> str | None:
+    """None where the role has nothing to do. A live check that fails outranks the stamp."""
+    stamp = observed.stamps.get(step.role)
+    if step.fault:
+        return step.fault
+    if differing := [path for path, text in step.files.items() if observed.texts[path] != text]:
+        return f"writes {', '.join(differing)}"
+    if stamp is None:
+        return "not set up yet"
+    if stamp.inputs != step.digest:
+        return "its settings have changed"
+    if changed := observed.changed(stamp, step.watched, ("digest", "access")):
+        return f"{changed[0]} was changed or removed"
+    if disabled := [name for name in step.enables if not observed.units[name].enabled]:
+        return f"{disabled[0]} does not start at boot"
+    if step.service and not (observed.units[step.service].active or observed.units[step.service].declined):
+        return f"{step.service} is not running"
+    return None

@@ -1,0 +1,154 @@
+"""Which roles each host needs, with their finished inputs."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from labslurm.catalog import paths
+from labslurm.catalog.bundle import role_digest
+from labslurm.catalog.distributions import DISTRIBUTIONS, TIME_KEEPERS
+from labslurm.catalog.series import SERIES
+from labslurm.cluster.ids import differs
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
+from labslurm.render import accepted_gpus
+from labslurm.render.hosts_file import host_entries, with_entries
+
+# These can run before a new node's hardware is known, and change nothing that the rest of the cluster sees.
+PREPARING_ROLES = ("service_accounts", "packages", "munge", "time_sync", "slurm_install")
+
+
+@dataclass(frozen=True)
+class Step:
+    host: str
+    role: str
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    # Variables that the stamp leaves out, because `files` or `fault` already tells whether they hold.
+    unstamped: Mapping[str, Any] = field(default_factory=dict)
+    # Files whose text we know, by path, and other paths that must stay as the role left them.
+    files: Mapping[str, str] = field(default_factory=dict)
+    watched: tuple[str, ...] = ()
+    enables: tuple[str, ...] = ()
+    # A service that must be running, and that the role restarts when given <role>_restart.
+    service: str | None = None
+    fault: str | None = None
+
+    @property
+    def digest(self) -> str:
+        inputs = json.dumps([role_digest(self.role), self.variables], sort_keys=True)
+        return hashlib.sha256(inputs.encode()).hexdigest()
+
+
+def keeps_time(facts: HostFacts) -> bool:
+    """Whether the clock is ours to keep, which it is only where nothing else did when we came."""
+    if facts.membership and facts.membership.keeps_time:
+        return True
+    return not any(facts.units[name].active or facts.units[name].enabled for name in TIME_KEEPERS)
+
+
+def config_paths(record: Record) -> dict[str, str]:
+    return {f"{record.layout.config_dir}/{name}": text for name, text in record.files.items()}
+
+
+def steps_for(record: Record, cluster: Cluster, facts: Mapping[str, HostFacts]) -> list[Step]:
+    entries = host_entries(record.hosts)
+    accepted = {node.name: accepted_gpus.accepted_gpus(node) for node in cluster.nodes}
+    return [
+        step
+        for name, host in facts.items()
+        if name in record.hosts
+        for step in (
+            *_preparing(name, record, host),
+            _hosts_file(name, with_entries(host.hosts_file, entries)),
+            *_firewall(name, record, host),
+            *_slurm(name, record, accepted.get(name)),
+        )
+    ]
+
+
+def _preparing(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
+    yield _accounts(name, record, host)
+    packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *(["chrony"] if keeps_time(host) else [])]
+    missing = [package for package in packages if package not in host.packages]
+    yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
+    yield Step(name, "munge", watched=("/etc/munge", paths.MUNGE_KEY), enables=("munge",), service="munge")
+    if keeps_time(host):
+        yield _time_sync(name, record)
+    programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
+    libraries = [f"{record.prefix}/{path}" for path in SERIES[record.chosen_build.series].required_files]
+    yield Step(name, "slurm_install", {"slurm_install_prefix": record.prefix}, watched=(*programs, *libraries))
+
+
+def _accounts(name: str, record: Record, host: HostFacts) -> Step:
+    layout = record.layout
+    folders = {
+        "munge": ["/etc/munge", "/var/lib/munge", "/var/log/munge", "/run/munge"],
+        "slurm": [layout.state_dir, layout.log_dir],
+    }
+    accounts = [{"name": user, **ids.model_dump(), "folders": folders[user]} for user, ids in record.ids.items()]
+    faults = [
+        f"{'renumbers' if differs(user, ids, host.accounts) else 'creates'} {user} as {ids.uid}:{ids.gid}"
+        for user, ids in record.ids.items()
+        if (host.accounts.uids.get(user), host.accounts.gids.get(user)) != (ids.uid, ids.gid)
+    ]
+    return Step(name, "service_accounts", {"service_accounts_list": accounts}, fault=", ".join(faults) or None)
+
+
+def _time_sync(name: str, record: Record) -> Step:
+    if record.hosts[name].is_controller:
+        variables = {"time_sync_clients": _peers(name, record)}
+    else:
+        variables = {"time_sync_servers": [record.hosts[record.controller].address]}
+    watched = ("/etc/chrony/conf.d/labslurm.conf",)
+    return Step(name, "time_sync", variables, watched=watched, enables=("chrony",), service="chrony")
+
+
+def _hosts_file(name: str, text: str) -> Step:
+    encoded = base64.b64encode(text.encode(errors="surrogateescape")).decode()
+    return Step(name, "hosts_file", unstamped={"hosts_file_base64": encoded}, files={"/etc/hosts": text})
+
+
+def _firewall(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
+    if host.firewall:
+        ports = [f"{first}/tcp" if first == last else f"{first}-{last}/tcp" for first, last in record.ports(name)]
+        ports += ["123/udp"] if record.hosts[name].is_controller and keeps_time(host) else []
+        variables = {"firewall_kind": host.firewall, "firewall_peers": _peers(name, record), "firewall_ports": ports}
+        rules = ("/etc/ufw/user.rules",) if host.firewall == "ufw" else ()
+        yield Step(name, "firewall", variables, watched=rules)
+
+
+def _peers(name: str, record: Record) -> list[str]:
+    return [host.address for other, host in record.hosts.items() if other != name]
+
+
+def _slurm(name: str, record: Record, accepted: str | None) -> Iterator[Step]:
+    layout = record.layout
+    accepted_path = f"{layout.config_dir}/{accepted_gpus.FILE_NAME}"
+    files = {**config_paths(record), **({accepted_path: accepted} if accepted else {})}
+    listed = [{"path": path, "content": text} for path, text in files.items()]
+    yield Step(name, "slurm_config", unstamped={"slurm_config_files": listed}, files=files, watched=tuple(files))
+    if record.hosts[name].is_controller:
+        yield _daemon(name, "slurmctld", record, {"state_dir": layout.state_dir}, layout.state_dir)
+    if accepted:
+        own = {"node_name": name, "spool_dir": layout.spool_dir, "accepted_gpus": accepted_path}
+        yield _daemon(name, "slurmd", record, own, layout.spool_dir, "/usr/local/libexec/labslurm/check-gpus")
+
+
+def _daemon(name: str, daemon: str, record: Record, own: Mapping[str, str], *watched: str) -> Step:
+    variables = {"prefix": record.prefix, "log_dir": record.layout.log_dir, "start": False, **own}
+    return Step(
+        name,
+        daemon,
+        {f"{daemon}_{key}": value for key, value in variables.items()},
+        watched=(
+            f"/etc/systemd/system/{daemon}.service",
+            f"/etc/logrotate.d/{daemon}",
+            record.layout.log_dir,
+            *watched,
+        ),
+        enables=(daemon,),
+    )

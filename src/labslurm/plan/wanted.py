@@ -1,0 +1,144 @@
+"""The record as it will be once a change is made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from labslurm.checks import hosts as host_checks
+from labslurm.checks.finding import Finding, merged
+from labslurm.cluster.addresses import choose_addresses
+from labslurm.cluster.hardware import Hardware, accept
+from labslurm.cluster.ids import choose_ids
+from labslurm.cluster.record import AccountIds, HostRecord, Record
+from labslurm.errors import HardwareError
+from labslurm.facts.topology import Topology, parse_slurmd_c
+from labslurm.plan.intent import Intent
+from labslurm.plan.situation import Situation
+
+
+@dataclass(frozen=True)
+class Wanted:
+    record: Record
+    findings: tuple[Finding, ...]
+    # Nodes whose cards are unreadable, or are not the accepted ones and are not being accepted now.
+    in_doubt: frozenset[str]
+
+
+def want(situation: Situation, intent: Intent) -> Wanted:
+    previous, config = situation.record, situation.config
+    facts = {name: host for name, host in situation.facts.items() if not leaves_wholly(situation, intent, name)}
+    addresses = choose_addresses(facts, config.network, {name: host.address for name, host in previous.hosts.items()})
+    asked = {name: AccountIds(uid=number, gid=number) for name, number in config.ids if number is not None}
+    fixed = previous.ids if previous.installed else asked
+    ids = choose_ids({name: host.accounts for name, host in facts.items()}, fixed)
+    findings = [
+        *_check_membership(situation, intent),
+        *_check_settled(situation, asked),
+        *host_checks.check_systems(facts),
+        *host_checks.check_clocks(facts),
+        *host_checks.check_disks(facts),
+        *host_checks.check_ownership(facts, previous),
+        *host_checks.check_ids(facts, ids, intent.renumber),
+        *host_checks.check_host_key_policy({name: host.connection for name, host in situation.hosts.items()}),
+    ]
+    hosts = {name: host for name, host in previous.hosts.items() if not leaves_wholly(situation, intent, name)}
+    in_doubt = set()
+    for name, given in situation.hosts.items():
+        if name in facts:
+            hardware = None
+            if given.is_compute and name not in intent.remove:
+                hardware, doubt = _hardware(situation, intent, name)
+                findings += doubt
+                in_doubt |= {name} if any(finding.id.startswith("gpu-") for finding in doubt) else set()
+            hosts[name] = HostRecord(
+                inventory_name=given.name,
+                address=addresses[name] or "",
+                hostname=facts[name].hostname,
+                fqdn=facts[name].fqdn,
+                hardware=hardware,
+                verified=name in previous.nodes and hosts[name].verified and hardware == previous.nodes[name],
+            )
+        if name in hosts:
+            roles = {"is_controller": given.is_controller, "is_login": given.is_login, "partitions": given.partitions}
+            hosts[name] = hosts[name].model_copy(update=roles)
+    findings += host_checks.check_addresses(
+        {name: host.address or None for name, host in hosts.items()}, config.network
+    )
+    return Wanted(previous.but(ids=ids, hosts=hosts, config=config), tuple(merged(findings)), frozenset(in_doubt))
+
+
+def leaves_wholly(situation: Situation, intent: Intent, name: str) -> bool:
+    """A controller that stops computing stays in the cluster."""
+    return name in intent.remove and name != situation.controller
+
+
+def _hardware(situation: Situation, intent: Intent, name: str) -> tuple[Hardware | None, list[Finding]]:
+    accepted = situation.record.nodes.get(name)
+    accepting = accepted is None or intent.accepts(name)
+    try:
+        topology = _topology(situation, name, accepted)
+    except HardwareError as error:
+        return accepted, [Finding.from_error("topology-unreadable", name, error)]
+    if fault := situation.gpu_faults.get(name):
+        if accepted and accepting:
+            remedy = f"{fault.remedy} To change the other nodes meanwhile, pass --skip {name}."
+            fault = Finding(fault.id, fault.hosts, fault.cause, remedy, fault.evidence)
+        return accepted, [fault if accepting else fault.as_warning()]
+    seen = accept(accepted, Hardware(topology=topology, cards=situation.gpus[name].cards))
+    if accepting or accepted is None or seen == accepted:
+        return seen, []
+    kind = "topology-changed" if seen.cards == accepted.cards else "gpu-changed"
+    cause = "its hardware differs from the record, and this command leaves that as it is"
+    return accepted, [Finding(kind, (name,), cause, f"Run `labslurm refresh-gres {name}`.", severity="warning")]
+
+
+def _topology(situation: Situation, name: str, accepted: Hardware | None) -> Topology:
+    if name in situation.slurmd_c:
+        return parse_slurmd_c(situation.slurmd_c[name])
+    if accepted:
+        return accepted.topology
+    # An estimate, for the plan alone.
+    host = situation.facts[name]
+    return Topology(
+        cpus=host.cores,
+        boards=1,
+        sockets_per_board=1,
+        cores_per_socket=host.cores,
+        threads_per_core=1,
+        memory_mb=host.memory_mb,
+    )
+
+
+def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]:
+    previous = situation.record
+    for name, finding in situation.unreachable.items():
+        away = name in previous.hosts and (finding.id == "unreachable" or name in intent.remove)
+        yield finding.as_warning() if away else finding
+    for name in previous.hosts.keys() - intent.remove:
+        if name not in situation.hosts:
+            cause = "it is in the cluster but not in the inventory, and stays as it is"
+            remedy = f"Put it back in the inventory, or run `labslurm remove-node {name}`."
+            yield Finding("not-in-inventory", (name,), cause, remedy, severity="warning")
+        elif name in previous.nodes and not situation.hosts[name].is_compute:
+            remedy = f"Put it back in the compute group, or run `labslurm remove-node {name}`."
+            yield Finding("no-longer-compute", (name,), "it is a node, but not in the compute group", remedy)
+    computing = {name for name, host in situation.hosts.items() if host.is_compute} - intent.remove
+    if not computing & situation.facts.keys() and (previous.installed or not situation.unreachable):
+        yield Finding("no-node", (), "no compute host would be left in reach", "Bring at least one back.")
+
+
+def _check_settled(situation: Situation, asked: dict[str, AccountIds]) -> Iterator[Finding]:
+    """What cannot change once a cluster is installed."""
+    previous, slurm = situation.record, situation.config.slurm
+    if not previous.installed:
+        return
+    if previous.controller != situation.controller:
+        cause = f"the controller is recorded as {previous.controller}, and cannot be renamed"
+        yield Finding("controller-renamed", (situation.controller,), cause, "Give it that name in the inventory.")
+    for name, ids in asked.items():
+        if ids.uid != previous.ids[name].uid:
+            cause = f"ids.{name} is {ids.uid}, but the cluster was installed with {previous.ids[name].uid}"
+            yield Finding("ids-changed", (), cause, "Change it back in labslurm.yml, or remove it.")
+    build = previous.chosen_build
+    if slurm.version != build.series or (slurm.source and slurm.source.sha256 not in (None, build.source_sha256)):
+        cause = f"labslurm.yml names another Slurm than the cluster's {build.version} ({build.origin})"
+        yield Finding("version-changed", (), cause, "Change it back: this command never changes the version.")

@@ -1,0 +1,118 @@
+"""The open connections of one run."""
+
+import contextlib
+import resource
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self, TypeVar
+
+from labslurm.errors import LabslurmError
+from labslurm.remote.log import RunLog
+from labslurm.remote.openssh import ConnectError
+from labslurm.remote.session import Session
+from labslurm.spec.model import Host
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+HEARTBEAT_SECONDS = 5
+TIDY_SECONDS = 330
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        # No waiting on Ctrl-C or a failure: closing the connections ends what is in flight.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Fleet:
+    """Sessions by the name that Slurm knows a host by, or by its inventory name until that is known."""
+
+    def __init__(self, log: RunLog, forks: int) -> None:
+        self.log, self.forks = log, forks
+        self.run_id = secrets.token_hex(8)
+        self.sessions: dict[str, Session] = {}
+        self.failures: dict[str, ConnectError] = {}
+        self._lock_holder: Session | None = None
+        self._closing = threading.Event()
+        # Not in TMPDIR: the path of a socket may have only about 100 characters.
+        self.folder = Path(tempfile.mkdtemp(prefix="labslurm-", dir="/tmp"))
+
+    def __enter__(self) -> Self:
+        with contextlib.suppress(ValueError, OSError):
+            most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+        threading.Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        others = [session for session in self.sessions.values() if session is not self._lock_holder]
+        try:
+            # The lock goes last, once the other hosts have come to rest.
+            for group in (others, [self._lock_holder] if self._lock_holder else []):
+                for session in group:
+                    session.hang_up()
+                for session in group:
+                    session.wait_closed(TIDY_SECONDS)
+        finally:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __getitem__(self, name: str) -> Session:
+        self.check()
+        return self.sessions[name]
+
+    def check(self) -> None:
+        """A run that has lost the lock does nothing more."""
+        if self.stopped():
+            raise LabslurmError(
+                "the connection to the controller was lost, and the lock with it", "Run the same command again."
+            )
+
+    def stopped(self) -> bool:
+        return self._closing.is_set() or (self._lock_holder is not None and not self._lock_holder.alive)
+
+    def connect(self, hosts: Iterable[Host], done: Callable[[], None] = lambda: None) -> None:
+        def connect_one(host: Host) -> None:
+            socket = self.folder / secrets.token_hex(6)
+            try:
+                self.sessions[host.name] = Session(
+                    host.name, host.connection, socket, f"LABSLURM_RUN={self.run_id}", self.log
+                )
+            except ConnectError as failure:
+                self.failures[host.name] = failure
+            done()
+
+        in_parallel(connect_one, hosts, self.forks)
+
+    def rename(self, old: str, new: str) -> None:
+        self.sessions[new] = self.sessions.pop(old)
+        self.sessions[new].name = new
+
+    def lock(self, controller: str, path: str, holder: str) -> None:
+        # A run that has just died may still be tidying up.
+        other = self[controller].call("lock", path=path, holder=holder, patience=8)
+        if other is not None:
+            raise LabslurmError(
+                f"{controller}: the cluster is being changed by {other}",
+                "Wait for that run to end. The lock of a run that has died frees itself within a minute.",
+            )
+        self._lock_holder = self[controller]
+
+    def each(self, names: Iterable[str], work: Callable[[Session], Result]) -> dict[str, Result]:
+        names = list(names)
+        return dict(zip(names, in_parallel(lambda name: work(self[name]), names, self.forks), strict=True))
+
+    def _beat(self) -> None:
+        while any(session.alive for session in list(self.sessions.values())) or not self._closing.is_set():
+            for session in list(self.sessions.values()):
+                session.keep_alive()
+            time.sleep(HEARTBEAT_SECONDS)

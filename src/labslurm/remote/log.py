@@ -1,0 +1,24 @@
+"""The full log of a run, on the administrator's machine."""
+
+import os
+import threading
+import time
+from pathlib import Path
+
+KEEP_DAYS = 30
+
+
+class RunLog:
+    def __init__(self, command: str) -> None:
+        folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "labslurm/logs"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for old in folder.glob("*.log"):
+            if old.stat().st_mtime < time.time() - KEEP_DAYS * 86400:
+                old.unlink(missing_ok=True)
+        self.path = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{command}-{os.getpid()}.log"
+        self.path.touch(mode=0o600)
+        self._writing = threading.Lock()
+
+    def write(self, text: str) -> None:
+        with self._writing, self.path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{time.strftime('%H:%M:%S')} {text.strip()}\n")

@@ -1,0 +1,174 @@
+"""Runs roles through ansible-runner, over the run's own connections."""
+
+import os
+import re
+import secrets
+import sysconfig
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import ansible_runner
+import yaml
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from labslurm.catalog.bundle import PLAYBOOKS, ROLES
+from labslurm.errors import LabslurmError
+from labslurm.remote.fleet import Fleet
+from labslurm.remote.session import Session
+
+# Host, then role, then the role's variables.
+Work = Mapping[str, Mapping[str, Mapping[str, Any]]]
+ANSIBLE_CFG = """\
+[defaults]
+interpreter_python = auto_silent
+inventory_unparsed_is_failed = true
+nocolor = true
+internal_poll_interval = 0.005
+[inventory]
+enable_plugins = yaml
+host_pattern_mismatch = ignore
+unparsed_is_failed = true
+[connection]
+pipelining = true
+[ssh_connection]
+transfer_method = piped
+"""
+
+
+class _Text(str):
+    """A value that Ansible must never read as a template."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(_Text, lambda dumper, text: dumper.represent_scalar("!unsafe", str(text), style='"'))
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, str):
+        # Ansible guesses the type of a tagged value, so only text that could be a template is tagged.
+        return _Text(value) if re.search(r"\{[{%#]|^#jinja2", value) else value
+    if isinstance(value, Mapping):
+        return {key: _as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(item) for item in value]
+    return value
+
+
+def _connection_variables(session: Session) -> dict[str, Any]:
+    connection = session.connection
+    variables = {
+        "ansible_connection": "local" if connection.local else "ssh",
+        "ansible_host": "labslurm-session",
+        "ansible_user": session.user,
+        "ansible_ssh_executable": connection.ssh_executable,
+        # With no way to connect by itself, Ansible stops when the run's checked connection does.
+        "ansible_ssh_args": f"-F /dev/null -o ControlPath={session.socket} -o ProxyCommand=false",
+        "ansible_python_interpreter": session.python,
+        "ansible_become": session.user != "root",
+        "ansible_become_exe": connection.become_exe,
+    }
+    if connection.become_password is not None:
+        variables["ansible_become_password"] = connection.become_password
+    return variables
+
+
+def _inventory(fleet: Fleet, work: Work) -> str:
+    hosts = {
+        host: {
+            **_connection_variables(fleet[host]),
+            **{name: value for variables in roles.values() for name, value in variables.items()},
+            "labslurm_run": fleet.run_id,
+        }
+        for host, roles in work.items()
+    }
+    groups: dict[str, Any] = {}
+    for host, roles in work.items():
+        for role in roles:
+            groups.setdefault(f"labslurm_{role}", {"hosts": {}})["hosts"][host] = None
+    return yaml.dump(_as_data({"all": {"hosts": hosts, "children": groups}}), Dumper=_Dumper)
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    # The administrator's Ansible settings have already gone into the connections; the rest would change our plays.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    return {
+        **inherited,
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), _user_scripts(), os.environ.get("PATH", os.defpath)]),
+        "LC_ALL": "C.UTF-8",
+        "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
+        "ANSIBLE_ROLES_PATH": str(ROLES),
+        "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
+        "ANSIBLE_HOST_KEY_CHECKING": "True",
+    }
+
+
+def _user_scripts() -> str:
+    return sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
+
+
+class _Watcher:
+    """Follows Ansible's events: logs them, reports progress and keeps the failures."""
+
+    def __init__(self, fleet: Fleet, on_task: Callable[[str], None], echo: Callable[[str], None]) -> None:
+        self.fleet, self.on_task, self.echo = fleet, on_task, echo
+        self.failures: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        self.output: list[str] = []
+
+    def __call__(self, event: dict[str, Any]) -> bool:
+        data = event.get("event_data", {})
+        if text := event.get("stdout", "").strip():
+            self.output.append(text)
+            self.fleet.log.write(text)
+            self.echo(text)
+        if event["event"] == "playbook_on_task_start":
+            self.on_task(data["task"])
+        elif event["event"] in ("runner_on_failed", "runner_on_unreachable"):
+            self.failures.setdefault((data["task"], _words(data["res"])), []).append(data["host"])
+        return False  # Keeps the event, with its results, off the disk.
+
+    def error(self) -> LabslurmError:
+        if not self.failures:
+            return LabslurmError("Ansible could not run the roles", "Run again with -v.", self.output[-6:])
+        causes = [f'{", ".join(hosts)}: "{task}" failed' for (task, _), hosts in self.failures.items()]
+        evidence = [line for _, words in self.failures for line in words]
+        return LabslurmError("; ".join(causes), "Mend that, then run the same command again.", evidence)
+
+
+def _words(result: Mapping[str, Any]) -> tuple[str, ...]:
+    result = next((item for item in result.get("results", ()) if item.get("failed")), result)
+    text = str(result.get("stderr") or result.get("msg") or "The task handles a secret, so its output is hidden.")
+    return tuple(line[:300] for line in text.splitlines() if line.strip())[-10:]
+
+
+def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Callable[[str], None]) -> None:
+    watcher = _Watcher(fleet, on_task, echo)
+    # The inventory holds secrets, so it reaches the disk only under a password that is never stored.
+    password = secrets.token_hex(32)
+    vault = VaultLib([("default", VaultSecret(password.encode()))])
+    with tempfile.TemporaryDirectory(dir=fleet.folder, ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        (folder / "ansible.cfg").write_text(ANSIBLE_CFG)
+        (folder / "hosts.yml").write_bytes(vault.encrypt(_inventory(fleet, work)))
+        config = ansible_runner.RunnerConfig(
+            private_data_dir=name,
+            playbook=str(PLAYBOOKS / "apply.yml"),
+            inventory=str(folder / "hosts.yml"),
+            cmdline="--ask-vault-pass",
+            passwords={r"Vault password:\s*$": password},
+            settings={"pexpect_timeout": 0.2, "suppress_output_file": True, "suppress_ansible_output": True},
+            forks=fleet.forks,
+            suppress_env_files=True,
+        )
+        config.prepare()
+        own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
+        config.env = {**own, **_environment(folder)}
+        runner = ansible_runner.Runner(config, event_handler=watcher, cancel_callback=fleet.stopped)
+        runner.run()
+    if runner.rc != 0:
+        fleet.check()
+        raise watcher.error()

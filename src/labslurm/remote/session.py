@@ -1,0 +1,192 @@
+"""One OpenSSH connection to a host, with the visitor running as root at its far end."""
+
+import base64
+import contextlib
+import itertools
+import json
+import os
+import shlex
+import subprocess
+import threading
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, cast
+
+from labslurm.errors import LabslurmError
+from labslurm.facts.output import Output
+from labslurm.remote.log import RunLog
+from labslurm.remote.openssh import ConnectError, explain_failure, ssh_command, ssh_environment
+from labslurm.spec.model import Connection
+
+READY = "labslurm-ready"
+SUDO_PROMPT = "labslurm-sudo-prompt"
+LOGIN_SECONDS = 45
+ANSWER_SECONDS = 120
+# One line without quotes or exclamation marks, so that it passes through any login shell.
+BOOTSTRAP = f'import sys,json;print("\\n{READY}",flush=True);exec(json.loads(sys.stdin.buffer.readline()))'
+LOADER = """
+import sys, types
+package = sys.modules["visitor"] = types.ModuleType("visitor")
+package.__path__ = []
+for name, source in {sources!r}:
+    module = sys.modules["visitor." + name] = types.ModuleType("visitor." + name)
+    module.__package__ = "visitor"
+    exec(compile(source, name, "exec"), module.__dict__)
+    setattr(package, name, module)
+package.serve.serve({marker!r})
+"""
+VISITOR_MODULES = ("commands", "files", "network", "probe", "sources", "leaving", "serve")
+
+
+@cache
+def _visitor(run_marker: str) -> bytes:
+    folder = Path(__file__).with_name("visitor")
+    sources = [(name, (folder / f"{name}.py").read_text("utf-8")) for name in VISITOR_MODULES]
+    return json.dumps(LOADER.format(sources=sources, marker=run_marker)).encode() + b"\n"
+
+
+def _start_script(connection: Connection) -> str:
+    python = f'{shlex.join([connection.python or "python3", "-I", "-c", BOOTSTRAP])} "$(id -un)" "$SSH_CONNECTION"'
+    asking = "-n" if connection.become_password is None else f"-S -p {SUDO_PROMPT}"
+    return f'cd /; if [ "$(id -u)" = 0 ]; then exec {python}; else exec {connection.become_exe} {asking} {python}; fi'
+
+
+class Session:
+    """Calls may come from several threads. Ansible shares the connection, so nothing outlives it."""
+
+    def __init__(self, name: str, connection: Connection, socket: Path, run_marker: str, log: RunLog) -> None:
+        self.name, self.connection, self.socket, self._log = name, connection, socket, log
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, Future[dict[str, Any]]] = {0: Future()}
+        self._sending = threading.Lock()
+        self._stderr = b""
+        self.alive = True
+        argv = ["sh", "-c", _start_script(connection)]
+        if not connection.local:
+            sharing = ("-T", "-oControlMaster=yes", f"-oControlPath={socket}", "-oControlPersist=no")
+            argv = [*ssh_command(connection, *sharing), shlex.join(argv)]
+        try:
+            # A session of its own keeps Ctrl-C from ending the connection before the host has tidied up.
+            self._process = subprocess.Popen(
+                argv,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=ssh_environment(connection),
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise LabslurmError(f"{argv[0]} is not installed here", "Install openssh-client.") from None
+        self._stdin = cast(IO[bytes], self._process.stdin)
+        self._errors = threading.Thread(target=self._read_errors, daemon=True)
+        self._errors.start()
+        greeting = self._waiting[0]
+        threading.Thread(target=self._read_answers, args=(run_marker,), daemon=True).start()
+        try:
+            hello = greeting.result(connection.timeout + LOGIN_SECONDS)["result"]
+        except TimeoutError:
+            self._process.kill()
+            raise ConnectError(
+                "login", "the login hangs", "Look on it for a hung mount, or a shell profile that waits for input."
+            ) from None
+        self.python: str = hello["python"]
+        self.hostname: str = hello["hostname"].partition(".")[0]
+        self.user: str = hello["arguments"][0]
+        self.ssh_connection: str = hello["arguments"][1]
+
+    def call(self, action: str, seconds: float = ANSWER_SECONDS, /, **arguments: Any) -> Any:
+        number = next(self._ids)
+        future = self._waiting[number] = Future()
+        if not self.alive:
+            raise self._lost()
+        self._send(json.dumps({"id": number, "action": action, "arguments": arguments}).encode() + b"\n")
+        try:
+            answer = future.result(seconds)
+        except ConnectError:
+            raise self._lost() from None
+        except TimeoutError:
+            raise LabslurmError(
+                f"{self.name}: no answer to `{action}` in {seconds:.0f} s", "Look on it for a hung mount or disk."
+            ) from None
+        if "error" in answer:
+            raise LabslurmError(f"{self.name}: {action} failed: {answer['error']}", "Mend that, then run this again.")
+        return answer["result"]
+
+    def run(self, *argv: str, timeout: float = 30, stdin: str = "", user: str | None = None) -> Output:
+        output = Output(**self.call("run", timeout + 30, argv=argv, timeout=timeout, stdin=stdin, user=user))
+        self._log.write(f"{self.name}$ {shlex.join(argv)} -> {output.code}\n{output.stderr}")
+        return output
+
+    def must(self, *argv: str, timeout: float = 30) -> str:
+        output = self.run(*argv, timeout=timeout)
+        if not output.ok:
+            raise LabslurmError(
+                f"{self.name}: `{shlex.join(argv)}` failed", "Mend that, then run this again.", output.last_lines()
+            )
+        return output.stdout
+
+    def read(self, path: str) -> bytes | None:
+        content = self.call("read", 600, path=path)
+        return None if content is None else base64.b64decode(content)
+
+    def write(self, path: str, content: bytes) -> None:
+        self.call("write", 600, path=path, content=base64.b64encode(content).decode())
+
+    def promise(self, name: str, *argvs: list[str]) -> None:
+        """Have the host run these commands if the connection ends. Without commands, take the promise back."""
+        self.call("promise", name=name, argvs=argvs)
+
+    def keep_alive(self) -> None:
+        if self._sending.acquire(blocking=False):
+            self._sending.release()
+            self._send(b"\n")
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stdin.close()
+
+    def wait_closed(self, seconds: float) -> None:
+        try:
+            self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+
+    def _lost(self) -> ConnectError:
+        return ConnectError("unreachable", f"{self.name}: the connection was lost", "Run the same command again.")
+
+    def _send(self, data: bytes) -> None:
+        # A broken pipe is reported by the reader, which sees the connection end.
+        with self._sending, contextlib.suppress(OSError, ValueError):
+            self._stdin.write(data)
+            self._stdin.flush()
+
+    def _read_errors(self) -> None:
+        answered = False
+        with cast(IO[bytes], self._process.stderr) as stream:
+            while chunk := os.read(stream.fileno(), 4096):
+                self._stderr = (self._stderr + chunk)[-65536:]
+                if SUDO_PROMPT.encode() in self._stderr:
+                    self._stderr = self._stderr.replace(SUDO_PROMPT.encode(), b"")
+                    if answered:
+                        self.hang_up()
+                    else:
+                        self._send(f"{self.connection.become_password}\n".encode())
+                    answered = True
+
+    def _read_answers(self, run_marker: str) -> None:
+        with cast(IO[bytes], self._process.stdout) as stream:
+            # Whatever a shell profile prints comes before the ready line, and is passed over.
+            if any(line.strip() == READY.encode() for line in stream):
+                self._send(_visitor(run_marker))
+            for line in stream:
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    answer = json.loads(line)
+                    self._waiting.pop(answer["id"]).set_result(answer)
+        self.alive = False
+        self._errors.join(2)
+        stderr = self._stderr.decode(errors="replace")
+        if stderr:
+            self._log.write(f"{self.name}: ssh said: {stderr}")
+        for future in list(self._waiting.values()):
+            future.set_exception(explain_failure(self.connection, stderr))

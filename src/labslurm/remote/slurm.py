@@ -1,0 +1,62 @@
+"""Asking and telling the running slurmctld."""
+
+import re
+from collections.abc import Collection
+
+from labslurm.cluster.hostlist import fold
+from labslurm.errors import LabslurmError
+from labslurm.facts.slurm import SHOW_JOBS, SHOW_NODES, NodeState, SlurmState, parse_jobs, parse_nodes
+from labslurm.remote.session import Session
+
+_TROUBLE = re.compile(r"fatal|error|fail|labslurm", re.IGNORECASE)
+
+
+def answers(controller: Session) -> bool:
+    """Unlike the other commands, ping does not retry for many seconds when the daemon is down."""
+    return controller.run("scontrol", "ping", timeout=15).ok
+
+
+def read_nodes(controller: Session) -> dict[str, NodeState]:
+    return parse_nodes(controller.must(*SHOW_NODES))
+
+
+def read_state(controller: Session) -> SlurmState:
+    # Nodes first: a job that starts in between is then seen, not missed.
+    return SlurmState(read_nodes(controller), parse_jobs(controller.must(*SHOW_JOBS)))
+
+
+def state_if_up(controller: Session) -> SlurmState | None:
+    return read_state(controller) if answers(controller) else None
+
+
+def drain_command(nodes: Collection[str], reason: str) -> list[str]:
+    return ["scontrol", "update", f"NodeName={fold(nodes)}", "State=DRAIN", f"Reason={reason}"]
+
+
+def drain(controller: Session, nodes: Collection[str], reason: str) -> None:
+    if nodes:
+        controller.must(*drain_command(nodes, reason))
+
+
+def resume(controller: Session, nodes: Collection[NodeState]) -> None:
+    """UNDRAIN keeps what Slurm knows of a node, where RESUME makes it wait for the node to answer again."""
+    down = [node.name for node in nodes if node.states & {"DOWN", "FAIL"}]
+    drained = [node.name for node in nodes if "DRAIN" in node.states and node.name not in down]
+    for state, names in (("RESUME", down), ("UNDRAIN", drained)):
+        if names:
+            controller.must("scontrol", "update", f"NodeName={fold(names)}", f"State={state}")
+
+
+def daemon_failure(host: Session, daemon: str, cause: str) -> LabslurmError:
+    """An error that carries the daemon's own last words."""
+    invocation = host.run("systemctl", "show", "--value", "--property=InvocationID", daemon).stdout.strip()
+    match = f"_SYSTEMD_INVOCATION_ID={invocation}" if invocation else f"--unit={daemon}"
+    host.run("journalctl", "--sync")
+    lines = host.run("journalctl", match, "--lines=60", "--output=cat", "--no-pager").stdout.splitlines()
+    words = list(dict.fromkeys(line for line in lines if _TROUBLE.search(line))) or lines
+    return LabslurmError(f"{host.name}: {cause}", f"See `journalctl -u {daemon}` there.", words[-5:])
+
+
+def unit_failed(host: Session, daemon: str) -> bool:
+    state = host.run("systemctl", "show", "--value", "--property=SubState", daemon).stdout.strip()
+    return state in ("failed", "dead", "auto-restart")

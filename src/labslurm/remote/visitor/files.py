@@ -1,0 +1,72 @@
+"""Reading, fingerprinting and atomically writing files."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+import os
+import stat
+from typing import Any
+
+
+def text(path: str) -> str | None:
+    try:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ProcessLookupError):
+        return None
+
+
+def read(path: str) -> str | None:
+    try:
+        with open(path, "rb") as file:
+            return base64.b64encode(file.read()).decode()
+    except FileNotFoundError:
+        return None
+
+
+def write(path: str, content: str) -> None:
+    """Write one of labslurm's own files, which root alone may read."""
+    folder = os.path.dirname(path)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    partial = path + ".partial"
+    try:
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(base64.b64decode(content))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    finally:
+        remove([partial])
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove(paths: list[str]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def fingerprints(paths: list[str]) -> dict[str, dict[str, Any]]:
+    """Describe each path that exists."""
+    found = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        digest = hashlib.sha256(os.path.realpath(path).encode(errors="surrogateescape"))
+        if stat.S_ISREG(status.st_mode):
+            with open(path, "rb") as file:
+                digest.update(file.read())
+        found[path] = {
+            "digest": digest.hexdigest(),
+            "access": f"{status.st_uid}:{status.st_gid}:{stat.S_IMODE(status.st_mode):o}",
+            "modified": status.st_mtime_ns,
+        }
+    return found

@@ -1,0 +1,105 @@
+"""Everything that a run needs to know about a host. Nothing here changes it."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import platform
+import pwd
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import commands, files, network
+
+DRIVER_SECONDS = 30
+
+
+def probe(
+    texts: list[str], programs: list[str], folders: list[str], accounts: list[str], units: list[str], gpus: bool
+) -> dict[str, Any]:
+    wanted = {
+        "fqdn": (["hostname", "--fqdn"], 3),
+        "passwd": (["getent", "passwd", *accounts], 20),
+        "group": (["getent", "group", *accounts], 20),
+        "packages": (["dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n"], 30),
+        "ufw": (["ufw", "status"], 20),
+    }
+    if gpus and shutil.which("nvidia-smi", path=commands.PATH):
+        wanted["nvidia-smi"] = (["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        started = {name: pool.submit(commands.run, *command) for name, command in wanted.items()}
+        return {
+            "hostname": socket.gethostname(),
+            "machine": platform.machine(),
+            "cores": len(os.sched_getaffinity(0)),
+            "systemd": os.path.isdir("/run/systemd/system"),
+            "addresses": network.addresses(),
+            "pci": _pci_devices(),
+            "texts": {path: files.text(path) for path in texts},
+            "programs": _find_programs(programs),
+            "free_bytes": {folder: _free_bytes(folder) for folder in folders},
+            "units": _unit_states(units),
+            "job_steps": _job_steps(),
+            "outputs": {name: future.result() for name, future in started.items()},
+        }
+
+
+def observe(stamps: str, paths: list[str], texts: list[str], units: list[str]) -> dict[str, Any]:
+    """The state of what the roles look after."""
+    return {
+        "stamps": {os.path.basename(path): files.text(path) for path in glob.glob(stamps + "/*")},
+        "fingerprints": files.fingerprints(paths),
+        "texts": {path: files.text(path) for path in texts},
+        "units": _unit_states(units),
+    }
+
+
+def processes(pids: list[int]) -> list[dict[str, str]]:
+    """The owner and cgroups of each process that still exists."""
+    found = []
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            owner = str(os.stat(f"/proc/{pid}").st_uid)
+            with contextlib.suppress(KeyError):
+                owner = pwd.getpwuid(int(owner)).pw_name
+            found.append({"owner": owner, "cgroups": files.text(f"/proc/{pid}/cgroup") or ""})
+    return found
+
+
+def _unit_states(units: list[str]) -> str:
+    properties = "Id,LoadState,ActiveState,UnitFileState,ConditionResult,ConditionTimestampMonotonic"
+    return str(commands.run(["systemctl", "show", "--property", properties, *units])["stdout"]) if units else ""
+
+
+def _job_steps() -> int:
+    # Under cgroup v2 one slurmstepd always runs. Those of jobs have the job's id in brackets in their title.
+    return sum(
+        files.text(folder + "/comm") == "slurmstepd\n" and "[" in (files.text(folder + "/cmdline") or "")
+        for folder in glob.glob("/proc/[0-9]*")
+    )
+
+
+def _pci_devices() -> list[dict[str, str | None]]:
+    return [
+        {
+            "address": os.path.basename(device),
+            "vendor": (files.text(device + "/vendor") or "").strip(),
+            "device_class": (files.text(device + "/class") or "").strip(),
+            "driver": os.path.basename(os.readlink(device + "/driver")) if os.path.islink(device + "/driver") else None,
+        }
+        for device in sorted(glob.glob("/sys/bus/pci/devices/*"))
+    ]
+
+
+def _find_programs(names: list[str]) -> list[str]:
+    candidates = [os.path.join(folder, name) for folder in commands.PATH.split(":") for name in names]
+    return sorted({os.path.realpath(path) for path in candidates if os.path.exists(path)})
+
+
+def _free_bytes(folder: str) -> int:
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    return shutil.disk_usage(folder).free

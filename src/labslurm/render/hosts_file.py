@@ -1,0 +1,51 @@
+"""/etc/hosts with the cluster's names in it."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from labslurm.cluster.record import HostRecord
+
+BEGIN = "# BEGIN labslurm: edits up to the END line are overwritten"
+END = "# END labslurm"
+SET_ASIDE = "# labslurm set aside: "
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+
+
+def host_entries(hosts: Mapping[str, HostRecord]) -> dict[str, list[str]]:
+    """The names of each address. The full name comes first, so that `hostname --fqdn` stays as it was."""
+    own_names = Counter(host.hostname.lower() for host in hosts.values())
+    slurm_names = {name.lower() for name in hosts}
+    entries = {}
+    for name, host in hosts.items():
+        own = host.hostname.lower()
+        unique = own == name.lower() or (own_names[own] == 1 and own not in slurm_names)
+        names = [host.fqdn, host.hostname] if unique and own != "localhost" else []
+        names += [name, host.inventory_name if host.inventory_name.startswith(f"{name}.") else None]
+        entries[host.address] = [name for name in dict.fromkeys(names) if name and _NAME.fullmatch(name)]
+    return entries
+
+
+def with_entries(text: str, entries: Mapping[str, list[str]]) -> str:
+    """Keeps every line of the administrator's, except that no name of the cluster stays on a loopback address."""
+    ours = {name.lower() for names in entries.values() for name in names}
+    block = [BEGIN, *(f"{address}\t{' '.join(names)}" for address, names in entries.items()), END]
+    lines = text.removesuffix("\n").split("\n") if text else []
+    marks = [line.rstrip() for line in lines]
+    start = stop = len(lines)
+    if END in marks and BEGIN in marks[: marks.index(END)]:
+        stop = marks.index(END) + 1
+        start = max(index for index in range(stop) if marks[index] == BEGIN)
+    before, after = (
+        [new for line in part if line.rstrip() not in (BEGIN, END) for new in _off_loopback(line, ours)]
+        for part in (lines[:start], lines[stop:])
+    )
+    return "\n".join([*before, *block, *after]) + "\n"
+
+
+def _off_loopback(line: str, ours: set[str]) -> list[str]:
+    address, *names = line.partition("#")[0].split() or [""]
+    others = [name for name in names if name.lower() not in ours]
+    if others == names or not (address.startswith("127.") or address == "::1"):
+        return [line]
+    return [SET_ASIDE + line, *([f"{address}\t{' '.join(others)}"] if others else [])]
