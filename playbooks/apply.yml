@@ -7,6 +7,12 @@
   environment: &marked {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
   roles: [service_accounts]
 
+- name: Name the hosts
+  hosts: labslurm_hosts_file
+  gather_facts: false
+  environment: *marked
+  roles: [hosts_file]
+
 - name: Install packages
   hosts: labslurm_packages
   gather_facts: false
@@ -36,12 +42,6 @@
   gather_facts: false
   environment: *marked
   roles: [slurm_install]
-
-- name: Name the hosts
-  hosts: labslurm_hosts_file
-  gather_facts: false
-  environment: *marked
-  roles: [hosts_file]
 
 - name: Open firewalls
   hosts: labslurm_firewall

@@ -50,7 +50,8 @@ def cards_by_minor(xml: str) -> dict[int, dict[str, Any]]:
 
 def same_model(card: dict[str, Any], accepted: dict[str, Any]) -> bool:
     # ECC and the driver take a varying part of the memory.
-    near = abs(card["memory_mb"] - accepted["memory_mb"]) <= accepted["memory_mb"] / 8
+    memory = accepted["memory_mb"] or 0
+    near = abs(card["memory_mb"] - memory) <= memory / 8
     return bool(card["uuid"] == accepted["uuid"] or (card["name"] == accepted["name"] and near))
 
 

@@ -17,13 +17,15 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Change": [install.install],
-    "Look": [verify.verify, render.render],
-}
-for purpose in COMMANDS:
-    for command in COMMANDS[purpose]:
+
+
+def _add(purpose: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
         app.command(rich_help_panel=purpose)(with_flags(command))
+
+
+_add("Change", install.install)
+_add("Look", verify.verify, render.render)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 
 

@@ -12,7 +12,8 @@ from labslurm.plan.model import FileDiff, Plan
 _COLOURS = {"+": "green", "-": "red"}
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: Plan, whole: bool = False) -> None:
+    """The files of a first install are long and all new, so they are shown only if `whole`."""
     sections = {
         "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
         "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
@@ -22,8 +23,10 @@ def print_plan(plan: Plan) -> None:
     if plan.has_work:
         for title, lines in sections.items():
             _section(title, lines)
-        for diff in plan.diffs:
+        for diff in plan.diffs if whole or not plan.first_install else ():
             _print_diff(diff)
+        if plan.first_install and not whole:
+            results.print("  (`labslurm plan` shows the text of these files)")
         _section("Then, in order", [f"{number}. {text}" for number, text in enumerate(_order(plan), 1)])
         _section("Jobs to wait for", [f"{job} on {fold(job.nodes)}" for job in plan.jobs])
         results.print()
@@ -81,8 +84,14 @@ def restart_order(plan: Plan) -> Iterator[str]:
     for todo in plan.todos:
         if todo.step.service and not todo.forced:
             services[todo.step.service].append(todo.step.host)
-    yield from (f"restart {service} on {fold(hosts)}" for service, hosts in services.items())
+    yield from (
+        f"{'start' if plan.first_install else 'restart'} {service} on {fold(hosts)}"
+        for service, hosts in services.items()
+    )
     restarts = plan.restarts
+    if plan.first_install:
+        yield from ("start slurmctld", f"start slurmd on {fold(restarts.slurmds)}")
+        return
     if restarts.slurmctld:
         yield "stop slurmctld (jobs keep running)"
     if restarts.slurmds:

@@ -23,7 +23,6 @@ from labslurm.plan.intent import Intent
 from labslurm.plan.model import Plan
 from labslurm.plan.safety import check_queue
 from labslurm.plan.service import CHANGING
-from labslurm.plan.steps import PREPARING_ROLES
 from labslurm.remote import slurm
 from labslurm.spec.config import Config
 
@@ -73,7 +72,7 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
 
 def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) -> Proposal:
     """Prepared hosts can run `slurmd -C`, and a controller that was silent may answer now."""
-    if not any(todo.step.role in PREPARING_ROLES for todo in agreed.plan.todos):
+    if not any(todo.step.preparing for todo in agreed.plan.todos):
         return agreed
     chosen = agreed.target.record
     record = contact.record.but(ids=chosen.ids, build=chosen.build)
@@ -104,7 +103,7 @@ def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
     # Else one that the GPU check holds back would start by itself, and register against the old configuration.
     restarting = set(plan.drains) & set(plan.restarts.slurmds)
     run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
-    todos = [todo for todo in plan.todos if todo.step.role not in PREPARING_ROLES]
+    todos = [todo for todo in plan.todos if not todo.step.preparing]
     if hosts := {todo.step.host for todo in todos}:
         with run.report.phase("Configuring hosts", len(hosts)) as phase:
             apply_todos(run, todos, lambda _: {}, phase.detail)

@@ -17,7 +17,7 @@ from labslurm.operations.run import Phase, Run
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.situation import Situation
-from labslurm.plan.steps import PREPARING_ROLES, keeps_time
+from labslurm.plan.steps import keeps_time
 from labslurm.remote.archives import Archives
 from labslurm.remote.fleet import in_parallel
 from labslurm.remote.roles import Work
@@ -39,7 +39,7 @@ def claim_hosts(run: Run, record: Record, facts: Mapping[str, HostFacts]) -> Non
 
 
 def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record, plan: Plan) -> None:
-    todos = [todo for todo in plan.todos if todo.step.role in PREPARING_ROLES]
+    todos = [todo for todo in plan.todos if todo.step.preparing]
     if not todos:
         return
     controller = run.fleet[record.controller]

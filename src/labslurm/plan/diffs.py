@@ -10,6 +10,7 @@ from labslurm.plan.conf_changes import keep_hints
 from labslurm.plan.model import FileDiff
 from labslurm.plan.stamps import Observed
 from labslurm.plan.steps import Step, config_paths
+from labslurm.render import accepted_gpus
 from labslurm.spec.config import Config
 
 
@@ -20,7 +21,8 @@ def file_diffs(steps: Sequence[Step], observed: Mapping[str, Observed], previous
         host = observed[step.host]
         for path, text in step.files.items():
             current = host.texts[path]
-            if current != text:
+            # The plan tells of the accepted cards in words, under "Hardware".
+            if current != text and not path.endswith(accepted_gpus.FILE_NAME):
                 stamp = host.stamps.get(step.role)
                 edited = bool(current and stamp and path in ours and host.changed(stamp, [path], ("digest",)))
                 versions[path, current or "", text, edited].append(step.host)

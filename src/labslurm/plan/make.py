@@ -59,6 +59,7 @@ def make_plan(
     ]
     return replace(
         service,
+        first_install=not previous.installed,
         todos=todos,
         compiles=compiles,
         diffs=file_diffs(target.steps, observed, previous),

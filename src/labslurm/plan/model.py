@@ -35,6 +35,7 @@ class Compile:
 
 @dataclass(frozen=True)
 class Plan:
+    first_install: bool = False
     todos: tuple[Todo, ...] = ()
     compiles: tuple[Compile, ...] = ()
     diffs: tuple[FileDiff, ...] = ()

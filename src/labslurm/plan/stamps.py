@@ -6,6 +6,7 @@ A stamp holds the digest of a role's inputs and the fingerprints of its files, a
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 from labslurm.catalog import paths
@@ -64,7 +65,7 @@ def why_run(step: Step, observed: Observed) -> str | None:
     if step.fault:
         return step.fault
     if differing := [path for path, text in step.files.items() if observed.texts[path] != text]:
-        return f"writes {', '.join(differing)}"
+        return f"writes {', '.join(PurePosixPath(path).name for path in differing)}"
     if stamp is None:
         return "not set up yet"
     if stamp.inputs != step.digest:

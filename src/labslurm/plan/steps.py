@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labslurm.catalog import paths
@@ -16,10 +16,7 @@ from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
 from labslurm.render import accepted_gpus
-from labslurm.render.hosts_file import host_entries, with_entries
-
-# These can run before a new node's hardware is known, and change nothing that the rest of the cluster sees.
-PREPARING_ROLES = ("service_accounts", "packages", "munge", "time_sync", "slurm_install")
+from labslurm.render.hosts_file import entry_line, host_entries, with_entries
 
 
 @dataclass(frozen=True)
@@ -36,10 +33,14 @@ class Step:
     # A service that must be running, and that the role restarts when given <role>_restart.
     service: str | None = None
     fault: str | None = None
+    # What else, besides its variables, makes the role run again when it changes.
+    depends_on: tuple[str, ...] = ()
+    # It can run before a new node's hardware is known, and changes nothing that the rest of the cluster sees.
+    preparing: bool = False
 
     @property
     def digest(self) -> str:
-        inputs = json.dumps([role_digest(self.role), self.variables], sort_keys=True)
+        inputs = json.dumps([role_digest(self.role), self.variables, self.depends_on], sort_keys=True)
         return hashlib.sha256(inputs.encode()).hexdigest()
 
 
@@ -62,8 +63,8 @@ def steps_for(record: Record, cluster: Cluster, facts: Mapping[str, HostFacts]) 
         for name, host in facts.items()
         if name in record.hosts
         for step in (
-            *_preparing(name, record, host),
-            _hosts_file(name, with_entries(host.hosts_file, entries)),
+            _hosts_file(name, host, entries, record.hosts[name].address),
+            *(replace(step, preparing=True) for step in _preparing(name, record, host)),
             *_firewall(name, record, host),
             *_slurm(name, record, accepted.get(name)),
         )
@@ -75,7 +76,14 @@ def _preparing(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
     packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *(["chrony"] if keeps_time(host) else [])]
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
-    yield Step(name, "munge", watched=("/etc/munge", paths.MUNGE_KEY), enables=("munge",), service="munge")
+    yield Step(
+        name,
+        "munge",
+        watched=("/etc/munge", paths.MUNGE_KEY),
+        enables=("munge",),
+        service="munge",
+        depends_on=(record.hosts[name].address,),
+    )
     if keeps_time(host):
         yield _time_sync(name, record)
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
@@ -107,9 +115,14 @@ def _time_sync(name: str, record: Record) -> Step:
     return Step(name, "time_sync", variables, watched=watched, enables=("chrony",), service="chrony")
 
 
-def _hosts_file(name: str, text: str) -> Step:
+def _hosts_file(name: str, host: HostFacts, entries: Mapping[str, list[str]], address: str) -> Step:
+    text = with_entries(host.hosts_file, entries)
+    # munged looks up its own address once, as it starts, so that must be right beforehand.
+    own_is_new = entry_line(address, entries[address]) not in host.hosts_file.splitlines()
     encoded = base64.b64encode(text.encode(errors="surrogateescape")).decode()
-    return Step(name, "hosts_file", unstamped={"hosts_file_base64": encoded}, files={"/etc/hosts": text})
+    return Step(
+        name, "hosts_file", unstamped={"hosts_file_base64": encoded}, files={"/etc/hosts": text}, preparing=own_is_new
+    )
 
 
 def _firewall(name: str, record: Record, host: HostFacts) -> Iterator[Step]:

@@ -20,6 +20,7 @@ from labslurm.remote.session import Session
 
 # Host, then role, then the role's variables.
 Work = Mapping[str, Mapping[str, Mapping[str, Any]]]
+_IDLE_EVENTS = ("playbook_on_play_start", "playbook_on_no_hosts_matched")
 ANSIBLE_CFG = """\
 [defaults]
 interpreter_python = auto_silent
@@ -99,6 +100,7 @@ def _environment(folder: Path) -> dict[str, str]:
     return {
         **inherited,
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), _user_scripts(), os.environ.get("PATH", os.defpath)]),
+        "PYTHONWARNINGS": "ignore",  # What Ansible's libraries tell its developers is no help to our user.
         "LC_ALL": "C.UTF-8",
         "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
         "ANSIBLE_ROLES_PATH": str(ROLES),
@@ -121,11 +123,11 @@ class _Watcher:
 
     def __call__(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})
-        if text := event.get("stdout", "").strip():
+        if (text := event.get("stdout", "").strip()) and event["event"] not in _IDLE_EVENTS:
             self.output.append(text)
             self.fleet.log.write(text)
             self.echo(text)
-        if event["event"] == "playbook_on_task_start":
+        if event["event"] == "playbook_on_task_start" and "validate_argument_spec" not in data["task_action"]:
             self.on_task(data["task"])
         elif event["event"] in ("runner_on_failed", "runner_on_unreachable"):
             self.failures.setdefault((data["task"], _words(data["res"])), []).append(data["host"])
@@ -160,11 +162,12 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
             inventory=str(folder / "hosts.yml"),
             cmdline="--ask-vault-pass",
             passwords={r"Vault password:\s*$": password},
-            settings={"pexpect_timeout": 0.2, "suppress_output_file": True, "suppress_ansible_output": True},
+            settings={"pexpect_timeout": 0.2},
             forks=fleet.forks,
             suppress_env_files=True,
         )
         config.prepare()
+        config.suppress_ansible_output = config.suppress_output_file = True
         own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
         config.env = {**own, **_environment(folder)}
         runner = ansible_runner.Runner(config, event_handler=watcher, cancel_callback=fleet.stopped)

@@ -26,10 +26,14 @@ def host_entries(hosts: Mapping[str, HostRecord]) -> dict[str, list[str]]:
     return entries
 
 
+def entry_line(address: str, names: list[str]) -> str:
+    return f"{address}\t{' '.join(names)}"
+
+
 def with_entries(text: str, entries: Mapping[str, list[str]]) -> str:
     """Keeps every line of the administrator's, except that no name of the cluster stays on a loopback address."""
     ours = {name.lower() for names in entries.values() for name in names}
-    block = [BEGIN, *(f"{address}\t{' '.join(names)}" for address, names in entries.items()), END]
+    block = [BEGIN, *(entry_line(address, names) for address, names in entries.items()), END]
     lines = text.removesuffix("\n").split("\n") if text else []
     marks = [line.rstrip() for line in lines]
     start = stop = len(lines)
@@ -48,4 +52,4 @@ def _off_loopback(line: str, ours: set[str]) -> list[str]:
     others = [name for name in names if name.lower() not in ours]
     if others == names or not (address.startswith("127.") or address == "::1"):
         return [line]
-    return [SET_ASIDE + line, *([f"{address}\t{' '.join(others)}"] if others else [])]
+    return [SET_ASIDE + line, *([entry_line(address, others)] if others else [])]
