@@ -1,44 +1,19 @@
 """These tests boot small sandboxes of their own, and need root."""
 
-import json
 import os
-import subprocess
-import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from lab import Lab, wait_until
 
 
-class Sandbox:
-    """One sandbox, driven through the command line as a user would."""
-
+class Sandbox(Lab):
     def __init__(self, name):
-        self.name = f"{name}-{os.getpid()}"
-        self.folder = Path("/var/lib/labslurm-sandbox", self.name)
+        super().__init__(f"{name}-{os.getpid()}")
 
-    def spawn(self, *arguments, **variables):
-        return subprocess.Popen(
-            [sys.executable, "-c", "from labslurm.cli.main import main; main()", "sandbox", *arguments],
-            env={**os.environ, "LABSLURM_SANDBOX": self.name, **variables},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
-    def run(self, *arguments, status=0, **variables):
-        process = self.spawn(*arguments, **variables)
-        output, _ = process.communicate(timeout=600)
-        assert status in (None, process.returncode), output
-        return output.strip()
-
-    def on(self, host, line, status=0):
-        return self.run("ssh", host, "--", line, status=status)
-
-    def hosts(self):
-        return {host["name"]: host for host in json.loads(self.run("list", "--json"))}
+    def run(self, *arguments, **options):
+        return self.sandbox(*arguments, **options)
 
     def processes(self):
         """Each process in one of the sandbox's cgroups, with its name."""
@@ -52,10 +27,7 @@ class Sandbox:
 
     @staticmethod
     def wait_until(condition):
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(condition, pause=0.01)
 
 
 def _sandbox(name):

@@ -60,7 +60,7 @@ MOMENTS = {
 
 
 def kill_up(sandbox, moment):
-    with sandbox.spawn("up", "--host", "a") as up:
+    with sandbox.spawn("sandbox", "up", "--host", "a") as up:
         sandbox.wait_until(lambda: MOMENTS[moment](sandbox))
         up.kill()
 

@@ -1,0 +1,32 @@
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
+OTHER_SCENARIOS := $(filter-out first_install,$(SCENARIOS))
+SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
+# Booting hosts takes root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
+
+.PHONY: demo check test test-all other-scenarios setup-check setup-sandbox
+
+demo: setup-sandbox
+	@scripts/demo
+
+check: setup-check
+	ruff check .
+	ruff format --check .
+	mypy
+	shellcheck $(SHELL_SCRIPTS)
+	PYTHONWARNINGS=ignore ansible-lint -q roles playbooks molecule/shared
+	pytest -q
+
+test: check scenario-first_install
+
+test-all: test other-scenarios
+
+other-scenarios: $(addprefix scenario-,$(OTHER_SCENARIOS))
+
+scenario-%: setup-sandbox
+	$(AS_ROOT) molecule test --scenario-name $*
+
+setup-check setup-sandbox: setup-%:
+	@scripts/setup $*

@@ -1,0 +1,4 @@
+---
+# The tests boot sandboxes of their own.
+scenario:
+  test_sequence: [verify]

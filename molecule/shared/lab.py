@@ -1,0 +1,88 @@
+"""A sandbox and the cluster on it, driven through the command line as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+PROGRAM = Path(sys.executable).with_name("labslurm")
+
+
+def wait_until(condition, seconds=120, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+    return answer
+
+
+class Lab:
+    def __init__(self, name):
+        self.name = name
+        self.folder = Path("/var/lib/labslurm-sandbox", name)
+        self.inventory = self.folder / "hosts.ini"
+        self.program = PROGRAM
+        self.variables = {"LABSLURM_SANDBOX": name, "COLUMNS": "200"}
+
+    def spawn(self, *arguments, program=None, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, **variables):
+        return subprocess.Popen(
+            [program or self.program, *map(str, arguments)],
+            cwd=self.folder if self.folder.is_dir() else "/",
+            env={**os.environ, **self.variables, **variables},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+            start_new_session=True,
+        )
+
+    def labslurm(self, *arguments, status=0, typed="", **options):
+        """Run a command beside the sandbox's hosts.ini, and return all that it printed."""
+        process = self.spawn(*arguments, stdin=subprocess.PIPE, **options)
+        output, errors = process.communicate(typed, timeout=1200)
+        assert status in (None, process.returncode), f"{arguments} gave {process.returncode}:\n{output}{errors or ''}"
+        assert "Traceback" not in output or arguments[0] == "sandbox", output
+        return output.strip()
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.labslurm(*arguments, "--json", status=status, stderr=subprocess.PIPE))
+
+    def sandbox(self, *arguments, **options):
+        return self.labslurm("sandbox", *arguments, program=PROGRAM, **options)
+
+    def on(self, host, line, status=0, typed=""):
+        return self.sandbox("ssh", host, "--", line, status=status, typed=typed)
+
+    def hosts(self):
+        return {host["name"]: host for host in json.loads(self.sandbox("list", "--json"))}
+
+    def configure(self, **settings):
+        (self.folder / "labslurm.yml").write_text(yaml.safe_dump(settings))
+
+    def node(self, name):
+        """A node's state and reason."""
+        return self.on("control", f"sinfo --all -hN -n {name} -o '%T %E' | sort -u")
+
+    def submit(self, options, script="sleep 3000"):
+        return self.on("control", f"sbatch --parsable --no-requeue -D /tmp -o /dev/null {options} --wrap '{script}'")
+
+    def start_job(self, options, script="sleep 3000"):
+        job = self.submit(f"--mem=100M {options}", script)
+        wait_until(lambda: self.job_state(job) == "RUNNING")
+        return job
+
+    def job_state(self, job):
+        return self.on("control", f"squeue --all -h -t all -j {job} -o %T")
+
+    def open_cards(self, options):
+        """The device files that a job with these options may open."""
+        output = self.on("control", f"srun -I60 --mem=100M {options} sh -c 'cat /dev/nvidia[0-9]* 2>&1; true'")
+        return [line.split(": ")[1] for line in output.splitlines() if line.endswith("No such device or address")]
+
+    def daemon_starts(self, *hosts):
+        line = "systemctl show --value -p ExecMainStartTimestampMonotonic slurmctld slurmd munge"
+        return {host: self.on(host, line) for host in hosts}
