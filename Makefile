@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-OTHER_SCENARIOS := $(filter-out first_install,$(SCENARIOS))
+OTHER_SCENARIOS := $(filter-out first-install,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
@@ -19,14 +19,14 @@ check: setup-check
 	PYTHONWARNINGS=ignore ansible-lint -q roles playbooks molecule/shared
 	pytest -q
 
-test: check scenario-first_install
+test: check scenario-first-install
 
 test-all: test other-scenarios
 
 other-scenarios: $(addprefix scenario-,$(OTHER_SCENARIOS))
 
 scenario-%: setup-sandbox
-	$(AS_ROOT) molecule test --scenario-name $*
+	$(AS_ROOT) molecule test --no-command-borders --scenario-name $*
 
 setup-check setup-sandbox: setup-%:
 	@scripts/setup $*
