@@ -1,3 +1,6 @@
+from collections import defaultdict
+from dataclasses import replace
+from ipaddress import IPv4Interface
 from pathlib import Path
 from zlib import crc32
 
@@ -8,8 +11,11 @@ from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Controller, Member
+from labslurm.facts.accounts import Accounts
 from labslurm.facts.gpus import Card
+from labslurm.facts.host import HostFacts
 from labslurm.facts.topology import Topology
+from labslurm.facts.units import Unit
 from labslurm.render.slurm import render_config
 from labslurm.spec.config import Config
 
@@ -64,3 +70,41 @@ class Maker:
 @pytest.fixture(scope="session")
 def made():
     return Maker()
+
+
+@pytest.fixture(scope="session")
+def bare_host():
+    """Make the facts of a bare Debian host, with some of them changed."""
+
+    def make(*addresses, **changes):
+        interfaces = [("lo", "127.0.0.1/8"), *(address.split() for address in addresses or ["eth0 192.0.2.5/24"])]
+        facts = HostFacts(
+            hostname="host",
+            fqdn=None,
+            distribution="debian12",
+            distribution_title="Debian 12",
+            machine="x86_64",
+            systemd=True,
+            cores=8,
+            memory_mb=64000,
+            available_mb=60000,
+            free_mb=defaultdict(lambda: 50000),
+            clock_offset=0,
+            interfaces=tuple((name, IPv4Interface(address)) for name, address in interfaces),
+            default_interface="eth0",
+            ssh_address=None,
+            hosts_file="",
+            accounts=Accounts({}, {}),
+            packages=frozenset(),
+            units=defaultdict(Unit),
+            firewall=None,
+            membership=None,
+            slurm_programs=(),
+            slurm_confs=(),
+            job_steps=0,
+            smi=None,
+            pci=(),
+        )
+        return replace(facts, **changes)
+
+    return make

@@ -18,6 +18,6 @@ verifier:
   options:
     verbose: true
     exitfirst: true
-    durations: 5
+    durations: "5"
 scenario:
   test_sequence: [create, converge, verify, destroy]

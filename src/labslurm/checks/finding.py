@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from labslurm.cluster.hostlist import fold
 from labslurm.errors import LabslurmError
+from labslurm.hostlist import fold
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.model import Node
 from labslurm.errors import LabslurmError
+from labslurm.hostlist import fold
 
 HELLO_JOB = 'echo "hello $SLURMD_NODENAME $(id -u)"'
 # A cgroup's refusal is EPERM. Whether the driver then serves the card is for nvidia-smi to say.

@@ -62,6 +62,6 @@ class ChangeFlags(PlanFlags):
 
 
 def host_names(host_lists: Iterable[str]) -> list[str]:
-    from labslurm.cluster.hostlist import expand
+    from labslurm.hostlist import expand
 
     return [name for host_list in host_lists for name in expand(host_list)]

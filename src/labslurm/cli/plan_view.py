@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from labslurm.cli.output import messages, results
-from labslurm.cluster.hostlist import fold
+from labslurm.hostlist import fold
 from labslurm.plan.model import FileDiff, Plan
 
 _COLOURS = {"+": "green", "-": "red"}

@@ -8,9 +8,9 @@ from rich.table import Table
 from labslurm.catalog.series import SERIES
 from labslurm.checks.proofs import Proof
 from labslurm.cli.output import results
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.source import missing_fixes
 from labslurm.facts.slurm import NodeState
+from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
 
 _STYLES = {"passed": "green", "failed": "red", "not tested": "yellow"}

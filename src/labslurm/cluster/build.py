@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
 from labslurm.cluster.hardware import real_memory
-from labslurm.cluster.hostlist import natural_order
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.partitions import build_partitions
 from labslurm.errors import InputError
 from labslurm.facts.gpus import card_key
+from labslurm.hostlist import natural_order
 from labslurm.spec.config import Config
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")

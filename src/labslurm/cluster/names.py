@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from labslurm.cluster.hostlist import expand, fold
 from labslurm.errors import InputError
+from labslurm.hostlist import expand, fold
 
 
 def named_nodes(host_list: str, known: Mapping[str, str], where: str) -> list[str]:

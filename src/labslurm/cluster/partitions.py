@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.job_defaults import job_defaults
 from labslurm.cluster.model import Member, Node, Partition
 from labslurm.cluster.names import named_nodes
+from labslurm.hostlist import fold
 from labslurm.spec.config import Config
 from labslurm.spec.config import Partition as Wanted
 

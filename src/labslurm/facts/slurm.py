@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from labslurm.cluster.hostlist import expand
+from labslurm.hostlist import expand
 
 OUR_REASON = "labslurm: "
 SHOW_NODES = ("scontrol", "--all", "--details", "show", "nodes")

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from labslurm.checks.proofs import Proof, require_passed
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
+from labslurm.hostlist import fold
 from labslurm.operations.drains import hold
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal

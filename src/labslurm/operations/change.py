@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from labslurm.checks.finding import refuse_faults
 from labslurm.checks.proofs import Proof
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SlurmState
+from labslurm.hostlist import fold
 from labslurm.operations.admit import admit_nodes
 from labslurm.operations.apply import apply_todos
 from labslurm.operations.daemons import check_config, restart_daemons

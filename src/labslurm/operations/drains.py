@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from labslurm.cluster.hostlist import fold
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SlurmState
+from labslurm.hostlist import fold
 from labslurm.operations.run import Run, poll
 from labslurm.remote import slurm
 

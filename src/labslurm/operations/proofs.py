@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from labslurm.checks.proofs import CARDS_JOB, HELLO_JOB, Proof, judge_cards, judge_hello
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.facts.output import Output
 from labslurm.facts.slurm import NodeState
+from labslurm.hostlist import fold
 from labslurm.operations.run import Phase, Run, poll
 from labslurm.remote import slurm
 from labslurm.remote.fleet import in_parallel

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from labslurm.cluster.hostlist import fold
+from labslurm.hostlist import fold
 from labslurm.plan.conf_text import Settings, differing, parse_slurm_conf
 from labslurm.spec.slurm_settings import EntryError, for_slurm_conf
 

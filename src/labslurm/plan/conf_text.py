@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from labslurm.cluster.hostlist import expand
 from labslurm.errors import InputError
+from labslurm.hostlist import expand
 
 _BEFORE_COMMENT = re.compile(r"(?:\\.|[^\\#])*\\?")
 _PAIR = re.compile(r'([A-Za-z][A-Za-z0-9]*)\s*=\s*(?:"([^"]*)"|(\S*))')

@@ -7,11 +7,11 @@ from labslurm.catalog.distributions import DISTRIBUTIONS
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
 from labslurm.cluster.hardware import describe_change
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.ids import PREFERRED
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
+from labslurm.hostlist import fold
 from labslurm.plan import safety
 from labslurm.plan.conf_changes import ConfChange, Need, compare
 from labslurm.plan.diffs import file_diffs, setting_changes

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 from labslurm.checks.finding import Finding
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.gpus import card_key
 from labslurm.facts.slurm import SlurmState
+from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange, Need
 from labslurm.plan.situation import Situation
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from labslurm.cluster.hostlist import fold
 from labslurm.cluster.record import Record
 from labslurm.facts.slurm import OUR_REASON, NodeState
+from labslurm.hostlist import fold
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Plan
 from labslurm.plan.situation import Situation

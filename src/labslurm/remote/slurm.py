@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from labslurm.cluster.hostlist import fold
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SHOW_JOBS, SHOW_NODES, NodeState, SlurmState, parse_jobs, parse_nodes
+from labslurm.hostlist import fold
 from labslurm.remote.session import Session
 
 _TROUBLE = re.compile(r"fatal|error|fail|labslurm", re.IGNORECASE)

@@ -8,8 +8,8 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from labslurm.catalog.paths import Layout
-from labslurm.cluster.hostlist import fold, fold_in_order
 from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
+from labslurm.hostlist import fold, fold_in_order
 from labslurm.render.settings import sections
 
 Line = Mapping[str, object]

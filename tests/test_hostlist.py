@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labslurm.cluster.hostlist import expand, fold, fold_in_order
 from labslurm.errors import InputError
+from labslurm.hostlist import expand, fold, fold_in_order
 
 NAMES = st.lists(st.builds(str.__add__, st.sampled_from(["n", "r1n", "10.0.0."]), st.text("0019a", max_size=3)))
 

@@ -1,0 +1,46 @@
+import runpy
+
+import pytest
+
+from labslurm.catalog.bundle import ROLES
+
+script = runpy.run_path(str(ROLES / "slurmd/files/check_gpus.py"))
+
+
+def card(uuid, name="3090", memory_mb=24576, mig=False):
+    return {"uuid": uuid, "name": name, "memory_mb": memory_mb, "mig": mig}
+
+
+ACCEPTED = [
+    {**card("a"), "minor": 0, "pci_address": "1a", "excluded": False},
+    {**card("b", "A6000"), "minor": 1, "pci_address": "1b", "excluded": False},
+    {**card("c"), "minor": 2, "pci_address": "1c", "excluded": True},
+]
+
+
+@pytest.mark.parametrize(
+    ("cards", "problem"),
+    [
+        ([card("a"), card("b", "A6000"), card("c")], None),
+        ([card("a", "renamed by the driver", 23000), card("b", "A6000"), card("c")], None),
+        ([card("same model"), card("b", "A6000"), card("c")], None),
+        ([card("b", "A6000"), card("a"), card("c")], "/dev/nvidia0 is now A6000"),
+        ([card("c"), card("b", "A6000"), card("a")], "excluded card c"),
+        ([card("smaller", memory_mb=12000), card("b", "A6000"), card("c")], "/dev/nvidia0 is now"),
+        ([card("a", mig=True), card("b", "A6000"), card("c")], "MIG"),
+        ([card("a")], "A6000 at 1b (b) is gone"),
+        ([card("a"), card("b", "A6000"), card("c"), card("d")], "not in gres.conf"),
+    ],
+)
+def test_compare(cards, problem):
+    found = script["compare"](ACCEPTED, dict(enumerate(cards)))
+    assert found is None if problem is None else problem in found
+
+
+def test_real_outputs(samples):
+    def minors(name):
+        return list(script["cards_by_minor"]((samples / "nvidia-smi" / name).read_text()))
+
+    assert minors("pai-nvidia_smi_out_of_order.xml") == [1, 2, 3, 0]
+    assert minors("own-h100-v13.xml") == [0]
+    assert minors("nvtest-qx-gb200-lost.xml") == [0]
