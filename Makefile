@@ -26,7 +26,7 @@ test-all: test other-scenarios
 other-scenarios: $(addprefix scenario-,$(OTHER_SCENARIOS))
 
 scenario-%: setup-sandbox
-	$(AS_ROOT) molecule test --no-command-borders --scenario-name $*
+	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*
 
 setup-check setup-sandbox: setup-%:
 	@scripts/setup $*

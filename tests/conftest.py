@@ -101,6 +101,7 @@ def bare_host():
             membership=None,
             slurm_programs=(),
             slurm_confs=(),
+            stamped=frozenset(),
             job_steps=0,
             smi=None,
             pci=(),

@@ -23,6 +23,7 @@ LAYERS = [
     "plan",
     "remote",
     "operations",
+    "parts",
     "cli",
 ]
 ALLOWED = {layer: set(LAYERS[: index + 1]) for index, layer in enumerate(LAYERS)}

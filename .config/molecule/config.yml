@@ -20,4 +20,4 @@ verifier:
     exitfirst: true
     durations: "5"
 scenario:
-  test_sequence: [create, converge, verify, destroy]
+  test_sequence: [destroy, create, converge, verify, destroy]

@@ -3,4 +3,4 @@ ansible:
   env:
     SANDBOX_HOSTS: --host gpu:rtx3090,rtx3090 --host cpu
 scenario:
-  test_sequence: [create, verify, destroy]
+  test_sequence: [destroy, create, verify, destroy]

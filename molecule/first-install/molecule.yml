@@ -1,4 +1,4 @@
 ---
 # The tests make the install themselves, to read what it prints.
 scenario:
-  test_sequence: [create, verify, destroy]
+  test_sequence: [destroy, create, verify, destroy]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from labslurm.spec.config import json_schema
-from labslurm.spec.config_file import NOT_SUPPORTED, key_names
+from labslurm.spec.config_file import key_names
 from labslurm.spec.load import load_spec
 from labslurm.spec.membership import GROUP_NAMES
 
@@ -27,12 +27,13 @@ def test_the_examples_in_the_manual_load(load):
 
 
 def test_the_manual_lists_exactly_the_keys():
-    table = MANUAL.partition("| Key |")[2].partition("\n\n")[0]
-    assert re.findall(r"^\| `(.+?)`", table, re.MULTILINE) == key_names()
+    pages = "".join(page.read_text(encoding="utf-8") + "\n" for page in (ROOT / "docs").glob("*.md"))
+    tables = "\n".join(re.findall(r"^\| Key \|.*?\n\n", pages, re.MULTILINE | re.DOTALL))
+    assert sorted(re.findall(r"^\| `(.+?)`", tables, re.MULTILINE)) == sorted(key_names())
 
 
-@pytest.mark.parametrize("tiers", [*GROUP_NAMES.values(), NOT_SUPPORTED.values()], ids=[*GROUP_NAMES, "not supported"])
-def test_the_manual_has_every_group_name_and_reserved_key(tiers):
+@pytest.mark.parametrize("tiers", GROUP_NAMES.values(), ids=GROUP_NAMES)
+def test_the_manual_has_every_group_name(tiers):
     assert [name for names in tiers for name in names if f"`{name}`" not in MANUAL] == []
 
 

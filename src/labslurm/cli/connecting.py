@@ -61,6 +61,7 @@ class ClusterFlags:
     def run(self, command: str, yes: bool = False, spec: "Spec | None" = None) -> Iterator["Run"]:
         from labslurm.cli.progress import Terminal
         from labslurm.operations.run import Run
+        from labslurm.parts.registry import all_parts
         from labslurm.remote.fleet import Fleet
         from labslurm.remote.log import RunLog
 
@@ -68,7 +69,7 @@ class ClusterFlags:
         log = RunLog(command)
         with Fleet(log, self.forks) as fleet:
             try:
-                yield Run(spec, fleet, Terminal(yes, self.verbose))
+                yield Run(spec, fleet, Terminal(yes, self.verbose), all_parts())
             except LabslurmError as error:
                 log.write("\n".join((error.cause, *error.evidence)))
                 error.log = log.path

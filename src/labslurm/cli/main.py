@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from labslurm.cli import install, render, sandbox, verify
+from labslurm.cli import diagnosis, install, people, render, sandbox, usage, verify
 from labslurm.cli.connecting import with_flags
 from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
@@ -26,6 +26,8 @@ def _add(purpose: str, *commands: Callable[..., None]) -> None:
 
 _add("Change", install.install)
 _add("Look", verify.verify, render.render)
+for module in (diagnosis, usage, people):
+    module.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 
 

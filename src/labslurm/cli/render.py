@@ -17,9 +17,10 @@ def render(
 ) -> None:
     """Write slurm.conf, gres.conf and cgroup.conf from saved facts. No host is contacted."""
     from labslurm.operations.render import render_saved_facts
+    from labslurm.parts.registry import all_parts
     from labslurm.spec.load import load_spec
 
-    cluster, written = render_saved_facts(load_spec(inventory, config, connect=False), facts, out)
+    cluster, written = render_saved_facts(load_spec(inventory, config, connect=False), facts, out, all_parts())
     for warning in cluster.warnings:
         messages.print(f"Warning: {warning}", style="yellow")
     for path in written:

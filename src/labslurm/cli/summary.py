@@ -75,6 +75,8 @@ def _print_first_steps(outcome: Outcome) -> None:
             + " Give accounts only to people you trust.",
             style="yellow",
         )
+    for note in outcome.notes:
+        results.print(note)
     results.print(f"\nLog in to {login} and try:\n  sinfo\n  srun hostname")
     default = next(partition for partition in outcome.cluster.partitions if partition.default)
     types = [gpu.type for node in outcome.cluster.nodes if node.name in default.nodes for gpu in node.offered]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from labslurm.catalog import paths
 from labslurm.catalog.paths import Layout
@@ -73,6 +73,8 @@ class Record(Stored):
     # The settings and the files of the last change that ended with healthy daemons.
     config: Config = Config()
     files: dict[str, str] = {}
+    # What each part has chosen, by its name. No secrets.
+    parts: dict[str, dict[str, JsonValue]] = {}
     generations: tuple[Generation, ...] = ()
 
     @property

@@ -51,6 +51,7 @@ class HostFacts:
     membership: Membership | None
     slurm_programs: tuple[str, ...]
     slurm_confs: tuple[str, ...]
+    stamped: frozenset[str]  # the roles that have run here
     job_steps: int
     smi: SmiOutput | None
     pci: tuple[PciDevice, ...]
@@ -68,6 +69,7 @@ def probe_request(accounts: Iterable[str], gpus: bool) -> dict[str, Any]:
         "folders": ["/etc", "/opt", "/usr", "/var/lib", "/var/spool", "/var/cache"],
         "accounts": list(accounts),
         "units": _UNITS,
+        "stamps": paths.STAMPS,
         "gpus": gpus,
     }
 
@@ -107,6 +109,7 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         membership=_membership(texts[paths.MEMBERSHIP]),
         slurm_programs=tuple(raw["programs"]),
         slurm_confs=tuple(path for path in SLURM_CONFS if raw["texts"][path] is not None),
+        stamped=frozenset(raw["stamped"]),
         job_steps=raw["job_steps"],
         smi=SmiOutput(smi.code, smi.stdout, smi.stderr) if smi else None,
         pci=tuple(PciDevice(**device) for device in raw["pci"]),

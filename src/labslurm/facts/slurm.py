@@ -36,6 +36,10 @@ class NodeState:
         return self.started is not None and not self.states & {"UNKNOWN", "NOT_RESPONDING", "INVALID_REG"}
 
     @property
+    def asleep(self) -> bool:
+        return bool(self.states & {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}) and "DOWN" not in self.states
+
+    @property
     def out_of_service(self) -> bool:
         return bool(self.states & {"DRAIN", "DOWN", "FAIL"})
 

@@ -10,6 +10,7 @@ from labslurm.cluster.record import Record
 from labslurm.operations.run import Run
 from labslurm.plan.model import Todo
 from labslurm.plan.stamps import Stamp
+from labslurm.plan.steps import Step
 from labslurm.remote.roles import Work, run_roles
 from labslurm.remote.session import Session
 
@@ -23,21 +24,38 @@ def run_work(run: Run, work: Work, on_task: Callable[[str], None]) -> None:
 
 
 def apply_todos(
-    run: Run, todos: Sequence[Todo], extras: Callable[[Todo], Extras], on_task: Callable[[str], None]
+    run: Run,
+    record: Record,
+    todos: Sequence[Todo],
+    on_task: Callable[[str], None],
+    extras: Callable[[Todo], Extras] = lambda _: {},
 ) -> None:
     """`extras` gives the variables that belong in no plan or stamp: secrets, and paths on this machine."""
     work: dict[str, dict[str, dict[str, Any]]] = {}
+    steps: dict[str, list[Step]] = {}
     for todo in todos:
         step = todo.step
-        restart = {f"{step.role}_restart": not todo.forced} if step.service else {}
-        work.setdefault(step.host, {})[step.role] = {**step.variables, **step.unstamped, **restart, **extras(todo)}
-    run.fleet.each(work, lambda session: clear_stamps(session, work[session.name]))
-    run_work(run, work, on_task)
+        variables = {**step.variables, **step.unstamped, **extras(todo)}
+        variables |= {f"{step.role}_restart": not todo.forced} if step.service else {}
+        for part in run.parts:
+            variables |= part.secrets(run, record, todo)
+        work.setdefault(step.host, {})[step.role] = variables
+        steps.setdefault(step.host, []).append(step)
+
+    def clear(session: Session) -> None:
+        # An empty stamp matches no inputs, yet still says that the role may have left something to undo.
+        for step in steps[session.name]:
+            session.write(f"{paths.STAMPS}/{step.role}", b"")
 
     def stamp(session: Session) -> None:
-        for step in (todo.step for todo in todos if todo.step.host == session.name):
-            write_stamp(session, step.role, step.digest, step.watched)
+        for step in steps[session.name]:
+            if step.undoes:
+                clear_stamps(session, [step.role])
+            else:
+                write_stamp(session, step.role, step.digest, step.watched)
 
+    run.fleet.each(work, clear)
+    run_work(run, work, on_task)
     run.fleet.each(work, stamp)
 
 

@@ -13,6 +13,7 @@ from labslurm.operations.admit import admit_nodes
 from labslurm.operations.apply import apply_todos
 from labslurm.operations.daemons import check_config, restart_daemons
 from labslurm.operations.drains import StillBusy, hold, wait_until_empty
+from labslurm.operations.part import Moment
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import claim_hosts, prepare_hosts
 from labslurm.operations.propose import Proposal, plan_towards, propose
@@ -35,6 +36,7 @@ class Outcome:
     cluster: Cluster
     state: SlurmState
     proofs: tuple[Proof, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def preview(run: Run, contact: Contact, intent: Intent, config: Config) -> Proposal:
@@ -53,12 +55,21 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
         save_record(run, controller, previous.but(ids=record.ids, build=record.build))
         claim_hosts(run, record, agreed.situation.facts)
         try:
-            prepare_hosts(run, agreed.situation, intent, record, agreed.plan)
-            proposal = _plan_again(run, contact, intent, agreed)
+            if _parts_act("begin", run, intent, proposal):
+                proposal = _plan_again(run, contact, intent, proposal)
+            touched = _touched(proposal.plan)
+            if any(todo.step.stage == "prepare" for todo in proposal.plan.todos):
+                prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
+                proposal = _plan_again(run, contact, intent, proposal)
             check_config(run.fleet[controller], proposal.target.record)
+            _drain(run, intent, proposal)
+            if _parts_act("drained", run, intent, proposal):
+                proposal = _plan_again(run, contact, intent, proposal)
+                _drain(run, intent, proposal)
             _switch(run, intent, proposal)
             record = _commit(run, intent, proposal)
-            record, proofs = admit_nodes(run, intent, proposal, record, _touched(agreed.plan))
+            record, proofs = admit_nodes(run, intent, proposal, record, touched | _touched(proposal.plan))
+            _parts_act("verified", run, intent, proposal)
         except StillBusy:
             raise
         except LabslurmError as error:
@@ -67,17 +78,21 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             raise
         retire_hosts(run, record, intent.remove)
     state = slurm.read_state(run.fleet[controller])
-    return Outcome(agreed.plan.has_work, not previous.installed, record, proposal.target.cluster, state, proofs)
+    notes = tuple(line for part in run.parts for line in part.summary(record))
+    return Outcome(agreed.plan.has_work, not previous.installed, record, proposal.target.cluster, state, proofs, notes)
+
+
+def _parts_act(moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+    return sum(part.at(moment, run, intent, proposal) for part in run.parts) > 0
 
 
 def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) -> Proposal:
     """Prepared hosts can run `slurmd -C`, and a controller that was silent may answer now."""
-    if not any(todo.step.preparing for todo in agreed.plan.todos):
-        return agreed
     chosen = agreed.target.record
     record = contact.record.but(ids=chosen.ids, build=chosen.build)
     situation = survey(run, contact, agreed.situation.config, record, intent.skip)
-    if silent := (chosen.nodes.keys() & situation.facts.keys()) - situation.slurmd_c.keys():
+    installed = {name for name, facts in situation.facts.items() if "slurm_install" in facts.stamped}
+    if silent := (chosen.nodes.keys() & installed) - situation.slurmd_c.keys():
         output = run.fleet[min(silent)].run(f"{chosen.prefix}/sbin/slurmd", "-C")
         raise LabslurmError(
             f"{fold(silent)}: `slurmd -C` fails", "Mend that, then run this again.", output.last_lines()
@@ -89,8 +104,7 @@ def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) ->
     return again
 
 
-def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
-    """Put the new configuration in force."""
+def _drain(run: Run, intent: Intent, proposal: Proposal) -> None:
     plan, target = proposal.plan, proposal.target
     controller = target.record.controller
     if slurm.answers(run.fleet[controller]):
@@ -100,24 +114,38 @@ def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
         # Jobs have been submitted since the plan was made.
         state = slurm.read_state(run.fleet[controller])
         refuse_faults(check_queue(state, target.cluster, state.nodes.keys() - target.record.nodes.keys()))
+
+
+def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
+    """Put the new configuration in force."""
+    plan, target = proposal.plan, proposal.target
     # Else one that the GPU check holds back would start by itself, and register against the old configuration.
     restarting = set(plan.drains) & set(plan.restarts.slurmds)
     run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
-    todos = [todo for todo in plan.todos if not todo.step.preparing]
+    todos = [todo for todo in plan.todos if todo.step.stage == "configure"]
     if hosts := {todo.step.host for todo in todos}:
         with run.report.phase("Configuring hosts", len(hosts)) as phase:
-            apply_todos(run, todos, lambda _: {}, phase.detail)
+            apply_todos(run, target.record, todos, phase.detail)
             phase.advance(len(hosts))
     opened = [todo.step.host for todo in todos if todo.step.role == "firewall"]
     refuse_faults(check_ports(run, target.record, plan.added, opened), "even with its own firewall opened")
+    _parts_act("configured", run, intent, proposal)
     if plan.restarts:
         restart_daemons(run, target, plan)
+    _parts_act("started", run, intent, proposal)
 
 
 def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
     previous, plan = proposal.situation.record, proposal.plan
     record = proposal.target.record.with_hosts(plan.behind, behind=True)
-    if record.files != previous.files or plan.hardware or plan.added or plan.removed:
+    if (
+        record.files != previous.files
+        or plan.hardware
+        or plan.added
+        or plan.removed
+        or plan.settings
+        or plan.turned_off
+    ):
         changes = (
             *([f"added {fold(plan.added)}"] if plan.added else ()),
             *([f"removed {fold(plan.removed)}"] if plan.removed else ()),
@@ -131,8 +159,7 @@ def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
 
 
 def _touched(plan: Plan) -> set[str]:
-    """The hosts that changed in a way of their own, beyond the files that every host gets."""
-    return {todo.step.host for todo in plan.todos if todo.step.role in ("munge", "slurm_install", "slurmd")}
+    return {todo.step.host for todo in plan.todos if todo.step.needs_proof}
 
 
 def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
@@ -148,7 +175,9 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
         situation = survey(run, contact, previous.config, previous, {*intent.skip, *plan.added})
         back = plan_towards(run, situation, intent, previous, agreed.target.in_doubt.union(plan.hardware))
         refuse_faults(back.plan.findings, "the new configuration stays")
+        _drain(run, intent, back)
         _switch(run, intent, back)
+        prepare_hosts(run, situation, intent, previous, back.plan)
         admit_nodes(run, intent, back, _commit(run, intent, back), ())
     except LabslurmError as second:
         evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)

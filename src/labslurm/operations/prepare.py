@@ -22,6 +22,7 @@ from labslurm.remote.archives import Archives
 from labslurm.remote.fleet import in_parallel
 from labslurm.remote.roles import Work
 
+_BEFORE_SLURM = ("service_accounts", "hosts_file", "packages", "munge", "time_sync")
 _BUILD_FOLDER = "/var/cache/private/labslurm-build"
 _PROGRESS = f"cd {_BUILD_FOLDER} && cat stage && find source -name '*.o' | wc -l"
 
@@ -39,7 +40,7 @@ def claim_hosts(run: Run, record: Record, facts: Mapping[str, HostFacts]) -> Non
 
 
 def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record, plan: Plan) -> None:
-    todos = [todo for todo in plan.todos if todo.step.preparing]
+    todos = [todo for todo in plan.todos if todo.step.stage == "prepare"]
     if not todos:
         return
     controller = run.fleet[record.controller]
@@ -57,10 +58,12 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
 
     key = munge_key(controller, situation.record)
     if plan.compiles:
-        todos = _compile_while_preparing(run, record, plan.compiles, todos, partial(apply_todos, run, extras=extras))
+        todos = _compile_while_preparing(
+            run, record, plan.compiles, todos, partial(apply_todos, run, record, extras=extras)
+        )
     hosts = {todo.step.host for todo in todos}
     with run.report.phase("Installing Slurm" if plan.compiles else "Preparing hosts", len(hosts)) as phase:
-        apply_todos(run, todos, extras, phase.detail)
+        apply_todos(run, record, todos, phase.detail, extras)
         phase.advance(len(hosts))
     platforms = {situation.facts[name].platform for name in hosts}
     for name in (build.source_sha256, *build.patch_sha256s, *map(build.archive, platforms)):
@@ -72,7 +75,7 @@ def _compile_while_preparing(
 ) -> list[Todo]:
     """Return what is left to do. A builder waits with the rest until its compile is over: apt runs one at a time."""
     builders = {job.host for job in compiles}
-    early = [todo for todo in todos if todo.step.host not in builders and todo.step.role != "slurm_install"]
+    early = [todo for todo in todos if todo.step.host not in builders and todo.step.role in _BEFORE_SLURM]
     # The accounts come first even there, or a build package could take their ids.
     first = [todo for todo in todos if todo.step.host in builders and todo.step.role == "service_accounts"]
     title = f"Compiling Slurm {record.chosen_build.version} on {', '.join(sorted(builders))}"

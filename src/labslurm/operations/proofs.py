@@ -69,7 +69,14 @@ class Prover:
             for found in in_parallel(lambda node: self._cards(node, states[node.name]), free, self.run.fleet.forks):
                 proofs += found
             phase.detail("sbatch")
-            return [*proofs, batch()]
+            proofs.append(batch())
+            return [*proofs, *(proof for part in self.run.parts for proof in part.prove(self, free))]
+
+    def job(
+        self, claim: str, names: list[str], script: str, judge: Callable[[str], str | None], *options: str
+    ) -> Proof:
+        """Run a shell script as one task on each node. `judge` says what is wrong with its output, if anything."""
+        return self._judged(claim, names, self._srun(self.logins[0], names, script, *options), judge)
 
     def _registration(self, state: NodeState) -> Proof:
         claim, version = "is registered and in service", self.record.chosen_build.version
@@ -159,8 +166,8 @@ class Prover:
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
                 proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
                 continue
-            output = self._srun(self.logins[0], [node.name], CARDS_JOB, *([f"--gres={gres}"] if count else []))
-            proofs.append(self._judged(claim, [node.name], output, partial(judge_cards, node, gpu_type, count)))
+            judge = partial(judge_cards, node, gpu_type, count)
+            proofs.append(self.job(claim, [node.name], CARDS_JOB, judge, *([f"--gres={gres}"] if count else [])))
         return proofs
 
 

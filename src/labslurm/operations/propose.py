@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from labslurm.catalog.series import SERIES
-from labslurm.checks.finding import refuse_faults
+from labslurm.checks.finding import merged, refuse_faults
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
 from labslurm.operations.ports import check_ports
@@ -14,7 +14,7 @@ from labslurm.plan.make import Target, make_plan
 from labslurm.plan.model import Plan
 from labslurm.plan.situation import Situation
 from labslurm.plan.stamps import Observed, observe_request, parse_observed
-from labslurm.plan.steps import Step, steps_for
+from labslurm.plan.steps import Additions, Step, steps_for
 from labslurm.plan.wanted import want
 from labslurm.remote.archives import Archives
 from labslurm.remote.session import Session
@@ -36,18 +36,23 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
         new = situation.facts.keys() - situation.record.hosts.keys()
         without_firewall = [name for name, host in situation.facts.items() if not host.firewall]
         findings += check_ports(run, wanted.record, new, without_firewall)
+    record = wanted.record
+    if not any(finding.severity == "fault" for finding in findings):
+        for part in run.parts:
+            record, found = part.settle(run, situation, intent, record)
+            findings += found
     refuse_faults(findings, "nothing was changed" if build is None else "found while preparing the hosts")
-    cluster = cluster_of(wanted.record)
-    record = wanted.record.but(
-        files=render_config(cluster, wanted.record.layout), build=build or _choose_build(run, situation)
-    )
+    cluster = cluster_of(record)
+    more = [section for part in run.parts for section in part.slurm_settings(record.config, cluster)]
+    record = record.but(files=render_config(cluster, record.layout, more), build=build or _choose_build(run, situation))
     proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
-    return replace(proposal, plan=replace(proposal.plan, findings=(*findings, *proposal.plan.findings)))
+    return replace(proposal, plan=replace(proposal.plan, findings=tuple(merged([*findings, *proposal.plan.findings]))))
 
 
 def plan_towards(run: Run, situation: Situation, intent: Intent, record: Record, in_doubt: frozenset[str]) -> Proposal:
     cluster = cluster_of(record)
-    target = Target(record, cluster, steps_for(record, cluster, situation.facts), in_doubt)
+    more = {name: _additions(run, record, situation, name) for name in situation.facts if name in record.hosts}
+    target = Target(record, cluster, steps_for(record, cluster, situation.facts, more), in_doubt)
     by_host: dict[str, list[Step]] = {}
     for step in target.steps:
         by_host.setdefault(step.host, []).append(step)
@@ -60,6 +65,14 @@ def plan_towards(run: Run, situation: Situation, intent: Intent, record: Record,
     platforms = {host.platform for host in situation.facts.values()}
     built = [platform for platform in platforms if archives.has(record.chosen_build.archive(platform))]
     return Proposal(situation, target, make_plan(situation, intent, target, run.fleet.each(by_host, observe), built))
+
+
+def _additions(run: Run, record: Record, situation: Situation, host: str) -> Additions:
+    return Additions(
+        packages=tuple(name for part in run.parts for name in part.packages(record, situation, host)),
+        ports=tuple(port for part in run.parts for port in part.ports(record, host)),
+        steps=tuple(step for part in run.parts for step in part.steps(record, situation, host)),
+    )
 
 
 def _choose_build(run: Run, situation: Situation) -> Build:

@@ -1,6 +1,6 @@
 """Slurm's config from saved facts, with no host and no root."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from labslurm.catalog.paths import Layout
@@ -11,17 +11,21 @@ from labslurm.errors import HardwareError, InputError
 from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts
 from labslurm.facts.gpus import read_gpus
 from labslurm.facts.topology import parse_slurmd_c, reported_name
+from labslurm.operations.part import Part
 from labslurm.render.slurm import render_config
 from labslurm.spec.config import Config
 from labslurm.spec.model import Host, Spec
 
 
-def render_saved_facts(spec: Spec, facts_dir: Path, out_dir: Path) -> tuple[Cluster, list[Path]]:
+def render_saved_facts(
+    spec: Spec, facts_dir: Path, out_dir: Path, parts: Sequence[Part] = ()
+) -> tuple[Cluster, list[Path]]:
     if not facts_dir.is_dir():
         raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
     controller = _controller(spec.inventory.controller, facts_dir)
     cluster = build_cluster(spec.config, controller, _members(spec, facts_dir))
-    return cluster, _write(render_config(cluster, Layout()), out_dir)
+    more = [section for part in parts for section in part.slurm_settings(spec.config, cluster)]
+    return cluster, _write(render_config(cluster, Layout(), more), out_dir)
 
 
 def _controller(host: Host, facts_dir: Path) -> Controller:

@@ -1,6 +1,7 @@
 """Stopping Slurm on hosts that have left the cluster, and taking the munge key off them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from labslurm.catalog import paths
 from labslurm.cluster.record import Record
@@ -38,9 +39,19 @@ def retire_hosts(run: Run, record: Record, names: Collection[str]) -> None:
     ours = [name for name in reachable if _is_ours(run.fleet[name], record)]
     if ours:
         with run.report.phase("Retiring hosts", len(ours)) as phase:
-            run_work(run, run.fleet.each(ours, inputs), phase.detail)
+            gone = run.fleet.each([name for name in ours if name not in record.hosts], _stamped)
+            work: dict[str, dict[str, Mapping[str, Any]]] = {name: {} for name in ours}
+            for more in (run.fleet.each(ours, inputs), *(part.leaving(record, gone) for part in run.parts)):
+                for name, roles in more.items():
+                    work[name].update(roles)
+            run_work(run, work, phase.detail)
+            run.fleet.each(gone, lambda session: clear_stamps(session, work[session.name]))
             run.fleet.each(ours, leave)
             phase.advance(len(ours))
+
+
+def _stamped(session: Session) -> list[str]:
+    return session.run("ls", paths.STAMPS).stdout.split()
 
 
 def _membership(session: Session) -> Membership | None:

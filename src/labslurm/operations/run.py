@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from labslurm.operations.part import Part
 from labslurm.plan.model import Plan
 from labslurm.remote.fleet import Fleet
 from labslurm.spec.model import Spec
@@ -36,6 +37,7 @@ class Run:
     spec: Spec
     fleet: Fleet
     report: Reporter
+    parts: tuple[Part, ...]
 
 
 def author() -> str:

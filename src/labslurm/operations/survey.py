@@ -97,26 +97,33 @@ def _slurm_names(run: Run, record: Record) -> dict[str, str]:
 
 
 def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Collection[str] = ()) -> Situation:
-    situation = Situation(config, record, contact.hosts, {}, dict(contact.failures))
+    failures = {name: failure for name, failure in contact.failures.items() if name not in run.fleet.sessions}
+    situation = Situation(config, record, contact.hosts, {}, failures)
     present = [name for name in contact.hosts if name in run.fleet.sessions and name not in skip]
     with run.report.phase("Looking at the hosts", len(present)) as phase:
 
         def look(session: Session) -> Situation:
             try:
-                return _look_at(session, situation)
+                view = _look_at(session, situation)
+                seen = {part.name: part.look(session, view.facts[session.name], situation) for part in run.parts}
+                return replace(view, seen={key: {session.name: it} for key, it in seen.items() if it is not None})
             except ConnectError as error:
                 finding = Finding(error.kind, (session.name,), "the connection to it was lost", error.remedy)
                 return replace(situation, unreachable={session.name: finding})
             finally:
                 phase.advance()
 
-        parts = run.fleet.each(present, look).values()
+        views = run.fleet.each(present, look).values()
     run.fleet.check()
     merged: dict[str, Any] = {
-        field: {name: value for part in parts for name, value in getattr(part, field).items()}
+        field: {name: value for view in views for name, value in getattr(view, field).items()}
         for field in ("facts", "unreachable", "gpu_faults", "gpus", "slurmd_c", "gpu_squatters")
     }
-    return replace(situation, slurm=next((part.slurm for part in parts if part.slurm), None), **merged)
+    seen = {
+        part.name: {name: value for view in views for name, value in view.seen.get(part.name, {}).items()}
+        for part in run.parts
+    }
+    return replace(situation, slurm=next((view.slurm for view in views if view.slurm), None), seen=seen, **merged)
 
 
 def _look_at(session: Session, situation: Situation) -> Situation:
@@ -128,20 +135,20 @@ def _look_at(session: Session, situation: Situation) -> Situation:
     numbers = [*PREFERRED.values(), *(number for _, number in situation.config.ids if number)]
     raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], gpus=computes))
     facts = parse_probe(raw, session.ssh_connection, offset)
-    part = replace(situation, facts={name: facts})
+    view = replace(situation, facts={name: facts})
     if facts.units["slurmctld"].active and situation.hosts[name].is_controller and record.build:
-        part = replace(part, slurm=slurm.state_if_up(session))
+        view = replace(view, slurm=slurm.state_if_up(session))
     if not computes:
-        return part
+        return view
     if record.build and (described := session.run(f"{record.prefix}/sbin/slurmd", "-C")).ok:
-        part = replace(part, slurmd_c={name: described.stdout})
+        view = replace(view, slurmd_c={name: described.stdout})
     try:
         gpus = _read_gpus(name, facts, situation)
     except HardwareError as error:
-        return replace(part, gpu_faults={name: Finding.from_error("gpu-unreadable", name, error)})
+        return replace(view, gpu_faults={name: Finding.from_error("gpu-unreadable", name, error)})
     processes = session.call("processes", pids=gpus.compute_pids) if gpus.compute_pids else []
     owners = sorted({process["owner"] for process in processes if "/job_" not in process["cgroups"]})
-    return replace(part, gpus={name: gpus}, gpu_squatters={name: tuple(owners)} if owners else {})
+    return replace(view, gpus={name: gpus}, gpu_squatters={name: tuple(owners)} if owners else {})
 
 
 def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:

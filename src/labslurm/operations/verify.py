@@ -23,7 +23,12 @@ def verify(run: Run, user: str | None) -> list[Proof]:
         if name in states and states[name].held_by_person
         else Proof("answers over SSH", (name,), "failed", failure.cause)
         for name, failure in contact.failures.items()
-        if name in record.hosts
+        if name in record.hosts and not (name in states and states[name].asleep)
+    ]
+    proofs += [
+        Proof("runs jobs", (name,), "not tested", "powered off")
+        for name in contact.failures
+        if name in states and states[name].asleep
     ]
     proofs += [Proof("is known to slurmctld", (name,), "failed", "it is not") for name in record.nodes.keys() - states]
     prover = Prover(run, record, cluster_of(record), present, user)

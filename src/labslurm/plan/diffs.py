@@ -1,8 +1,10 @@
 """Differences in files and settings, in the form that a plan shows."""
 
 import difflib
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from labslurm.cluster.record import Record
@@ -52,14 +54,20 @@ def setting_changes(old: Config, new: Config) -> tuple[tuple[str, ...], tuple[st
 def _settings(config: Config) -> dict[str, str]:
     # These only say where to find things, and what they found is in the record.
     left_out: Any = {"slurm": {"source"}, "ids": True, "groups": True, "network": True}
-    return dict(_leaves("", config.model_dump(mode="json", exclude_defaults=True, exclude=left_out)))
+    return dict(_leaves("", config.model_dump(exclude_defaults=True, exclude=left_out)))
 
 
 def _leaves(key: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _leaves(f"{key}.{name}" if key else name, item)
-    elif isinstance(value, list):
-        yield from ((f"{key}: {item}", f"{key}: {item}") for item in value)
+    elif isinstance(value, list | tuple):
+        yield from ((f"{key}: {_text(item)}",) * 2 for item in value)
     else:
-        yield key, f"{key}: {'null' if value is None else value}"
+        yield key, f"{key}: {_text(value)}"
+
+
+def _text(value: object) -> str:
+    # Two administrators keep the same file in different folders.
+    text = json.dumps(value, ensure_ascii=False, default=lambda it: it.name if isinstance(it, Path) else str(it))
+    return text.strip('"')

@@ -45,7 +45,10 @@ def make_plan(
     todos = _todos(target.steps, observed, intent.full)
     restarts = plan_restarts(previous, wanted, change.need, target.steps, observed, target.in_doubt)
     leaving = {*previous.nodes, *(state.nodes if state else ())} - wanted.nodes.keys()
-    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller]) | leaving)
+    emptied = {
+        todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced
+    } & previous.nodes.keys()
+    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller]) | leaving | emptied)
     service = plan_service(situation, intent, wanted, drains, target.in_doubt)
     compiles, build_faults = _compiles(situation.facts, todos, built)
     settings, turned_off = setting_changes(previous.config, wanted.config)

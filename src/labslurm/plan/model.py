@@ -59,7 +59,7 @@ class Plan:
     @property
     def has_work(self) -> bool:
         parts = (self.todos, self.restarts, self.added, self.removed, self.hardware, self.drains, self.holds)
-        return any(parts) or bool(self.admit)
+        return any(parts) or bool(self.admit or self.settings or self.turned_off)
 
     @property
     def needs_yes(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
@@ -28,7 +29,15 @@ class Situation:
     slurmd_c: Mapping[str, str] = field(default_factory=dict)
     # The owners of GPU processes that Slurm did not start.
     gpu_squatters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # What each part saw, by part and then by host.
+    seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     slurm: SlurmState | None = None  # None while the controller does not answer
+
+    @property
+    def asleep(self) -> frozenset[str]:
+        """The nodes that are out of reach because Slurm has powered them off, which is no fault."""
+        states = self.slurm.nodes.values() if self.slurm else ()
+        return frozenset(state.name for state in states if state.asleep and state.name not in self.facts)
 
     @property
     def controller(self) -> str:

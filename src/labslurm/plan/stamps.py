@@ -62,6 +62,8 @@ def parse_observed(request: Mapping[str, Any], raw: Mapping[str, Any]) -> Observ
 def why_run(step: Step, observed: Observed) -> str | None:
     """None where the role has nothing to do. A live check that fails outranks the stamp."""
     stamp = observed.stamps.get(step.role)
+    if step.undoes:
+        return step.fault or "turned off"
     if step.fault:
         return step.fault
     if differing := [path for path, text in step.files.items() if observed.texts[path] != text]:

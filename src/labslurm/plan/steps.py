@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from labslurm.catalog import paths
 from labslurm.catalog.bundle import role_digest
@@ -35,8 +35,12 @@ class Step:
     fault: str | None = None
     # What else, besides its variables, makes the role run again when it changes.
     depends_on: tuple[str, ...] = ()
-    # It can run before a new node's hardware is known, and changes nothing that the rest of the cluster sees.
-    preparing: bool = False
+    # "prepare" comes before a new node's hardware is known, and "configure" after any drain and before the restarts.
+    # A part runs its "own" steps itself.
+    stage: Literal["prepare", "configure", "own"] = "configure"
+    needs_empty_node: bool = False
+    needs_proof: bool = False  # The host is verified after it has run.
+    undoes: bool = False  # It takes the role off the host, stamp and all.
 
     @property
     def digest(self) -> str:
@@ -55,7 +59,18 @@ def config_paths(record: Record) -> dict[str, str]:
     return {f"{record.layout.config_dir}/{name}": text for name, text in record.files.items()}
 
 
-def steps_for(record: Record, cluster: Cluster, facts: Mapping[str, HostFacts]) -> list[Step]:
+@dataclass(frozen=True)
+class Additions:
+    """What the cluster's parts want on one host."""
+
+    packages: tuple[str, ...] = ()
+    ports: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+
+def steps_for(
+    record: Record, cluster: Cluster, facts: Mapping[str, HostFacts], more: Mapping[str, Additions]
+) -> list[Step]:
     entries = host_entries(record.hosts)
     accepted = {node.name: accepted_gpus.accepted_gpus(node) for node in cluster.nodes}
     return [
@@ -64,16 +79,18 @@ def steps_for(record: Record, cluster: Cluster, facts: Mapping[str, HostFacts]) 
         if name in record.hosts
         for step in (
             _hosts_file(name, host, entries, record.hosts[name].address),
-            *(replace(step, preparing=True) for step in _preparing(name, record, host)),
-            *_firewall(name, record, host),
+            *(replace(step, stage="prepare") for step in _preparing(name, record, host, more[name].packages)),
+            *_firewall(name, record, host, more[name].ports),
             *_slurm(name, record, accepted.get(name)),
+            *more[name].steps,
         )
     ]
 
 
-def _preparing(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
+def _preparing(name: str, record: Record, host: HostFacts, more: tuple[str, ...]) -> Iterator[Step]:
     yield _accounts(name, record, host)
     packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *(["chrony"] if keeps_time(host) else [])]
+    packages = list(dict.fromkeys([*packages, *more]))
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
     yield Step(
@@ -82,13 +99,20 @@ def _preparing(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
         watched=("/etc/munge", paths.MUNGE_KEY),
         enables=("munge",),
         service="munge",
+        needs_proof=True,
         depends_on=(record.hosts[name].address,),
     )
     if keeps_time(host):
         yield _time_sync(name, record)
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
     libraries = [f"{record.prefix}/{path}" for path in SERIES[record.chosen_build.series].required_files]
-    yield Step(name, "slurm_install", {"slurm_install_prefix": record.prefix}, watched=(*programs, *libraries))
+    yield Step(
+        name,
+        "slurm_install",
+        {"slurm_install_prefix": record.prefix},
+        watched=(*programs, *libraries),
+        needs_proof=True,
+    )
 
 
 def _accounts(name: str, record: Record, host: HostFacts) -> Step:
@@ -121,15 +145,23 @@ def _hosts_file(name: str, host: HostFacts, entries: Mapping[str, list[str]], ad
     own_is_new = entry_line(address, entries[address]) not in host.hosts_file.splitlines()
     encoded = base64.b64encode(text.encode(errors="surrogateescape")).decode()
     return Step(
-        name, "hosts_file", unstamped={"hosts_file_base64": encoded}, files={"/etc/hosts": text}, preparing=own_is_new
+        name,
+        "hosts_file",
+        unstamped={"hosts_file_base64": encoded},
+        files={"/etc/hosts": text},
+        stage="prepare" if own_is_new else "configure",
     )
 
 
-def _firewall(name: str, record: Record, host: HostFacts) -> Iterator[Step]:
+def _firewall(name: str, record: Record, host: HostFacts, more: tuple[str, ...]) -> Iterator[Step]:
     if host.firewall:
         ports = [f"{first}/tcp" if first == last else f"{first}-{last}/tcp" for first, last in record.ports(name)]
         ports += ["123/udp"] if record.hosts[name].is_controller and keeps_time(host) else []
-        variables = {"firewall_kind": host.firewall, "firewall_peers": _peers(name, record), "firewall_ports": ports}
+        variables = {
+            "firewall_kind": host.firewall,
+            "firewall_peers": _peers(name, record),
+            "firewall_ports": [*ports, *more],
+        }
         rules = ("/etc/ufw/user.rules",) if host.firewall == "ufw" else ()
         yield Step(name, "firewall", variables, watched=rules)
 
@@ -164,4 +196,5 @@ def _daemon(name: str, daemon: str, record: Record, own: Mapping[str, str], *wat
             *watched,
         ),
         enables=(daemon,),
+        needs_proof=True,
     )

@@ -112,7 +112,8 @@ def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]
     previous = situation.record
     for name, finding in situation.unreachable.items():
         away = name in previous.hosts and (finding.id == "unreachable" or name in intent.remove)
-        yield finding.as_warning() if away else finding
+        if name not in situation.asleep:
+            yield finding.as_warning() if away else finding
     for name in previous.hosts.keys() - intent.remove:
         if name not in situation.hosts:
             cause = "it is in the cluster but not in the inventory, and stays as it is"
@@ -122,7 +123,9 @@ def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]
             remedy = f"Put it back in the compute group, or run `labslurm remove-node {name}`."
             yield Finding("no-longer-compute", (name,), "it is a node, but not in the compute group", remedy)
     computing = {name for name, host in situation.hosts.items() if host.is_compute} - intent.remove
-    if not computing & situation.facts.keys() and (previous.installed or not situation.unreachable):
+    if not computing & (situation.facts.keys() | situation.asleep) and (
+        previous.installed or not situation.unreachable
+    ):
         yield Finding("no-node", (), "no compute host would be left in reach", "Bring at least one back.")
 
 

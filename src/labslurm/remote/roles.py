@@ -13,7 +13,7 @@ import ansible_runner
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from labslurm.catalog.bundle import PLAYBOOKS, ROLES
+from labslurm.catalog.bundle import ROLES, playbooks_for
 from labslurm.errors import LabslurmError
 from labslurm.remote.fleet import Fleet
 from labslurm.remote.session import Session
@@ -148,6 +148,7 @@ def _words(result: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Callable[[str], None]) -> None:
+    *earlier, last = playbooks_for({role for roles in work.values() for role in roles})
     watcher = _Watcher(fleet, on_task, echo)
     # The inventory holds secrets, so it reaches the disk only under a password that is never stored.
     password = secrets.token_hex(32)
@@ -158,7 +159,7 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
         (folder / "hosts.yml").write_bytes(vault.encrypt(_inventory(fleet, work)))
         config = ansible_runner.RunnerConfig(
             private_data_dir=name,
-            playbook=str(PLAYBOOKS / "apply.yml"),
+            playbook=str(last),
             inventory=str(folder / "hosts.yml"),
             cmdline="--ask-vault-pass",
             passwords={r"Vault password:\s*$": password},
@@ -167,6 +168,7 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
             suppress_env_files=True,
         )
         config.prepare()
+        config.command[-1:-1] = map(str, earlier)
         config.suppress_ansible_output = config.suppress_output_file = True
         own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
         config.env = {**own, **_environment(folder)}

@@ -1,6 +1,6 @@
 """The cluster-wide keys of slurm.conf: ours, merged with the administrator's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from labslurm.catalog.paths import Layout
@@ -17,18 +17,31 @@ class Section:
     reasons: Mapping[str, str] = field(default_factory=dict)
 
 
-def sections(cluster: Cluster, layout: Layout) -> list[Section]:
+def sections(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> list[Section]:
     theirs = {key.lower(): (key, value) for key, value in cluster.settings.items()}
     # Nodes with cards, or with excluded cards, do not start without these two.
     _, more_types = theirs.pop("grestypes", ("", None))
     gres_types = ",".join(dict.fromkeys([*GRES_TYPES, *filter(None, (more_types or "").split(","))]))
     merged = []
-    for section in _defaults(cluster, layout, gres_types):
+    for section in _each_key_once([*_defaults(cluster, layout, gres_types), *more]):
         settings = {key: theirs.pop(key.lower(), (key, value))[1] for key, value in section.settings.items()}
         reasons = {key: why for key, why in section.reasons.items() if settings[key] == section.settings[key]}
         merged.append(Section(section.title, _without_removed(settings), reasons))
     merged.append(Section("From slurm.settings in labslurm.yml", _without_removed(dict(sorted(theirs.values())))))
     return [section for section in merged if section.settings]
+
+
+def _each_key_once(sections: Sequence[Section]) -> list[Section]:
+    """Where two sections set one key, it is a list such as PrologFlags, and the first gets the items of both."""
+    homes: dict[str, dict[str, str]] = {}
+    result = []
+    for section in sections:
+        settings: dict[str, str] = {}
+        for key, value in section.settings.items():
+            home = homes.setdefault(key, settings)
+            home[key] = ",".join(dict.fromkeys(f"{home[key]},{value}".split(","))) if key in home else value
+        result.append(Section(section.title, settings, {k: why for k, why in section.reasons.items() if k in settings}))
+    return result
 
 
 def _without_removed(settings: Mapping[str, str | None]) -> dict[str, str]:

@@ -10,15 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
 from labslurm.hostlist import fold, fold_in_order
-from labslurm.render.settings import sections
+from labslurm.render.settings import Section, sections
 
 Line = Mapping[str, object]
 
 
-def render_config(cluster: Cluster, layout: Layout) -> dict[str, str]:
+def render_config(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> dict[str, str]:
     contexts: dict[str, dict[str, object]] = {
         "slurm.conf": {
-            "sections": sections(cluster, layout),
+            "sections": sections(cluster, layout, more),
             "nodes": _node_lines(cluster.nodes),
             "partitions": [_partition_line(partition) for partition in cluster.partitions],
         },

@@ -5,23 +5,15 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labslurm.spec import hostlist, values
+from labslurm.spec.diagnosis import DiagnosisKeys
+from labslurm.spec.identity import IdentityKeys
+from labslurm.spec.section import Section
+from labslurm.spec.services import ServicesKeys
 from labslurm.spec.slurm_settings import EntryError
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_default(cls, given: object) -> object:
-        if given is None:
-            return {}
-        if not isinstance(given, Mapping):
-            return given
-        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+from labslurm.spec.workspace import WorkspaceKeys
 
 
 class Groups(Section):
@@ -86,9 +78,10 @@ class Partition(Section):
 class NodeOptions(Section):
     features: values.Features = Field(default=(), description="Words that jobs can ask for with --constraint.")
     exclude_gpus: values.Cards = Field(default=(), description="Cards that no job may use, by UUID or PCI address.")
+    smt: bool = Field(default=True, description="false turns off hardware threads; true leaves them as they are.")
 
 
-class Config(Section):
+class Config(DiagnosisKeys, ServicesKeys, WorkspaceKeys, IdentityKeys):
     model_config = ConfigDict(title="labslurm.yml")
 
     cluster: values.ClusterName = Field(default="lab", description="The cluster's name.")
@@ -126,6 +119,7 @@ class Config(Section):
         """The options of every entry in `nodes` that names this node, together."""
         entries = [options for key, options in self.nodes.items() if node_name.lower() in _names_in(key)]
         return NodeOptions(
+            smt=all(entry.smt for entry in entries),
             features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
             exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
         )

@@ -12,16 +12,13 @@ from yaml import MappingNode, Node, SequenceNode
 
 from labslurm.errors import InputError
 from labslurm.spec import yaml_tree
-from labslurm.spec.config import Config, NodeOptions, Partition, Section
+from labslurm.spec.config import Config, Partition
+from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
 from labslurm.spec.text_file import UNREADABLE, place, read_text
 
 Keys = Sequence[str | int]
 
-NOT_SUPPORTED: dict[type[Section], tuple[str, ...]] = {
-    Config: ("directory", "access", "storage", "software", "accounting", "hooks", "power_saving"),
-    NodeOptions: ("smt",),
-}
 _MOST_REPORTED = 10
 _MAPPING = "must hold indented `key: value` lines, with a space after each colon"
 _EXPECTATIONS = {
@@ -102,17 +99,12 @@ def _explain(fault: ErrorDetails) -> tuple[str, str]:
 
 def _explain_unknown(name: str, keys: Keys) -> tuple[str, str]:
     section, key = _section_at(keys[:-1]), str(keys[-1])
-    unsupported = NOT_SUPPORTED.get(section, ())
-    if key in unsupported:
-        return f"`{name}` is not supported by this version of labslurm", "Remove it, or comment it out."
     cause = f"unknown key `{name}`"
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower()
-    nearest = difflib.get_close_matches(snake_case, [*section.model_fields, *unsupported], n=1)
+    nearest = difflib.get_close_matches(snake_case, section.model_fields, n=1)
     homes = [home for home in key_names() if home.endswith(f".{key}") or home == key]
     if homes:
         return f"{cause}; did you mean `{homes[0]}`?", "Check the line's indentation."
-    if nearest and nearest[0] in unsupported:
-        return f"{cause}; `{nearest[0]}` is not supported by this version of labslurm either", "Remove it."
     valid = f"The keys here are {', '.join(section.model_fields)}."
     if key[:1].isupper() and snake_case not in section.model_fields:
         valid += f" Slurm's own keys go under `{'settings' if section is Partition else 'slurm.settings'}`."

@@ -18,7 +18,13 @@ DRIVER_SECONDS = 30
 
 
 def probe(
-    texts: list[str], programs: list[str], folders: list[str], accounts: list[str], units: list[str], gpus: bool
+    texts: list[str],
+    programs: list[str],
+    folders: list[str],
+    accounts: list[str],
+    units: list[str],
+    stamps: str,
+    gpus: bool,
 ) -> dict[str, Any]:
     wanted = {
         "fqdn": (["hostname", "--fqdn"], 3),
@@ -42,6 +48,7 @@ def probe(
             "programs": _find_programs(programs),
             "free_bytes": {folder: _free_bytes(folder) for folder in folders},
             "units": _unit_states(units),
+            "stamped": [os.path.basename(path) for path in glob.glob(stamps + "/*")],
             "job_steps": _job_steps(),
             "outputs": {name: future.result() for name, future in started.items()},
         }

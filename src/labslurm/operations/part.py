@@ -1,0 +1,87 @@
+"""How a part of a cluster beyond Slurm itself, such as a directory or accounting, joins the one flow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from labslurm.checks.finding import Finding
+    from labslurm.checks.proofs import Proof
+    from labslurm.cluster.model import Cluster, Node
+    from labslurm.cluster.record import Record
+    from labslurm.facts.host import HostFacts
+    from labslurm.operations.proofs import Prover
+    from labslurm.operations.propose import Proposal
+    from labslurm.operations.run import Run
+    from labslurm.plan.intent import Intent
+    from labslurm.plan.model import Todo
+    from labslurm.plan.situation import Situation
+    from labslurm.plan.steps import Step
+    from labslurm.remote.roles import Work
+    from labslurm.remote.session import Session
+    from labslurm.render.settings import Section
+    from labslurm.spec.config import Config
+
+Moment = Literal[
+    "begin",  # the plan is agreed, and no role has run
+    "drained",  # the hosts are prepared, and the nodes in `plan.drains` are empty
+    "configured",  # the files are in place, and the daemons have not loaded them
+    "started",  # the daemons are healthy, and new nodes are still drained
+    "verified",
+]
+
+
+class Part:
+    """Each run has its own instance of every part, turned on or not. One that is off must cost no round trip."""
+
+    name: ClassVar[str]
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> Any:
+        """Read what the part needs from one host. Anything but None is kept in `situation.seen[name][host]`."""
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        """The preflight, which changes nothing and may run twice. It may keep choices in `record.parts[name]`."""
+        return record, ()
+
+    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+        """Its keys in slurm.conf. `labslurm render` asks too, so they cannot depend on a host."""
+        return ()
+
+    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
+        """Packages to install along with Slurm's own, in one run of apt."""
+        return ()
+
+    def ports(self, record: Record, host: str) -> Iterable[str]:
+        """Ports to open to the cluster's hosts, such as 2049/tcp."""
+        return ()
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
+        """Its roles on one host. Once turned off, it undoes those that are still in the host's `facts.stamped`."""
+        return ()
+
+    def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
+        """Variables for a role that belong in no plan or stamp. It is asked about every role, its own or not."""
+        return {}
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        """Act between phases. At "begin" and "drained", True has the hosts probed and the plan made again."""
+        return False
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterable[Proof]:
+        """Its proofs on nodes that have room for a job, which `prover.job` runs."""
+        return ()
+
+    def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
+        """What `doctor` should say of it, beyond a role that has work to do. It changes nothing."""
+        return ()
+
+    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
+        """The roles that take its secrets and services off hosts that leave the cluster, given their stamps."""
+        return {}
+
+    def summary(self, record: Record) -> Iterable[str]:
+        """Lines for the end of a first install."""
+        return ()

@@ -1,0 +1,1 @@
+"""SSH to a compute node only with a job there."""

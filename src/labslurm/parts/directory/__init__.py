@@ -1,0 +1,1 @@
+"""One identity on every host, through sssd."""

@@ -1,0 +1,1 @@
+"""The health check on each node."""

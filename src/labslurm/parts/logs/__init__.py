@@ -1,0 +1,1 @@
+"""Forwarding logs to the controller."""

@@ -1,0 +1,1 @@
+"""Powering idle nodes off."""

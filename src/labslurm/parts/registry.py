@@ -1,0 +1,28 @@
+"""Every part, in the order in which they act."""
+
+from labslurm.operations.part import Part
+from labslurm.parts.access.part import AccessPart
+from labslurm.parts.accounting.part import AccountingPart
+from labslurm.parts.directory.part import DirectoryPart
+from labslurm.parts.health.part import HealthPart
+from labslurm.parts.hooks.part import HooksPart
+from labslurm.parts.logs.part import LogsPart
+from labslurm.parts.power.part import PowerPart
+from labslurm.parts.smt.part import SmtPart
+from labslurm.parts.software.part import SoftwarePart
+from labslurm.parts.storage.part import StoragePart
+
+
+def all_parts() -> tuple[Part, ...]:
+    return (
+        PowerPart(),
+        HooksPart(),
+        DirectoryPart(),
+        AccessPart(),
+        StoragePart(),
+        SoftwarePart(),
+        SmtPart(),
+        AccountingPart(),
+        HealthPart(),
+        LogsPart(),
+    )

@@ -1,0 +1,1 @@
+"""Turning off hardware threads."""

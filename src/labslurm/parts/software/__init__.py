@@ -1,0 +1,1 @@
+"""Modules, MPI, conda and extra packages."""

@@ -1,0 +1,1 @@
+"""Shared folders and scratch."""

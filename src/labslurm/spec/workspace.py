@@ -1,0 +1,7 @@
+"""Keys of labslurm.yml."""
+
+from labslurm.spec.section import Section
+
+
+class WorkspaceKeys(Section):
+    pass
