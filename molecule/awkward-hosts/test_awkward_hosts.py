@@ -55,11 +55,11 @@ def test_the_preflight_reports_every_blocker_at_once(lab):
 
 
 def test_a_changed_host_key(lab):
-    known = lab.folder / "known_hosts"
-    whole, hosts = known.read_text(), lab.hosts()
-    swap = {hosts["gpu"]["address"]: hosts["cpu"]["address"], hosts["cpu"]["address"]: hosts["gpu"]["address"]}
-    lines = [line.split(" ", 1) for line in whole.splitlines()]
-    known.write_text("".join(f"{swap.get(names, names)} {key}\n" for names, key in lines))
+    known, hosts = lab.folder / "known_hosts", lab.hosts()
+    whole = known.read_text()
+    lines = whole.splitlines()
+    own, another = (next(line for line in lines if hosts[name]["address"] in line) for name in ("gpu", "cpu"))
+    known.write_text(whole.replace(own.split()[2], another.split()[2]))
     error = refused(lab)
     known.write_text(whole)
     assert "gpu: its SSH host key has changed" in error

@@ -28,7 +28,7 @@ def test_the_summary_shows_proofs_nodes_and_the_holes_of_this_build(installed):
 
 @pytest.mark.parametrize("name", HOSTS)
 def test_accounts_key_names_and_units(lab, name):
-    options = {"ssh_identity_file": lab.folder / "id_ed25519", "sudo": True}
+    options = {"ssh_identity_file": f"{lab.folder}/id_ed25519", "sudo": True}
     extra = f"-o UserKnownHostsFile={lab.folder}/known_hosts"
     host = testinfra.get_host(f"ssh://admin@{lab.hosts()[name]['address']}", ssh_extra_args=extra, **options)
     assert [(host.user(user).uid, host.user(user).gid) for user in ("munge", "slurm")] == [(991, 991), (990, 990)]
@@ -78,7 +78,7 @@ def test_jobs_that_name_only_a_gpu_share_a_node_fairly(lab):
 
 
 def test_pmix_loads_and_the_daemons_log_no_name_errors(lab):
-    assert len(lab.on("control", "srun --mpi=pmix -N3 hostname").split()) == 3
+    assert len(lab.on("control", "srun --quiet --mpi=pmix -N3 hostname").split()) == 3
     assert "Lookup failed" not in lab.on("control", "sudo cat /var/log/slurm/slurmctld.log")
 
 
