@@ -1,12 +1,12 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-OTHER_SCENARIOS := $(filter-out first-install,$(SCENARIOS))
+OTHER_SCENARIOS := $(filter-out first-install vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: demo check test test-all other-scenarios setup-check setup-sandbox
+.PHONY: demo check test test-all test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
@@ -25,8 +25,11 @@ test-all: test other-scenarios
 
 other-scenarios: $(addprefix scenario-,$(OTHER_SCENARIOS))
 
+# Emulated machines are too slow for CI.
+test-vm: setup-vm $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
+
 scenario-%: setup-sandbox
 	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*
 
-setup-check setup-sandbox: setup-%:
+setup-check setup-sandbox setup-vm: setup-%:
 	@scripts/setup $*
