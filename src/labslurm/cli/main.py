@@ -7,7 +7,24 @@ from typing import Annotated
 
 import typer
 
-from labslurm.cli import diagnosis, install, people, render, sandbox, usage, verify
+from labslurm.cli import (
+    add_node,
+    diagnosis,
+    drain,
+    facts,
+    history,
+    init,
+    install,
+    people,
+    plan,
+    refresh_gres,
+    remove_node,
+    render,
+    sandbox,
+    trust,
+    usage,
+    verify,
+)
 from labslurm.cli.connecting import with_flags
 from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
@@ -24,8 +41,10 @@ def _add(purpose: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=purpose)(with_flags(command))
 
 
-_add("Change", install.install)
-_add("Look", verify.verify, render.render)
+_add("Start", init.init, trust.trust)
+_add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove_node, refresh_gres.refresh_gres)
+_add("Change", drain.drain, drain.resume, history.history, history.rollback)
+_add("Look", verify.verify, facts.facts, render.render)
 for module in (diagnosis, usage, people):
     module.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")

@@ -18,3 +18,6 @@ VerifyAsOption = Annotated[
     str | None,
     typer.Option("--as", metavar="USER", help="Run the test jobs as this user.", show_default="the SSH account"),
 ]
+AddressOption = Annotated[
+    str | None, typer.Option("--address", metavar="ADDR", help="Its address, if its name does not resolve.")
+]

@@ -1,7 +1,6 @@
 """Progress on stderr: a live line for each phase on a terminal, and plain lines elsewhere."""
 
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,7 +9,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from labslurm.cli.output import messages
+from labslurm.cli.output import ask_yes, has_terminal, messages
 from labslurm.cli.plan_view import print_plan
 from labslurm.errors import LabslurmError
 from labslurm.plan.model import Plan
@@ -78,9 +77,8 @@ class Terminal:
     def confirm(self, question: str, needs_yes: bool) -> None:
         if self._yes:
             return
-        if sys.stdin is not None and sys.stdin.isatty():
-            messages.print(f"{question} [y/N] ", end="")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if has_terminal():
+            if not ask_yes(question):
                 raise LabslurmError("stopped at your word")
         elif needs_yes:
             raise LabslurmError(

@@ -12,4 +12,9 @@ def cluster_of(record: Record) -> Cluster:
         for name, host in record.hosts.items()
         if host.hardware
     ]
-    return build_cluster(record.config, Controller(record.controller, controller.address, controller.hostname), members)
+    return build_cluster(
+        record.config,
+        Controller(record.controller, controller.address, controller.hostname),
+        members,
+        record.former_nodes,
+    )

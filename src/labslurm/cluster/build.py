@@ -19,9 +19,12 @@ _ADDRESS = re.compile(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*")
 _SLURM_KEYWORDS = ("all", "default")
 
 
-def build_cluster(config: Config, controller: Controller, members: Sequence[Member]) -> Cluster:
+def build_cluster(
+    config: Config, controller: Controller, members: Sequence[Member], former: Sequence[str] = ()
+) -> Cluster:
+    """`former` are nodes that were removed, which the config may go on naming."""
     _check_host(controller.hostname, controller.address)
-    known = _by_lower_case_name(members)
+    known = {**dict.fromkeys(map(str.lower, former)), **_by_lower_case_name(members)}
     nodes = tuple(_node(member, config) for member in sorted(members, key=lambda member: natural_order(member.name)))
     partitions, partition_warnings = build_partitions(config, members, nodes, known)
     cards = {node.name: {key for gpu in node.gpus for key in gpu.card.keys} for node in nodes}

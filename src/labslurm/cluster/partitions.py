@@ -15,7 +15,7 @@ MAIN = "main"
 
 
 def build_partitions(
-    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str]
+    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str | None]
 ) -> tuple[tuple[Partition, ...], list[str]]:
     """The partitions, and warnings about them."""
     warnings = []
@@ -46,7 +46,7 @@ def build_partitions(
 
 
 def _memberships(
-    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str]
+    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str | None]
 ) -> dict[str, set[str]]:
     """A partition has its inventory group, its host list and the nodes with its GPUs; with none of these, all."""
     spellings = {name.lower(): name for name in config.partitions}

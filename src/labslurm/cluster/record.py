@@ -70,6 +70,7 @@ class Record(Stored):
     ids: dict[str, AccountIds] = {}
     build: Build | None = None
     hosts: dict[str, HostRecord] = {}
+    former_nodes: tuple[str, ...] = ()  # which labslurm.yml and earlier generations may still name
     # The settings and the files of the last change that ended with healthy daemons.
     config: Config = Config()
     files: dict[str, str] = {}

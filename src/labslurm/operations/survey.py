@@ -13,6 +13,7 @@ from labslurm.cluster.record import Record, parse_record
 from labslurm.errors import HardwareError, InputError, LabslurmError
 from labslurm.facts.gpus import GpuReport, card_key, read_gpus
 from labslurm.facts.host import HostFacts, parse_probe, probe_request
+from labslurm.hostlist import fold
 from labslurm.operations.run import Run, author, now
 from labslurm.plan.situation import Situation
 from labslurm.remote import slurm
@@ -49,6 +50,12 @@ class Contact:
                 listing = ", ".join(list(self.hosts)[:12])
                 raise InputError(f"{name} is not a host of this cluster", f"Name one of these: {listing}.")
         return frozenset(known[name.lower()] for name in names)
+
+    def find_nodes(self, names: Collection[str]) -> frozenset[str]:
+        found = self.find(names)
+        if others := found - self.installed_record().nodes.keys():
+            raise InputError(f"{fold(others)} is not a compute node of this cluster", "`labslurm add-node` adds one.")
+        return found
 
 
 def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only_controller: bool = False) -> Contact:

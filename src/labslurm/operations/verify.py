@@ -2,7 +2,6 @@
 
 from labslurm.checks.proofs import Proof
 from labslurm.cluster.assemble import cluster_of
-from labslurm.errors import LabslurmError
 from labslurm.operations.proofs import Prover
 from labslurm.operations.run import Run
 from labslurm.operations.survey import make_contact
@@ -13,9 +12,7 @@ def verify(run: Run, user: str | None) -> list[Proof]:
     contact = make_contact(run, lock="verify")
     record = contact.installed_record()
     controller = run.fleet[contact.controller]
-    if not slurm.answers(controller):
-        failure = slurm.daemon_failure(controller, "slurmctld", "slurmctld does not answer")
-        raise LabslurmError(failure.cause, "Run `labslurm install`, which starts it.", failure.evidence)
+    slurm.require_answer(controller)
     present = [name for name in record.hosts if name in run.fleet.sessions]
     states = slurm.read_nodes(controller)
     proofs = [

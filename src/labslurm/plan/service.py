@@ -24,6 +24,7 @@ def plan_service(
     changing = wanted.files != previous.files
     away = [name for name in wanted.hosts if name not in situation.facts]
     behind = tuple(name for name in away if changing or wanted.hosts[name].behind)
+    renewed = {name for name in wanted.nodes if name in drains or not wanted.hosts[name].verified}
     holds, admit, kept = {}, [], []
     for name in wanted.nodes:
         state = states.get(name) or NodeState(name, frozenset())
@@ -31,12 +32,12 @@ def plan_service(
             needed = name in behind or name in in_doubt
             if needed and "DRAIN" not in state.states and not state.held_by_person:
                 holds[name] = BEHIND if name in away else CARDS_IN_DOUBT
-        elif state.held_by_person and not (intent.resume and intent.accepts(name)):
-            if name in drains or not wanted.hosts[name].verified:
+        elif state.held_by_person and not (intent.resume and (name in (intent.accept or ()) or name in renewed)):
+            if name in renewed:
                 kept.append(name)
         elif state.reason.startswith(SQUATTERS) and name in situation.gpu_squatters and name not in drains:
             continue
-        elif name in drains or not wanted.hosts[name].verified or _ours_to_resume(state):
+        elif name in renewed or _ours_to_resume(state):
             admit.append(name)
     notes = [f"{fold(kept)}: a person drained it, so it stays drained and untested until `labslurm resume`"]
     return Plan(holds=holds, behind=behind, admit=tuple(admit), notes=tuple(notes if kept else ()))

@@ -63,7 +63,16 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     findings += host_checks.check_addresses(
         {name: host.address or None for name, host in hosts.items()}, config.network
     )
-    return Wanted(previous.but(ids=ids, hosts=hosts, config=config), tuple(merged(findings)), frozenset(in_doubt))
+    former = tuple(
+        name
+        for name in {**dict.fromkeys(previous.former_nodes), **previous.nodes}
+        if not (name in hosts and hosts[name].hardware)
+    )
+    return Wanted(
+        previous.but(ids=ids, hosts=hosts, config=config, former_nodes=former),
+        tuple(merged(findings)),
+        frozenset(in_doubt),
+    )
 
 
 def leaves_wholly(situation: Situation, intent: Intent, name: str) -> bool:
@@ -111,7 +120,8 @@ def _topology(situation: Situation, name: str, accepted: Hardware | None) -> Top
 def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]:
     previous = situation.record
     for name, finding in situation.unreachable.items():
-        away = name in previous.hosts and (finding.id == "unreachable" or name in intent.remove)
+        named = name in (intent.accept or ())
+        away = name in intent.remove or (name in previous.hosts and finding.id == "unreachable" and not named)
         if name not in situation.asleep:
             yield finding.as_warning() if away else finding
     for name in previous.hosts.keys() - intent.remove:

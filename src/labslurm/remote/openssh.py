@@ -63,7 +63,7 @@ _CAUSES = (
         "Host key verification failed",
         "host-key",
         "its SSH host key is not known",
-        "Run `labslurm trust` to see and record it.",
+        "Run `labslurm trust` to see and record it; for a host not in the inventory yet, add its name and --address.",
     ),
     (
         r"Permission denied \(|Too many authentication failures",

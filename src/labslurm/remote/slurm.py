@@ -16,6 +16,12 @@ def answers(controller: Session) -> bool:
     return controller.run("scontrol", "ping", timeout=15).ok
 
 
+def require_answer(controller: Session) -> None:
+    if not answers(controller):
+        failure = daemon_failure(controller, "slurmctld", "slurmctld does not answer")
+        raise LabslurmError(failure.cause, "Run `labslurm install`, which starts it.", failure.evidence)
+
+
 def read_nodes(controller: Session) -> dict[str, NodeState]:
     return parse_nodes(controller.must(*SHOW_NODES))
 

@@ -25,11 +25,11 @@ def render_config(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()
         "gres.conf": {"groups": _gres_groups(cluster.nodes), "fence": FENCE_GRES},
         "cgroup.conf": {"series_settings": cluster.series.cgroup_settings},
     }
-    return {name: _templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
+    return {name: templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("labslurm.render"),
         undefined=StrictUndefined,

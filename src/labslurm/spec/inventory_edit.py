@@ -3,7 +3,10 @@
 The text must be one that `load_spec` reads. Try the result with `load_spec(..., text=...)` before writing it.
 """
 
+import os
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from labslurm.errors import InputError
@@ -12,7 +15,7 @@ from labslurm.spec.inventory_syntax import is_encrypted, is_yaml
 from labslurm.spec.load import read_inventory_text
 from labslurm.spec.text_file import line_ending, replace_text
 
-__all__ = ["read_inventory_text", "with_host", "without_host", "write_inventory_text"]
+__all__ = ["InventoryEdit", "read_inventory_text", "with_host", "without_host", "write_inventory_text"]
 
 _NAME_OR_ADDRESS = re.compile(r"\w[\w.-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]+", re.ASCII)
 
@@ -37,6 +40,29 @@ def without_host(text: str, name: str) -> str:
     """The text with the host, by its inventory name, in no group. A range that holds it is split."""
     editor = edit_yaml if is_yaml(_readable(text)) else edit_ini
     return _ending_as(text, editor.without_host(_ended(text), name))
+
+
+@dataclass(frozen=True)
+class InventoryEdit:
+    """An edit that is tried before a change to the cluster, and written only after it."""
+
+    path: Path
+    edit: Callable[[str], str]
+
+    def preview(self) -> str:
+        text = read_inventory_text(self.path)
+        edited, real = self.edit(text), self.path.resolve()
+        if edited != text and not (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
+            raise InputError(f"{self.path}: you may not write to it or its folder", "Mend that, or edit it by hand.")
+        return edited
+
+    def write(self) -> bool:
+        """Read it again first, as a person may have edited it meanwhile. Return whether it changed."""
+        text = read_inventory_text(self.path)
+        edited = self.edit(text)
+        if edited != text:
+            write_inventory_text(self.path, edited)
+        return edited != text
 
 
 def write_inventory_text(path: Path, text: str) -> None:

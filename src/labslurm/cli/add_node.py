@@ -1,0 +1,36 @@
+"""`labslurm add-node`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.changing import ChangeFlags
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import AddressOption
+from labslurm.cli.output import results
+
+
+def add_node(
+    cluster: ClusterFlags,
+    flags: ChangeFlags,
+    name: Annotated[str, typer.Argument(help="The new host's name in the inventory.")],
+    address: AddressOption = None,
+) -> None:
+    """Bring a host into the cluster as a compute node, and write it into the inventory."""
+    from labslurm.cli.summary import print_outcome
+    from labslurm.operations.change import change
+    from labslurm.operations.survey import make_contact
+    from labslurm.spec.inventory_edit import InventoryEdit, with_host
+
+    group = cluster.load().inventory.compute_group
+    edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, name, address))
+    with cluster.run("add-node", flags.yes, cluster.load(edit.preview())) as run:
+        contact = make_contact(run, lock="add-node", skip=flags.skipped)
+        contact.installed_record()
+        intent = replace(flags.intent("add-node", contact), accept=frozenset())
+        outcome = change(run, contact, intent, run.spec.config)
+        written = edit.write()
+    print_outcome(outcome)
+    if written:
+        results.print(f"\n{name} is now in {cluster.inventory}.")

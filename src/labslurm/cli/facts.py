@@ -1,0 +1,21 @@
+"""`labslurm facts`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.output import results
+
+
+def facts(cluster: ClusterFlags, out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save them.")]) -> None:
+    """Save what the hosts say of their hardware, for `render` or a bug report. Users' processes are left out."""
+    from labslurm.checks.finding import refuse_faults
+    from labslurm.operations.save_facts import save_facts
+
+    with cluster.run("facts") as run:
+        folders, failures = save_facts(run, out)
+        for folder in folders:
+            results.print(str(folder))
+        refuse_faults(failures, "the other hosts' facts are saved")

@@ -1,0 +1,55 @@
+"""`labslurm history` and `labslurm rollback`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.changing import ChangeFlags
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import messages, print_json, results
+
+
+def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
+    """List the generations of the cluster's configuration: when, who, and what changed."""
+    from labslurm.operations.survey import make_contact
+
+    with cluster.run("history") as run:
+        generations = make_contact(run, lock=None, only_controller=True).installed_record().generations
+    if as_json:
+        print_json({"generations": [generation.model_dump(mode="json") for generation in generations]})
+        return
+    for generation in generations:
+        current = "  (current)" if generation is generations[-1] else ""
+        heading = f"{generation.number:>3}  {generation.time}  {generation.author}  {generation.command}{current}"
+        results.print(heading, style="bold")
+        for line in generation.changes:
+            results.print(f"       {line}")
+
+
+def rollback(
+    cluster: ClusterFlags,
+    flags: ChangeFlags,
+    generation: Annotated[
+        int | None, typer.Argument(help="Its number in `history`.", show_default="the last with other settings")
+    ] = None,
+) -> None:
+    """Go back to earlier settings, with today's nodes and hardware."""
+    from labslurm.cli.summary import print_outcome
+    from labslurm.operations.change import change
+    from labslurm.operations.rollback import choose_generation
+    from labslurm.operations.survey import make_contact
+    from labslurm.plan.diffs import setting_changes
+
+    with cluster.run("rollback", flags.yes) as run:
+        contact = make_contact(run, lock="rollback", skip=flags.skipped)
+        earlier = choose_generation(run, contact, generation)
+        messages.print(f"Going back to the settings of generation {earlier.number}.")
+        intent = replace(flags.intent(f"rollback to {earlier.number}", contact), accept=frozenset())
+        print_outcome(change(run, contact, intent, earlier.config))
+    put_back, take_out = setting_changes(run.spec.config, earlier.config)
+    if put_back or take_out:
+        results.print(f"\nThe next `install` undoes this, unless you edit {run.spec.config_path or 'labslurm.yml'}:")
+        for line in (*(f"set {text}" for text in put_back), *(f"remove {text}" for text in take_out)):
+            results.print(f"  {line}")

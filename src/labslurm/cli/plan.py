@@ -1,0 +1,38 @@
+"""`labslurm plan`."""
+
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.changing import PlanFlags
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import print_json, results
+
+CHANGES_FOUND = 3
+
+
+def plan(
+    cluster: ClusterFlags,
+    flags: PlanFlags,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 3 if there is work to do.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what `install` would do, and touch nothing."""
+    from labslurm.checks.finding import refuse_faults
+    from labslurm.cli.plan_view import plan_as_json, print_plan
+    from labslurm.operations.change import preview
+    from labslurm.operations.survey import make_contact
+
+    with cluster.run("plan") as run:
+        contact = make_contact(run, lock=None, skip=flags.skipped)
+        found = preview(run, contact, flags.intent("plan", contact), run.spec.config).plan
+    if as_json:
+        print_json(plan_as_json(found))
+    else:
+        print_plan(found, whole=True)
+        if not found.has_work:
+            results.print("No changes.")
+    if check and found.has_work:
+        raise typer.Exit(CHANGES_FOUND)
+    refuse_faults(found.findings, "install would refuse this")

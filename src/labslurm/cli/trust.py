@@ -1,0 +1,54 @@
+"""`labslurm trust`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import AddressOption
+from labslurm.cli.output import ask_yes, has_terminal, results
+from labslurm.errors import InputError
+
+if TYPE_CHECKING:
+    from labslurm.checks.finding import Finding
+    from labslurm.spec.model import Host
+
+TrustOption = Annotated[bool, typer.Option("--yes", "-y", help="Record new host keys without asking.")]
+
+
+def trust(
+    cluster: ClusterFlags,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Hosts, in the inventory or about to be added.", show_default="all")
+    ] = None,
+    address: AddressOption = None,
+    yes: TrustOption = False,
+) -> None:
+    """Show and record the hosts' SSH keys. With -k, also install your public key on them."""
+    from labslurm.checks.finding import refuse_faults
+    from labslurm.spec.inventory_edit import with_host
+    from labslurm.spec.load import read_inventory_text
+
+    if address and len(names or ()) != 1:
+        raise InputError("--address needs exactly one host", "Run `labslurm trust NAME --address ADDR`.")
+    inventory = cluster.load().inventory
+    known = {alias: host for host in inventory.hosts.values() for alias in (host.slurm_name, host.name)}
+    hosts = [] if names else list(inventory.hosts.values())
+    for name in names or ():
+        if name in known and not address:
+            hosts.append(known[name])
+        else:
+            # A host that is about to be added is reached as it will be: with its group's variables.
+            text = with_host(read_inventory_text(cluster.inventory), inventory.compute_group, name, address)
+            hosts.append(cluster.load(text).inventory.hosts[name])
+    refuse_faults(trust_hosts(hosts, yes), "any other host is done")
+
+
+def trust_hosts(hosts: "list[Host]", yes: bool) -> "list[Finding]":
+    from labslurm.operations import trust as operation
+
+    return operation.trust_hosts(
+        {host.name: host.connection for host in hosts},
+        results.print,
+        lambda question: yes or (has_terminal() and ask_yes(question)),
+    )
