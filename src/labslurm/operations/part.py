@@ -70,6 +70,10 @@ class Part:
         """Act between phases. At "begin" and "drained", True has the hosts probed and the plan made again."""
         return False
 
+    def job_options(self, prover: Prover) -> Iterable[str]:
+        """Options that every test job needs, asked for just before the first is submitted."""
+        return ()
+
     def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterable[Proof]:
         """Its proofs on nodes that have room for a job, which `prover.job` runs."""
         return ()

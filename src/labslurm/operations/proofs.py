@@ -109,6 +109,7 @@ class Prover:
             "--cpus-per-task=1",
             *([f"--reservation={reservation}"] if reservation else []),
         ]
+        self._options += [option for part in self.run.parts for option in part.job_options(self)]
         yield
         for command in tidy:
             poll(partial(lambda argv: self.controller.run(*argv).ok, command), 10)

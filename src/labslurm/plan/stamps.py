@@ -74,6 +74,8 @@ def why_run(step: Step, observed: Observed) -> str | None:
         return "its settings have changed"
     if changed := observed.changed(stamp, step.watched, ("digest", "access")):
         return f"{changed[0]} was changed or removed"
+    if touched := observed.changed(stamp, step.loads, ("modified",)):
+        return f"{step.service} may have loaded another {touched[0]}"
     if disabled := [name for name in step.enables if not observed.units[name].enabled]:
         return f"{disabled[0]} does not start at boot"
     if step.service and not (observed.units[step.service].active or observed.units[step.service].declined):

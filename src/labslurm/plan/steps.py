@@ -29,6 +29,8 @@ class Step:
     # Files whose text we know, by path, and other paths that must stay as the role left them.
     files: Mapping[str, str] = field(default_factory=dict)
     watched: tuple[str, ...] = ()
+    # Of those, the ones that its service reads only as it starts: put right again, they may still be wrong in memory.
+    loads: tuple[str, ...] = ()
     enables: tuple[str, ...] = ()
     # A service that must be running, and that the role restarts when given <role>_restart.
     service: str | None = None
@@ -79,7 +81,7 @@ def steps_for(
         if name in record.hosts
         for step in (
             _hosts_file(name, host, entries, record.hosts[name].address),
-            *(replace(step, stage="prepare") for step in _preparing(name, record, host, more[name].packages)),
+            *(replace(step, stage="prepare") for step in _preparing(name, record, host, more[name])),
             *_firewall(name, record, host, more[name].ports),
             *_slurm(name, record, accepted.get(name)),
             *more[name].steps,
@@ -87,10 +89,10 @@ def steps_for(
     ]
 
 
-def _preparing(name: str, record: Record, host: HostFacts, more: tuple[str, ...]) -> Iterator[Step]:
+def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> Iterator[Step]:
     yield _accounts(name, record, host)
     packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *(["chrony"] if keeps_time(host) else [])]
-    packages = list(dict.fromkeys([*packages, *more]))
+    packages = list(dict.fromkeys([*packages, *more.packages]))
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
     yield Step(
@@ -99,12 +101,15 @@ def _preparing(name: str, record: Record, host: HostFacts, more: tuple[str, ...]
         watched=("/etc/munge", paths.MUNGE_KEY),
         enables=("munge",),
         service="munge",
+        loads=(paths.MUNGE_KEY,),
         needs_proof=True,
         depends_on=(record.hosts[name].address,),
     )
     if keeps_time(host):
         yield _time_sync(name, record)
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
+    # A part that wraps one of them looks after it.
+    programs = [path for path in programs if not any(path in step.watched for step in more.steps)]
     libraries = [f"{record.prefix}/{path}" for path in SERIES[record.chosen_build.series].required_files]
     yield Step(
         name,

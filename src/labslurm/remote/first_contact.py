@@ -75,7 +75,7 @@ def route_to(connection: Connection) -> Route:
 
 def known_keys(route: Route) -> dict[str, str]:
     """The type of each recorded key, by its text. ssh-keygen also finds hashed names and patterns."""
-    keys = {}
+    keys: dict[str, str] = {}
     for file in filter(Path.is_file, route.known_hosts):
         found = subprocess.run(["ssh-keygen", "-F", route.key_name, "-f", file], capture_output=True, check=False)
         rows = [line.split() for line in found.stdout.decode(errors="replace").splitlines()]

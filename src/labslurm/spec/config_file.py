@@ -98,7 +98,7 @@ def _explain(fault: ErrorDetails) -> tuple[str, str]:
 
 
 def _explain_unknown(name: str, keys: Keys) -> tuple[str, str]:
-    section, key = _section_at(keys[:-1]), str(keys[-1])
+    section, key = _section_at([key for key in keys[:-1] if isinstance(key, str)]), str(keys[-1])
     cause = f"unknown key `{name}`"
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower()
     nearest = difflib.get_close_matches(snake_case, section.model_fields, n=1)
