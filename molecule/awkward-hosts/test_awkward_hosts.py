@@ -67,7 +67,11 @@ def test_a_changed_host_key(lab):
 
 
 def test_a_firewall_that_we_do_not_manage_is_named(lab):
-    lab.on("gpu", "sudo apt-get -qq update && sudo apt-get -qq install --no-install-recommends nftables ufw")
+    lab.on(
+        "gpu",
+        "sudo apt-get -qq update && sudo apt-get -qq install --no-install-recommends nftables ufw systemd-timesyncd",
+    )
+    lab.on("gpu", "sudo systemctl disable --now systemd-timesyncd")
     chain = "add table inet own; add chain inet own in { type filter hook input priority 0; }"
     lab.on("gpu", f"sudo nft '{chain}; add rule inet own in tcp dport 6818 drop'")
     assert "gpu: a firewall" in refused(lab)
@@ -154,5 +158,6 @@ def test_once_mended_the_same_command_succeeds(lab):
     assert len({lab.on(host, "id munge; id slurm").rpartition("unfinished")[2] for host in lab.hosts()}) == 1
     assert lab.on("gpu", "id -u monitor") == "991"
     assert lab.on("cpu", "stat -c %U /var/log/slurm/old").endswith("slurm")
+    assert lab.on("gpu", "systemctl is-enabled systemd-timesyncd") == "enabled"
     assert "6818" in lab.on("gpu", "sudo ufw status")
     assert "No changes" in lab.labslurm("install", "-K", typed=f"{PASSWORD}\n")

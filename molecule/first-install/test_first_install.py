@@ -102,7 +102,7 @@ def test_every_role_is_idempotent(lab):
     assert "ok: [compute0]" in output
     # In a container systemd declines to start chrony, so Ansible tries again each time.
     changed = re.findall(r"TASK \[(.*?)\] \*+\n(?:ok: .*\n)*changed", output)
-    assert set(changed) <= {"time_sync : Run chrony"}
+    assert set(changed) <= {"time_sync : Run the time service"}
     assert lab.daemon_starts(*HOSTS) == before
 
 

@@ -1,4 +1,5 @@
 ---
+time_sync_service: chrony
 time_sync_servers: []
 time_sync_clients: []
 time_sync_restart: false

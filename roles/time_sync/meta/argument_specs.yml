@@ -1,8 +1,12 @@
 ---
 argument_specs:
   main:
-    short_description: Keep the clock in step with chrony
+    short_description: Keep the clock in step
     options:
+      time_sync_service:
+        description: The time service that is installed. Any but chrony runs with its own settings.
+        type: str
+        default: chrony
       time_sync_servers:
         description: Addresses to take the time from, besides the distribution's own pool.
         type: list

@@ -33,4 +33,5 @@ DISTRIBUTIONS = {
     ),
 }
 
+# Units. The packages of the same names exclude each other.
 TIME_KEEPERS = ("chrony", "chronyd", "systemd-timesyncd", "ntp", "ntpsec", "openntpd")

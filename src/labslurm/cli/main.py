@@ -71,3 +71,6 @@ def main() -> None:
     except LabslurmError as error:
         print_error(error)
         sys.exit(error.exit_code)
+    except OSError as error:
+        print_error(LabslurmError(f"on this machine: {error}", "Mend that, then run the same command again."))
+        sys.exit(LabslurmError.exit_code)

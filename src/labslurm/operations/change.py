@@ -11,7 +11,7 @@ from labslurm.facts.slurm import SlurmState
 from labslurm.hostlist import fold
 from labslurm.operations.admit import admit_nodes
 from labslurm.operations.apply import apply_todos
-from labslurm.operations.daemons import check_config, restart_daemons
+from labslurm.operations.daemons import check_config, restart_daemons, stamp_loaded
 from labslurm.operations.drains import StillBusy, hold, wait_until_empty
 from labslurm.operations.part import Moment
 from labslurm.operations.ports import check_ports
@@ -78,8 +78,9 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             raise
         retire_hosts(run, record, intent.remove)
     state = slurm.read_state(run.fleet[controller])
+    first_success = not any(host.verified for host in previous.hosts.values()) and len(previous.generations) <= 1
     notes = tuple(line for part in run.parts for line in part.summary(record))
-    return Outcome(agreed.plan.has_work, not previous.installed, record, proposal.target.cluster, state, proofs, notes)
+    return Outcome(agreed.plan.has_work, first_success, record, proposal.target.cluster, state, proofs, notes)
 
 
 def _parts_act(moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
@@ -132,6 +133,7 @@ def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
     _parts_act("configured", run, intent, proposal)
     if plan.restarts:
         restart_daemons(run, target, plan)
+    stamp_loaded(run, target)
     _parts_act("started", run, intent, proposal)
 
 

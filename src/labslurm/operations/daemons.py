@@ -65,7 +65,6 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
         run.fleet.each(fresh, restart_slurmd)
         phase.detail("waiting for the nodes to register")
         _await_nodes(run, controller, set(restarts.slurmds) - target.in_doubt, before)
-    _stamp_loaded(run, target)
 
 
 def _stop_controller(controller: Session) -> None:
@@ -116,7 +115,7 @@ def _await_nodes(run: Run, controller: Session, names: Collection[str], before: 
         raise slurm.daemon_failure(run.fleet[waiting[0]], "slurmd", f"it has not registered in {READY_SECONDS} s")
 
 
-def _stamp_loaded(run: Run, target: Target) -> None:
+def stamp_loaded(run: Run, target: Target) -> None:
     daemons = [step for step in target.steps if step.role in DAEMONS]
 
     def stamp(session: Session) -> None:

@@ -56,5 +56,5 @@ def compare(old: Mapping[str, str], new: Mapping[str, str]) -> ConfChange:
             or cards_before.get(name) != cards_after.get(name)
         ),
         removed_nodes=frozenset(before.nodes.keys() - after.nodes.keys()),
-        removed_partitions=frozenset(before.partitions.keys() - after.partitions.keys()),
+        removed_partitions=frozenset(before.partitions.keys() - after.partitions.keys() - {"DEFAULT"}),
     )

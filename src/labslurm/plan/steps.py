@@ -57,6 +57,11 @@ def keeps_time(facts: HostFacts) -> bool:
     return not any(facts.units[name].active or facts.units[name].enabled for name in TIME_KEEPERS)
 
 
+def _time_keeper(facts: HostFacts) -> str:
+    """One that is installed but off is turned on, since apt would have to remove it to install another."""
+    return next((name for name in TIME_KEEPERS if name in facts.packages and name != "ntp"), "chrony")
+
+
 def config_paths(record: Record) -> dict[str, str]:
     return {f"{record.layout.config_dir}/{name}": text for name, text in record.files.items()}
 
@@ -91,7 +96,7 @@ def steps_for(
 
 def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> Iterator[Step]:
     yield _accounts(name, record, host)
-    packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *(["chrony"] if keeps_time(host) else [])]
+    packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *([_time_keeper(host)] if keeps_time(host) else [])]
     packages = list(dict.fromkeys([*packages, *more.packages]))
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
@@ -106,7 +111,7 @@ def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> I
         depends_on=(record.hosts[name].address,),
     )
     if keeps_time(host):
-        yield _time_sync(name, record)
+        yield _time_sync(name, record, _time_keeper(host))
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
     # A part that wraps one of them looks after it.
     programs = [path for path in programs if not any(path in step.watched for step in more.steps)]
@@ -135,7 +140,9 @@ def _accounts(name: str, record: Record, host: HostFacts) -> Step:
     return Step(name, "service_accounts", {"service_accounts_list": accounts}, fault=", ".join(faults) or None)
 
 
-def _time_sync(name: str, record: Record) -> Step:
+def _time_sync(name: str, record: Record, keeper: str) -> Step:
+    if keeper != "chrony":
+        return Step(name, "time_sync", {"time_sync_service": keeper}, enables=(keeper,), service=keeper)
     if record.hosts[name].is_controller:
         variables = {"time_sync_clients": _peers(name, record)}
     else:

@@ -1,6 +1,7 @@
 """The open connections of one run."""
 
 import contextlib
+import random
 import resource
 import secrets
 import shutil
@@ -82,16 +83,24 @@ class Fleet:
 
     def connect(self, hosts: Iterable[Host], done: Callable[[], None] = lambda: None) -> None:
         def connect_one(host: Host) -> None:
-            socket = self.folder / secrets.token_hex(6)
             try:
-                self.sessions[host.name] = Session(
-                    host.name, host.connection, socket, f"LABSLURM_RUN={self.run_id}", self.log
-                )
+                self.sessions[host.name] = self._open(host)
             except ConnectError as failure:
                 self.failures[host.name] = failure
             done()
 
         in_parallel(connect_one, hosts, self.forks)
+
+    def _open(self, host: Host, retries: int = 2) -> Session:
+        try:
+            socket = self.folder / secrets.token_hex(6)
+            return Session(host.name, host.connection, socket, f"LABSLURM_RUN={self.run_id}", self.log)
+        except ConnectError as failure:
+            # A jump host drops some logins when many come at once. That does not mean that a host is off.
+            if not retries or not any("kex_exchange_identification" in line for line in failure.evidence):
+                raise
+        time.sleep(random.uniform(0.2, 1))
+        return self._open(host, retries - 1)
 
     def rename(self, old: str, new: str) -> None:
         self.sessions[new] = self.sessions.pop(old)

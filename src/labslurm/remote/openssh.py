@@ -40,7 +40,7 @@ def ssh_environment(connection: Connection) -> dict[str, str]:
 
 
 def explain_failure(connection: Connection, stderr: str) -> ConnectError:
-    last_lines = tuple(line.strip() for line in stderr.splitlines() if line.strip())[-2:]
+    last_lines = tuple(line.strip() for line in stderr.splitlines() if line.strip())[-3:]
     if "REMOTE HOST IDENTIFICATION HAS CHANGED" in stderr:
         removal = re.search(r"ssh-keygen -f .*", stderr)
         return ConnectError(

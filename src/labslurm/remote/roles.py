@@ -15,7 +15,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from labslurm.catalog.bundle import ROLES, playbooks_for
 from labslurm.errors import LabslurmError
-from labslurm.remote.fleet import Fleet
+from labslurm.remote.fleet import Fleet, in_parallel
 from labslurm.remote.session import Session
 
 # Host, then role, then the role's variables.
@@ -26,6 +26,8 @@ ANSIBLE_CFG = """\
 interpreter_python = auto_silent
 inventory_unparsed_is_failed = true
 nocolor = true
+# Not in the home folder, which root cannot read on some file servers.
+remote_tmp = /var/tmp
 internal_poll_interval = 0.005
 [inventory]
 enable_plugins = yaml
@@ -173,7 +175,8 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
         own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
         config.env = {**own, **_environment(folder)}
         runner = ansible_runner.Runner(config, event_handler=watcher, cancel_callback=fleet.stopped)
-        runner.run()
+        # In a thread, so that after Ctrl-C it is still there to see the run end and to stop Ansible.
+        in_parallel(ansible_runner.Runner.run, [runner], 1)
     if runner.rc != 0:
         fleet.check()
         raise watcher.error()

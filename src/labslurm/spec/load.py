@@ -34,7 +34,7 @@ def load_spec(
         text = read_inventory_text(inventory)
     config_path = _find_config(inventory, config)
     settings = read_config(config_path) if config_path else Config()
-    return Spec(_load_inventory(inventory, text, settings, access, connect), settings, config_path)
+    return Spec(_load_inventory(inventory, text, settings, access, connect), settings, config_path, access)
 
 
 def read_inventory_text(path: Path) -> str:

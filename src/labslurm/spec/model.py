@@ -84,3 +84,4 @@ class Spec:
     inventory: Inventory
     config: Config
     config_path: Path | None = None
+    access: Access = Access()
