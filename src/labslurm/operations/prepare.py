@@ -12,10 +12,11 @@ from labslurm.catalog.series import SERIES
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import HostFacts, Membership
-from labslurm.operations.apply import Extras, apply_todos, munge_key, run_work
+from labslurm.operations.apply import Extras, apply_todos, clear_stamps, munge_key, run_work
 from labslurm.operations.run import Phase, Run
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Compile, Plan, Todo
+from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import keeps_time
 from labslurm.remote.archives import Archives
@@ -56,6 +57,9 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
             return {"slurm_install_archive": str(archive), "slurm_install_replace": not todo.forced}
         return {}
 
+    # A later plan, of this run or the next, must still know that these hosts' daemons have been without munge.
+    remunged = [todo.step.host for todo in todos if todo.step.role == "munge" and not todo.forced]
+    run.fleet.each(remunged, lambda session: clear_stamps(session, map(loaded_name, DAEMONS)))
     key = munge_key(controller, situation.record)
     if plan.compiles:
         todos = _compile_while_preparing(

@@ -43,7 +43,15 @@ def make_plan(
     previous, wanted, state = situation.record, target.record, situation.slurm
     change = compare(previous.files, wanted.files)
     todos = _todos(target.steps, observed, intent.full)
-    restarts = plan_restarts(previous, wanted, change.need, target.steps, observed, target.in_doubt)
+    restarts = plan_restarts(
+        previous,
+        wanted,
+        change.need,
+        target.steps,
+        observed,
+        target.in_doubt,
+        _cut_off(situation, todos) - target.in_doubt,
+    )
     leaving = {*previous.nodes, *(state.nodes if state else ())} - wanted.nodes.keys()
     emptied = {
         todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced
@@ -86,6 +94,12 @@ def make_plan(
 def _todos(steps: Sequence[Step], observed: Mapping[str, Observed], full: bool) -> tuple[Todo, ...]:
     reasons = [(step, why_run(step, observed[step.host])) for step in steps]
     return tuple(Todo(step, why or "--full", forced=why is None) for step, why in reasons if why or full)
+
+
+def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
+    states = situation.slurm.nodes.values() if situation.slurm else ()
+    silent = {state.name for state in states if "NOT_RESPONDING" in state.states and not state.asleep}
+    return silent | {todo.step.host for todo in todos if todo.step.role == "munge" and not todo.forced}
 
 
 def _unsafe_nodes(previous: Record, wanted: Record, change: ConfChange, controller: Observed) -> set[str]:

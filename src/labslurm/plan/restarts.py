@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from labslurm.cluster.record import Record
@@ -38,10 +38,16 @@ def plan_restarts(
     steps: Sequence[Step],
     observed: Mapping[str, Observed],
     held: frozenset[str],
+    cut_off: Collection[str],
 ) -> Restarts:
-    """`held` are nodes whose slurmd may rightly refuse to start, so that its being down is no work."""
+    """`held` are nodes whose slurmd may rightly refuse to start, so that its being down is no work.
+
+    `cut_off` are hosts whose daemons have lost touch, and would take minutes to try again by themselves.
+    """
     needs = {
-        (step.role, step.host): _need(step, observed[step.host], previous, wanted, change, step.host in held)
+        (step.role, step.host): Need.RESTART
+        if step.host in cut_off
+        else _need(step, observed[step.host], previous, wanted, change, step.host in held)
         for step in steps
         if step.role in DAEMONS
     }
