@@ -35,6 +35,8 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     for finding in plan.findings:
         if finding.severity == "warning":
             messages.print(f"Warning: {finding}. {finding.remedy}", style="yellow")
+            for line in finding.evidence:
+                messages.print(f"  {line}")
     if plan.behind:
         behind = f"{fold(plan.behind)} is behind: it keeps its last facts, and catches up on the next run"
         messages.print(f"Warning: {behind}.", style="yellow")
