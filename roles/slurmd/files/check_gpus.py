@@ -2,6 +2,7 @@
 """check-gpus NODE ACCEPTED: run before slurmd, to keep a node out of service while gres.conf is wrong for its cards.
 
 Written by labslurm. gres.conf names device files, whose numbers can change with a swap or a reboot.
+check-health, beside it, uses its functions.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 REASON = "labslurm: GPU check: "
+HEALTH_REASON = "labslurm: health check: "
 DRIVER_SECONDS = 45
 SCONTROL = "/usr/local/bin/scontrol"
 REFUSED = Path("/var/lib/labslurm-gpus-refused")
@@ -74,12 +76,25 @@ def compare(accepted: list[dict[str, Any]], cards: dict[int, dict[str, Any]]) ->
     return None
 
 
-def find_problem(accepted: list[dict[str, Any]]) -> str | None:
+def driver_failure(accepted: list[dict[str, Any]], code: int | None, output: str) -> str:
+    for entry in accepted:
+        if re.search(rf"device handle for GPU.*{re.escape(entry['pci_address'])}", output, re.IGNORECASE):
+            return f"the driver has lost the {entry['name']} at {entry['pci_address']} ({entry['uuid']})"
+    said = output.strip().splitlines()[0][:200] if output.strip() else "no output"
+    return f"nvidia-smi failed{'' if code is None else f' ({code})'}: {said}"
+
+
+def find_problem(node: str, path: Path) -> str | None:
+    """What is wrong with the cards, and the next step."""
+    accepted = json.loads(path.read_text()) if path.exists() else []
+    if not accepted:
+        return None
     code, output = run(["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)
     try:
-        return compare(accepted, cards_by_minor(output))
+        problem = compare(accepted, cards_by_minor(output))
     except ElementTree.ParseError:
-        return f"nvidia-smi failed ({code}): {output.strip().splitlines()[0] if output.strip() else 'no output'}"
+        return f"{driver_failure(accepted, code, output)}; run labslurm doctor"
+    return problem and f"{problem}; run labslurm refresh-gres {node}"
 
 
 def has_jobs() -> bool:
@@ -90,33 +105,41 @@ def has_jobs() -> bool:
     return False
 
 
-def tell_slurm(node: str, problem: str | None) -> bool:
-    """Set or clear our own drain, and return whether Slurm answered. Anybody else's drain stays as it is."""
-    code, state = run([SCONTROL, "show", "node", node], 3)
-    ours = f"Reason={REASON}" in state
-    if code == 0 and problem and (ours or not re.search(r"State=\S*DRAIN", state)):
-        reason = re.sub(r"[^ -~]|\"", " ", f"{REASON}{problem}; run labslurm refresh-gres {node}")
-        if reason not in state:
-            run([SCONTROL, "update", f"NodeName={node}", "State=DRAIN", f"Reason={reason}"], 5)
-    elif code == 0 and ours and not problem:
-        run([SCONTROL, "update", f"NodeName={node}", "State=RESUME"], 5)
+def update_for(shown: str, reason: str | None, clears: tuple[str, ...]) -> list[str]:
+    """What to change, given `scontrol show node`. Anybody else's drain stays as it is."""
+    state = re.search(r"^\s+State=(\S*)", shown, re.MULTILINE)
+    given = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", shown, re.MULTILINE)
+    states, current, author = state[1] if state else "", given[1] if given else "", given[2] if given else "slurm"
+    if reason is None:
+        return ["State=RESUME" if "DOWN" in states else "State=UNDRAIN"] if current.startswith(clears) else []
+    reason = re.sub(r"[^ -~]|\"", " ", reason)
+    in_service = not re.search("DRAIN|DOWN|FAIL", states)
+    # Slurm puts a node that it found dead back in service as soon as it registers.
+    returning = "DRAIN" not in states and author == "slurm"
+    may_drain = in_service or returning or current.startswith((REASON, HEALTH_REASON))
+    return ["State=DRAIN", f"Reason={reason}"] if may_drain and current != reason else []
+
+
+def tell_slurm(node: str, reason: str | None, clears: tuple[str, ...] = (REASON,)) -> bool:
+    """Drain the node, or without a reason end a drain whose reason starts with one of `clears`. True if that held."""
+    code, shown = run([SCONTROL, "show", "node", node], 5)
+    if code == 0 and (update := update_for(shown, reason, clears)):
+        code = run([SCONTROL, "update", f"NodeName={node}", *update], 5)[0]
     return code == 0
 
 
 def main() -> int:
-    node, path = sys.argv[1], Path(sys.argv[2])
-    accepted = json.loads(path.read_text()) if path.exists() else []
-    if not accepted:
-        return 0
-    problem = find_problem(accepted)
+    node = sys.argv[1]
+    problem = find_problem(node, Path(sys.argv[2]))
     if problem is None:
         # Only after a refusal is Slurm asked, so that a sound node starts at once while the controller is down.
         if REFUSED.exists() and tell_slurm(node, None):
             REFUSED.unlink()
         return 0
-    REFUSED.touch()
-    tell_slurm(node, problem)
-    print(f"{problem}. Run `labslurm refresh-gres {node}`.", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        REFUSED.touch()
+    tell_slurm(node, REASON + problem)
+    print(problem, file=sys.stderr)
     # Without its slurmd, a node's running jobs would be killed after SlurmdTimeout.
     return 0 if has_jobs() else 1
 

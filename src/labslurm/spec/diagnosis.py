@@ -1,7 +1,37 @@
-"""Keys of labslurm.yml."""
+"""The keys of labslurm.yml for `doctor` and `logs`."""
 
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from labslurm.spec import hostlist
 from labslurm.spec.section import Section
 
 
+def _silence(text: str) -> str:
+    finding, at, hosts = text.partition("@")
+    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", finding) or (at and not hosts):
+        raise ValueError("must be the id of a finding, such as node-drained, or with hosts, node-drained@gpu[1-2]")
+    return f"{finding}@{hostlist.normalise(hosts)}" if at else finding
+
+
+Silences = Annotated[
+    tuple[Annotated[str, AfterValidator(_silence)], ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+
+
+class Doctor(Section):
+    silence: Silences = Field(default=(), description="Findings to leave out, each as ID or ID@HOSTS.")
+
+
+class Logs(Section):
+    forward: bool = Field(default=True, description="Whether hosts send the cluster's logs to the controller.")
+    keep_days: int = Field(default=30, ge=1, le=3650, description="How long the controller keeps what they send.")
+
+
 class DiagnosisKeys(Section):
-    pass
+    doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
+    logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")

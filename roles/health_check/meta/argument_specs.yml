@@ -1,0 +1,6 @@
+---
+argument_specs:
+  main:
+    short_description: Place the health check that Slurm runs on a node
+    description: It needs check-gpus, which the role slurmd places, and HealthCheckProgram in slurm.conf.
+    options: {}

@@ -1,0 +1,7 @@
+---
+- name: Place the health check
+  labslurm_files:
+    files:
+      - path: /usr/local/libexec/labslurm/check-health
+        content: "{{ lookup('ansible.builtin.file', 'check_health.py', rstrip=false) }}"
+        mode: "0755"

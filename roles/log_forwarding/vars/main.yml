@@ -1,0 +1,4 @@
+---
+__log_forwarding_conf: /etc/labslurm-logs.conf
+__log_forwarding_unit: /etc/systemd/system/labslurm-logs.service
+__log_forwarding_pruning: /etc/tmpfiles.d/labslurm-logs.conf

@@ -1,0 +1,59 @@
+"""Whether munge works on each host, and between hosts."""
+
+from collections.abc import Iterator, Mapping
+
+from labslurm.catalog.paths import MUNGE_KEY
+from labslurm.checks.finding import Finding
+from labslurm.facts.output import Output
+from labslurm.facts.vitals import Vitals
+
+# The bits that munged refuses on each path, and the mode to give it.
+ACCESS = {
+    "/etc/munge": (0o022, "0700"),
+    MUNGE_KEY: (0o066, "0400"),
+    "/var/lib/munge": (0o022, "0711"),
+    "/var/log/munge": (0o022, "0700"),
+}
+# unmunge's exit codes.
+_INVALID, _OUT_OF_TIME = 14, (15, 16)
+
+
+def check_munged(name: str, host: Vitals, install: str | None) -> Iterator[Finding]:
+    """`install` is the remedy where the cluster is labslurm's."""
+    daemon = host.daemons["munge"]
+    if daemon.exists and MUNGE_KEY not in host.munge_access:
+        remedy = install or f"Copy {MUNGE_KEY} from the controller, then run `systemctl restart munge`."
+        yield Finding("munge-key-missing", (name,), f"it has no {MUNGE_KEY}", remedy)
+    for path, access in host.munge_access.items():
+        refused, mode = ACCESS[path]
+        unowned = access.owner != "munge" and (path == MUNGE_KEY or access.owner != "root" or not daemon.running)
+        if access.mode & refused or unowned:
+            remedy = f"Run `chown munge: {path} && chmod {mode} {path} && systemctl restart munge`."
+            yield Finding(
+                "munge-permissions",
+                (name,),
+                f"munged {'will not start again' if daemon.running else 'does not start'} with this access to {path}",
+                install if install and (not daemon.running or path.startswith("/etc/munge")) else remedy,
+                (f"owner {access.owner}, mode {access.mode:04o}; it should be munge, {mode}",),
+            )
+    if daemon.running and not host.credential.ok:
+        cause = "munged runs, but gives an ordinary user no credential"
+        yield Finding("munge-unusable", (name,), cause, "Run `systemctl restart munge`.", host.credential.last_lines(1))
+
+
+def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str | None) -> Iterator[Finding]:
+    """`answers` has what each host made of a host's credential, the controller's first. The fewer are the odd ones."""
+    if not answers:
+        return
+    maker = max(answers, key=lambda name: sum(answer.ok for answer in answers[name].values()))
+    for name, answer in answers[maker].items():
+        evidence = (f"a credential from {maker}: {' '.join(answer.last_lines(1))}",)
+        if answer.code == _INVALID:
+            remedy = install or f"Copy {MUNGE_KEY} from {maker}, then run `systemctl restart munge`."
+            yield Finding("munge-key", (name,), "its munged holds another key than the others'", remedy, evidence)
+        elif answer.code in _OUT_OF_TIME:
+            cause = "munge refuses its credentials, because its clock differs from the others'"
+            yield Finding("munge-time", (name,), cause, "Set its clock with `timedatectl set-ntp true`.", evidence)
+        elif not answer.ok:
+            cause = "its munged refuses the others' credentials"
+            yield Finding("munge-refuses", (name,), cause, "See /var/log/munge/munged.log there.", evidence)

@@ -1,0 +1,114 @@
+"""Why a node takes no jobs, and which jobs will never start."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from labslurm.checks.finding import Finding
+from labslurm.facts.slurm import OUR_REASON, NodeState, SlurmState
+from labslurm.facts.vitals import WaitingJob
+
+_RESUME = "then run `scontrol update NodeName=NAME State=RESUME`"
+# Slurm's reason, the finding's id, the reason in plain words, and the remedy.
+_REASONS = (
+    ("Not responding", "node-not-responding", "its slurmd does not answer the controller", "See `labslurm logs NAME`."),
+    (
+        "Low RealMemory",
+        "node-low-memory",
+        "it has less memory than slurm.conf says",
+        f"Look for a dead DIMM, or lower RealMemory; {_RESUME}.",
+    ),
+    (
+        "Low (socket|CPUs)",
+        "node-low-cpus",
+        "it has fewer CPUs than slurm.conf says",
+        f"Make slurm.conf agree with `slurmd -C`, {_RESUME}.",
+    ),
+    (
+        "gres/.*|.*invalid GRES",
+        "node-gres",
+        "its GPUs are not what slurm.conf and gres.conf say",
+        f"Make both files agree with `nvidia-smi`, restart slurmd, {_RESUME}.",
+    ),
+    (
+        "Node unexpectedly rebooted",
+        "node-rebooted",
+        "it rebooted, and Slurm waits for your word",
+        f"See `journalctl -b -1` there for why, {_RESUME}.",
+    ),
+    (
+        "Kill task failed",
+        "node-unkillable",
+        "a job's process could not be killed",
+        f"Look there for a hung mount or GPU, reboot it if the process stays, {_RESUME}.",
+    ),
+    (
+        "(Prolog|Epilog) error|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
+        "node-job-failure",
+        "a job could not be started or cleaned up there",
+        f"See `labslurm logs NAME`, mend that, {_RESUME}.",
+    ),
+    (
+        "ResumeTimeout",
+        "node-did-not-wake",
+        "it did not wake in time",
+        f"Turn it on by hand and see `labslurm logs`, {_RESUME}.",
+    ),
+)
+# Why a job waits, where waiting will not help.
+_HOPELESS = (
+    ("DependencyNeverSatisfied", "the job that it depends on has failed"),
+    ("PartitionTimeLimit", "it asks for more time than its partition allows"),
+    ("PartitionNodeLimit", "it asks for a number of nodes that its partition does not allow or have"),
+    ("PartitionConfig|BadConstraints|MaxMemPerLimit", "no node of its partition has what it asks for"),
+    ("PartitionDown|PartitionInactive", "its partition is turned off"),
+    ("InvalidAccount|InvalidQOS|AccountNotAllowed|QOSNotAllowed", "its account or QOS is not valid there"),
+    (r"(QOS|Assoc)Max\w+Per(Job|Node)\w*", "it is over a limit for one job"),
+    (r"(?i).*requeued.held|JobHoldMaxRequeue", "it failed to start, and Slurm holds it"),
+)
+
+
+def plain_reason(state: NodeState) -> str:
+    if state.held_by_person:
+        return f"{state.reason} (set by {state.reason_by or 'a person'})"
+    known = next((words for pattern, _, words, _ in _REASONS if re.match(pattern, state.reason)), None)
+    return known or state.reason.removeprefix(OUR_REASON)
+
+
+def check_node(state: NodeState, install: str | None) -> Iterator[Finding]:
+    """`install` is the remedy where the cluster is labslurm's."""
+    hosts, said = (state.name,), (f"Slurm says: {state.reason}",) if state.reason else ()
+    resume = "`labslurm resume NAME`" if install else "`scontrol update NodeName=NAME State=RESUME`"
+    if state.held_by_person:
+        cause = f"a person took it out of service: {plain_reason(state)}"
+        yield Finding("node-drained", hosts, cause, f"When that is done, run {resume}.", severity="warning")
+    elif state.held_by_us and re.match(f"{OUR_REASON}(GPU|health) check: ", state.reason):
+        remedy = "Mend that. The node comes back by itself within a few minutes, or at once with `labslurm install`."
+        yield Finding("node-unhealthy", hosts, f"it failed its {plain_reason(state)}", remedy)
+    elif state.held_by_us:
+        yield Finding("node-held", hosts, f"labslurm holds it back: {plain_reason(state)}", "Run `labslurm install`.")
+    elif state.out_of_service or not (state.registered or state.asleep):
+        reason = state.reason or ("" if "INVALID_REG" in state.states else "Not responding")
+        for pattern, id, cause, remedy in _REASONS:
+            if re.match(pattern, reason):
+                yield Finding(id, hosts, cause, remedy, said)
+                return
+        yield Finding("node-down", hosts, "Slurm took it out of service", f"See `labslurm logs NAME`, {_RESUME}.", said)
+
+
+def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob]) -> Iterator[Finding]:
+    types = {gpu_type for node in state.nodes.values() for gpu_type in node.gpus}
+    lost = {job.id for job in state.jobs if set(job.gpu_types) - types}
+    stuck: dict[str, list[WaitingJob]] = {}
+    for job in waiting:
+        why = next((words for pattern, words in _HOPELESS if re.fullmatch(pattern, job.reason)), None)
+        if why := ("it asks for a type of GPU that no node has" if job.id in lost else why):
+            stuck.setdefault(why, []).append(job)
+    for why, jobs in stuck.items():
+        yield Finding(
+            "job-never-runs",
+            (),
+            f"{f'{len(jobs)} jobs' if len(jobs) > 1 else 'a job'} can never start: {why}",
+            "Tell its owner. `scontrol update JobId=N ...` changes a job, and `scancel N` removes it.",
+            tuple(f"job {job.id} of {job.user} ({job.reason})" for job in jobs[:5]),
+            "warning",
+        )

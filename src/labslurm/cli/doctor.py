@@ -1,0 +1,39 @@
+"""`labslurm doctor`."""
+
+from dataclasses import asdict
+
+import typer
+
+from labslurm.checks.finding import Finding
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import print_json, results
+from labslurm.facts.text import printable
+
+
+def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
+    """Say what is wrong, why, and what mends it. It changes nothing, and exits 1 on a fault."""
+    from labslurm.operations.doctor import diagnose
+    from labslurm.operations.reach import reach
+
+    with cluster.run("doctor") as run:
+        diagnosis = diagnose(run, *reach(run))
+    findings, silenced, faults = diagnosis.findings, diagnosis.silenced, diagnosis.faults
+    if as_json:
+        print_json({"findings": list(map(asdict, findings)), "silenced": list(map(asdict, silenced))})
+    else:
+        for finding in findings:
+            _print_finding(finding)
+        counts = f"Faults: {faults}. Warnings: {len(findings) - faults}." if findings else "Nothing is wrong."
+        quiet = ", ".join(sorted({finding.id for finding in silenced}))
+        results.print(f"{counts} Silenced in labslurm.yml: {quiet}." if quiet else counts)
+    if faults:
+        raise typer.Exit(1)
+
+
+def _print_finding(finding: Finding) -> None:
+    style = "bold red" if finding.severity == "fault" else "yellow"
+    results.print(printable(f"{finding.severity.capitalize()} [{finding.id}] {finding}"), style=style)
+    for line in (*finding.evidence, f"Next: {finding.remedy}"):
+        results.print(f"    {printable(line)}")
+    results.print()

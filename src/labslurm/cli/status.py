@@ -1,0 +1,36 @@
+"""`labslurm status`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import print_json, results
+from labslurm.errors import InputError
+
+PrometheusOption = Annotated[
+    bool, typer.Option("--prometheus", help="Print metrics, with doctor's findings, for node_exporter's collector.")
+]
+
+
+def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: PrometheusOption = False) -> None:
+    """Show the nodes, what is in use and the queue."""
+    from labslurm.cli.status_view import print_status, prometheus_text
+    from labslurm.operations.doctor import diagnose
+    from labslurm.operations.reach import reach
+    from labslurm.operations.status import describe, read_status
+
+    if as_json and prometheus:
+        raise InputError("--json and --prometheus do not go together", "Give one of them.")
+    with cluster.run("status") as run:
+        if prometheus:
+            diagnosis = diagnose(run, *reach(run))
+            situation = diagnosis.situation
+            described = describe(situation.record, situation.slurm, diagnosis.waiting) if situation.slurm else None
+            print(prometheus_text(described, diagnosis.findings), end="")
+        elif as_json:
+            print_json(asdict(read_status(run)))
+        else:
+            print_status(results, read_status(run))

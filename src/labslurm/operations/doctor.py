@@ -1,0 +1,129 @@
+"""`labslurm doctor`: look at everything, change nothing, and name each cause once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from labslurm.checks import cards, installation, munge, network, queue
+from labslurm.checks import hosts as host_checks
+from labslurm.checks.causes import root_causes, split_silenced
+from labslurm.checks.daemons import check_daemons
+from labslurm.checks.finding import Finding
+from labslurm.cluster.hardware import Hardware
+from labslurm.errors import HardwareError, LabslurmError
+from labslurm.facts.slurm import SlurmState
+from labslurm.facts.topology import parse_slurmd_c
+from labslurm.facts.vitals import SHOW_WAITING, Vitals, WaitingJob, parse_waiting
+from labslurm.operations.drift import INSTALL, check_record
+from labslurm.operations.examine import Examiner, gap
+from labslurm.operations.run import Run
+from labslurm.operations.survey import Contact, survey
+from labslurm.plan.situation import Situation
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    situation: Situation
+    findings: list[Finding]
+    silenced: list[Finding]
+    waiting: tuple[WaitingJob, ...]
+
+    @property
+    def faults(self) -> int:
+        return sum(finding.severity == "fault" for finding in self.findings)
+
+
+def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagnosis:
+    situation, gaps = _survey(run, contact)
+    record = situation.record
+    strangers = [name for name in situation.facts if _is_stranger(situation, name)]
+    situation = replace(situation, facts={name: it for name, it in situation.facts.items() if name not in strangers})
+    ours = record.installed or any(host.membership for host in situation.facts.values())
+    install = INSTALL if ours else None
+    examiner = Examiner(run, situation)
+    with run.report.phase("Examining"):
+        vitals = examiner.vitals()
+        answering = sorted((name for name in vitals if vitals[name].ping.ok), key=lambda it: it != contact.controller)
+        state, waiting = next(iter(examiner.each(answering[:1], _ask_slurm).values()), (None, ()))
+        situation = replace(situation, slurm=state)
+        findings = [
+            *known,
+            *(failure for name, failure in situation.unreachable.items() if name not in situation.asleep),
+            *(Finding("not-installed", (name,), "the cluster is not installed on it", INSTALL) for name in strangers),
+            *_check_hosts(situation, vitals, install),
+            *_check_nodes(situation, vitals),
+            *munge.check_credentials(examiner.credentials(vitals), install),
+            *network.check_attempts(examiner.ports(vitals)),
+            *(
+                check_record(run, situation, with_parts=not gaps)
+                if record.installed
+                else _check_alike(situation, vitals)
+            ),
+        ]
+    if state:
+        findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
+        findings += queue.check_waiting(state, waiting)
+    causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
+    return Diagnosis(situation, *split_silenced(causes, run.spec.config.doctor.silence), waiting)
+
+
+def _survey(run: Run, contact: Contact) -> tuple[Situation, list[Finding]]:
+    """The cluster is judged by the settings that it has, whatever labslurm.yml says now."""
+    record = contact.record
+    config = record.config if record.installed else run.spec.config
+    try:
+        return survey(run if record.installed else replace(run, parts=()), contact, config, record), []
+    except LabslurmError as error:
+        bare = survey(replace(run, parts=()), contact, config, record.but(build=None))
+        return replace(bare, record=record), [gap(error)]
+
+
+def _is_stranger(situation: Situation, name: str) -> bool:
+    """A host of the inventory that the cluster has not reached yet, where every other test would fail."""
+    facts = situation.facts[name]
+    if situation.record.installed:
+        return name not in situation.record.hosts
+    return not (facts.membership or facts.slurm_programs or facts.slurm_confs or facts.units["slurmd"].exists)
+
+
+def _ask_slurm(session: Session) -> tuple[SlurmState, tuple[WaitingJob, ...]]:
+    return slurm.read_state(session), parse_waiting(session.must(*SHOW_WAITING))
+
+
+def _check_hosts(situation: Situation, vitals: Mapping[str, Vitals], install: str | None) -> Iterator[Finding]:
+    facts, record, controller = situation.facts, situation.record, situation.controller
+    yield from host_checks.check_clocks(facts)
+    yield from network.check_names(facts, vitals, record, install)
+    yield from installation.check_uids(facts, controller, service_accounts=not record.installed)
+    yield from installation.check_versions(vitals, controller, record.build.version if record.build else None, install)
+    for name, host in vitals.items():
+        yield from munge.check_munged(name, host, install)
+        yield from check_daemons(name, host, install)
+        yield from installation.check_config_in_use(name, facts[name], host, install)
+        yield from installation.check_space(name, host)
+
+
+def _check_nodes(situation: Situation, vitals: Mapping[str, Vitals]) -> Iterator[Finding]:
+    yield from (fault for name, fault in situation.gpu_faults.items() if name in situation.facts)
+    for name in situation.gpus.keys() & vitals.keys():
+        seen = situation.gpus[name]
+        yield from cards.check_squatters(name, situation.gpu_squatters.get(name, ()))
+        if seen.cards:
+            yield from cards.check_upgrades(name, situation.facts[name].packages, vitals[name].apt_config)
+        if accepted := situation.record.nodes.get(name):
+            try:
+                described = situation.slurmd_c.get(name)
+                topology = parse_slurmd_c(described) if described else accepted.topology
+                yield from cards.check_hardware(name, accepted, Hardware(topology=topology, cards=seen.cards))
+            except HardwareError as error:
+                yield Finding.from_error("topology-unreadable", name, error)
+        elif situation.slurm and name in situation.slurm.nodes:
+            yield from cards.check_count(situation.slurm.nodes[name], seen)
+
+
+def _check_alike(situation: Situation, vitals: Mapping[str, Vitals]) -> Iterator[Finding]:
+    """Without a record, the hosts can only be compared with each other."""
+    yield from installation.check_configs_agree(vitals, situation.controller)
+    for name, host in vitals.items():
+        yield from installation.check_known_traps(name, host)

@@ -1,0 +1,83 @@
+"""For `doctor`: how a cluster has moved away from its record, as a plan towards that record shows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from labslurm.checks import hosts as host_checks
+from labslurm.checks.finding import Finding
+from labslurm.checks.installation import shown
+from labslurm.errors import LabslurmError
+from labslurm.operations.examine import gap
+from labslurm.operations.propose import plan_towards
+from labslurm.operations.run import Run
+from labslurm.plan.diffs import setting_changes
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Plan
+from labslurm.plan.situation import Situation
+
+INSTALL = "Run `labslurm install`."
+
+
+def check_record(run: Run, situation: Situation, with_parts: bool) -> Iterator[Finding]:
+    record, facts = situation.record, situation.facts
+    yield from host_checks.check_ownership(facts, record)
+    for finding in host_checks.check_ids(facts, record.ids, renumber=False):
+        yield replace(finding, remedy="Run `labslurm install --renumber`.") if finding.id == "id-differs" else finding
+    yield from _check_files(run, situation)
+    run = run if with_parts else replace(run, parts=())
+    told: set[tuple[str, str]] = set()
+    try:
+        for part in run.parts:
+            try:
+                findings = list(part.diagnose(run, situation))
+            except LabslurmError as error:
+                findings = [gap(error)]
+            yield from findings
+            # A part's own words for a fault say more than that its role has work to do.
+            faulty = {host for finding in findings if finding.severity == "fault" for host in finding.hosts}
+            told |= {
+                (host, step.role) for host in faulty & facts.keys() for step in part.steps(record, situation, host)
+            }
+        if record.controller in facts:
+            plan = plan_towards(run, situation, Intent("doctor", accept=frozenset()), record, frozenset()).plan
+            # Without the parts, the packages and ports that they add would seem to have drifted.
+            told |= set() if with_parts else {(host, role) for host in facts for role in ("packages", "firewall")}
+            yield from _check_plan(plan, record.controller, told)
+    except LabslurmError as error:
+        yield gap(error)
+
+
+def _check_files(run: Run, situation: Situation) -> Iterator[Finding]:
+    record = situation.record
+    if absent := tuple(name for name in record.hosts if name not in situation.hosts):
+        cause = "it is in the cluster but not in the inventory, so it was not examined"
+        remedy = "Put it back in the inventory, or run `labslurm remove-node NAME`."
+        yield Finding("not-in-inventory", absent, cause, remedy, severity="warning")
+    wanted = run.spec.config.model_copy(update={"doctor": record.config.doctor})
+    changed, gone = setting_changes(record.config, wanted)
+    if keys := tuple(dict.fromkeys(text.partition(": ")[0] for text in (*changed, *gone))):
+        cause = "labslurm.yml differs from the settings that the cluster has"
+        yield Finding("not-applied", (), cause, f"See `labslurm plan`. {INSTALL}", keys[:5], "warning")
+
+
+def _check_plan(plan: Plan, controller: str, told: set[tuple[str, str]]) -> Iterator[Finding]:
+    for diff in plan.diffs:
+        if diff.edited_by_hand:
+            keep = f"To keep the edit, first put this in labslurm.yml: {'; '.join(diff.keep_with)}"
+            yield Finding(
+                "config-edited",
+                diff.hosts,
+                f"its {PurePosixPath(diff.path).name} was edited by hand",
+                f"{INSTALL} It undoes the edit. {keep if diff.keep_with else ''}".strip(),
+                shown([f"{'found' if line[0] == '-' else 'wanted'}: {line[1:]}" for line in diff.lines]),
+            )
+    for todo in plan.todos:
+        host, role = todo.step.host, todo.step.role
+        if (host, role) not in told:
+            cause = f"its {role.replace('_', ' ')} is not as labslurm set it up: {todo.why}"
+            yield Finding(f"drifted-{role.replace('_', '-')}", (host,), cause, INSTALL)
+    restarts = plan.restarts
+    if stale := (*restarts.slurmds, *([controller] if restarts.slurmctld or restarts.reload else [])):
+        cause = "its daemon may not have loaded the configuration that is on disk"
+        yield Finding("config-stale", tuple(dict.fromkeys(stale)), cause, INSTALL, severity="warning")
