@@ -1,0 +1,165 @@
+"""Plans for a cluster made up in memory: a controller and two nodes, all as the last run left them."""
+
+from dataclasses import replace
+
+import pytest
+
+from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.record import Build, Record
+from labslurm.facts.accounts import Accounts
+from labslurm.facts.gpus import GpuReport
+from labslurm.facts.host import Membership
+from labslurm.facts.slurm import Job, NodeState, SlurmState
+from labslurm.facts.units import Unit
+from labslurm.plan.intent import Intent
+from labslurm.plan.make import Target, make_plan
+from labslurm.plan.restarts import DAEMONS, Restarts, loaded_digest, loaded_name
+from labslurm.plan.situation import Situation
+from labslurm.plan.stamps import Observed, Stamp
+from labslurm.plan.steps import Additions, steps_for
+from labslurm.plan.wanted import want
+from labslurm.render.slurm import render_config
+from labslurm.spec.config import Config
+from labslurm.spec.model import Connection, Host
+
+BUILD = Build(id="22.05.8-x", series="22.05", version="22.05.8", origin="x", source_sha256="0")
+NAMES = ("head", "a", "b")
+SLURMD_C = "NodeName=x CPUs=8 Boards=1 SocketsPerBoard=1 CoresPerSocket=8 ThreadsPerCore=1 RealMemory={}"
+INSTALL = Intent()
+
+
+def target_of(situation, intent):
+    wanted = want(situation, intent)
+    cluster = cluster_of(wanted.record)
+    record = wanted.record.but(build=BUILD, files=render_config(cluster, wanted.record.layout))
+    steps = steps_for(record, cluster, situation.facts, dict.fromkeys(NAMES, Additions()))
+    return Target(record, cluster, steps, wanted.in_doubt)
+
+
+class World:
+    def __init__(self, bare_host, made):
+        self.made = made
+        ids = {"munge": 991, "slurm": 990}
+        packages = {"munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate", "chrony"}
+        common = {"accounts": Accounts(ids, ids), "packages": packages, "membership": Membership(cluster_id="x")}
+        self.situation = Situation(
+            Config(),
+            Record(cluster_id="x"),
+            {name: Host(name, Connection(name), name == "head", name != "head") for name in NAMES},
+            {name: bare_host(f"eth0 192.0.2.{n + 1}/24", hostname=name, **common) for n, name in enumerate(NAMES)},
+            gpus={name: self.cards(name, "Tesla T4", "Tesla T4") for name in "ab"},
+            slurmd_c=dict.fromkeys("ab", SLURMD_C.format(64000)),
+            slurm=SlurmState({name: NodeState(name, frozenset({"IDLE"})) for name in "ab"}, ()),
+        )
+        target = target_of(self.situation, INSTALL)
+        record = target.record.with_hosts("ab", verified=True).with_generation("", "", "install", ())
+        self.situation = replace(self.situation, record=record)
+        self.observed = {name: self._as_left(name, target) for name in NAMES}
+
+    def cards(self, name, *models):
+        return GpuReport(self.made.member(name, cards=models).hardware.cards)
+
+    @staticmethod
+    def _as_left(name, target):
+        steps = [step for step in target.steps if step.host == name]
+        stamps = {step.role: Stamp(step.digest, {}) for step in steps}
+        for step in (step for step in steps if step.role in DAEMONS):
+            stamps[loaded_name(step.role)] = Stamp(loaded_digest(step, target.record.files), {})
+        units = {unit: Unit(True, True, True) for step in steps for unit in step.enables}
+        return Observed(stamps, {}, {path: text for step in steps for path, text in step.files.items()}, units)
+
+    def plan(self, intent=INSTALL, config=None, states=(), jobs=(), **changes):
+        nodes = {**self.situation.slurm.nodes, **{state.name: state for state in states}}
+        changes = {"slurm": SlurmState(nodes, tuple(jobs)), **changes}
+        situation = replace(self.situation, config=Config.model_validate(config), **changes)
+        return make_plan(situation, intent, target_of(situation, intent), self.observed, ["debian12-x86_64"])
+
+    def swapped(self, *models):
+        return {**self.situation.gpus, "a": self.cards("a", *models)}
+
+
+@pytest.fixture
+def world(bare_host, made):
+    return World(bare_host, made)
+
+
+def job(state="RUNNING", partition="main", nodes=("a",), named=()):
+    return Job("7", "ada", state, (partition,), nodes, named, "1:00", ())
+
+
+def faults(plan):
+    return [finding.id for finding in plan.findings if finding.severity == "fault"]
+
+
+def test_nothing_to_do_even_after_memory_drifts(world):
+    assert not world.plan().has_work
+    assert not world.plan(slurmd_c=dict.fromkeys("ab", SLURMD_C.format(63990))).has_work
+
+
+@pytest.mark.parametrize(
+    ("settings", "restarts", "drains"),
+    [
+        ({"MaxArraySize": "5"}, Restarts(reload=True), ()),
+        ({"TreeWidth": "9"}, Restarts(True, ("a", "b")), ()),
+        ({"ProctrackType": "proctrack/pgid"}, Restarts(True, ("a", "b")), ("a", "b")),
+    ],
+)
+def test_a_setting_gets_no_more_than_it_needs(world, settings, restarts, drains):
+    plan = world.plan(config={"slurm": {"settings": settings}})
+    assert (plan.restarts, plan.drains, plan.needs_yes) == (restarts, drains, bool(drains))
+
+
+def test_what_would_lose_the_queue_is_refused(world):
+    assert faults(world.plan(config={"cluster": "other"})) == ["setting-refused"]
+    assert faults(world.plan(config={"partitions": {"new": {}}}, jobs=[job("PENDING", nodes=())])) == ["partition-in-use"]
+    removing = Intent(remove=frozenset("a"))
+    assert faults(world.plan(removing, jobs=[job("PENDING", nodes=(), named=("a",))])) == ["node-named-by-job"]
+    assert faults(world.plan(removing, jobs=[job(named=("a",))])) == []
+
+
+def test_a_swap_drains_that_node_alone(world):
+    plan = world.plan(gpus=world.swapped("Tesla T4", "NVIDIA L40S"), jobs=[job(), job(nodes=("b",))])
+    assert (plan.drains, plan.admit, plan.jobs, faults(plan)) == (("a",), ("a",), (job(),), [])
+
+
+def test_a_swap_that_is_not_accepted_now_holds_the_node_and_changes_no_file(world):
+    plan = world.plan(Intent(accept=frozenset()), gpus=world.swapped("NVIDIA L40S"))
+    assert (list(plan.holds), plan.diffs, plan.admit) == (["a"], (), ())
+
+
+def test_fewer_gpus_need_the_flag(world):
+    assert faults(world.plan(gpus=world.swapped())) == ["fewer-gpus"]
+    assert faults(world.plan(Intent(accept_fewer_gpus=True), gpus=world.swapped())) == []
+
+
+def test_without_the_controller_a_node_with_jobs_is_not_reshaped(world):
+    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=1)}
+    assert faults(world.plan(gpus=world.swapped("Tesla T4", "NVIDIA L40S"), facts=facts, slurm=None)) == ["cannot-drain"]
+
+
+def test_only_the_drains_that_are_ours_or_named_are_cleared(world):
+    persons = [NodeState(name, frozenset({"IDLE", "DRAIN"}), "fan", "root") for name in "ab"]
+    assert world.plan(states=persons).admit == ()
+    assert world.plan(Intent(resume=True), states=persons).admit == ()
+    assert world.plan(Intent(resume=True, accept=frozenset("b")), states=persons).admit == ("b",)
+    assert world.plan(states=[replace(persons[0], reason="labslurm: behind")]).admit == ("a",)
+    assert world.plan(states=[replace(persons[0], reason="Kill task failed", reason_by="slurm")]).admit == ()
+
+
+def test_a_node_that_is_away_is_held_only_if_it_misses_something(world):
+    facts = {name: world.situation.facts[name] for name in ("head", "b")}
+    assert not world.plan(facts=facts).has_work
+    plan = world.plan(facts=facts, config={"slurm": {"settings": {"MaxArraySize": "5"}}})
+    assert (plan.behind, plan.holds) == (("a",), {"a": "labslurm: behind"})
+
+
+def test_right_files_that_a_daemon_never_loaded_still_need_a_restart(world):
+    del world.observed["b"].stamps["slurmd.loaded"]
+    plan = world.plan()
+    assert (plan.todos, plan.restarts) == ((), Restarts(slurmds=("b",)))
+
+
+def test_a_hand_edit_of_a_nodes_shape_drains_it_before_it_is_overwritten(world):
+    texts = world.observed["head"].texts
+    texts["/etc/slurm/slurm.conf"] = texts["/etc/slurm/slurm.conf"].replace("gpu:t4:2", "gpu:t4:1")
+    assert world.plan().drains == ("a", "b")
