@@ -213,6 +213,9 @@ def test_a_persons_drain_outlasts_install(lab):
 
 
 def test_removing_a_node_and_a_dead_one(lab):
+    shunning = lab.start_job("--exclude=new -w spare")
+    assert f"job {shunning} of admin (running) names it" in lab.labslurm("remove-node", "new", "--yes", status=1)
+    lab.on("control", f"scancel {shunning}")
     assert "--yes" in lab.labslurm("remove-node", "new", status=1)
     lab.labslurm("remove-node", "new", "--yes")
     lab.on("new", "sudo test ! -e /etc/munge/munge.key && ! pgrep -x 'slurmd|munged'")

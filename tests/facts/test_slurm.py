@@ -34,8 +34,9 @@ def test_nodes(state, reason, registered, ours, persons):
 
 def test_jobs():
     running, waiting = parse_jobs(
-        "7|ada|RUNNING|main|gpu[1-2]|||UNLIMITED|gres:gpu:2|N/A|N/A|N/A|\n"
-        "8_[1-3]|bo|PENDING|main,big||gpu1|gpu3|1:00|N/A|gres:gpu:rtx3090:1|N/A|N/A|\n"
+        "7|ada|RUNNING|main|gpu[1-2]||UNLIMITED|gres:gpu:2|N/A|N/A|N/A|\n"
+        "8_[1-3]|bo|PENDING|main,big||gpu1|1:00|N/A|gres:gpu:rtx3090:1|N/A|N/A|\n",
+        "7|\n8_[1-3]|gpu3\n",
     )
     assert (running.nodes, running.gpu_types, str(running)) == (("gpu1", "gpu2"), (), "job 7 of ada (running)")
     assert (waiting.named_nodes, waiting.gpu_types) == (("gpu1", "gpu3"), ("rtx3090",))

@@ -111,7 +111,9 @@ def test_a_setting_gets_no_more_than_it_needs(world, settings, restarts, drains)
 
 def test_what_would_lose_the_queue_is_refused(world):
     assert faults(world.plan(config={"cluster": "other"})) == ["setting-refused"]
-    assert faults(world.plan(config={"partitions": {"new": {}}}, jobs=[job("PENDING", nodes=())])) == ["partition-in-use"]
+    assert faults(world.plan(config={"partitions": {"new": {}}}, jobs=[job("PENDING", nodes=())])) == [
+        "partition-in-use"
+    ]
     removing = Intent(remove=frozenset("a"))
     assert faults(world.plan(removing, jobs=[job("PENDING", nodes=(), named=("a",))])) == ["node-named-by-job"]
     assert faults(world.plan(removing, jobs=[job(named=("a",))])) == []
@@ -134,7 +136,9 @@ def test_fewer_gpus_need_the_flag(world):
 
 def test_without_the_controller_a_node_with_jobs_is_not_reshaped(world):
     facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=1)}
-    assert faults(world.plan(gpus=world.swapped("Tesla T4", "NVIDIA L40S"), facts=facts, slurm=None)) == ["cannot-drain"]
+    assert faults(world.plan(gpus=world.swapped("Tesla T4", "NVIDIA L40S"), facts=facts, slurm=None)) == [
+        "cannot-drain"
+    ]
 
 
 def test_only_the_drains_that_are_ours_or_named_are_cleared(world):

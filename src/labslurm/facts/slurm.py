@@ -9,10 +9,12 @@ from labslurm.hostlist import expand
 OUR_REASON = "labslurm: "
 SHOW_NODES = ("scontrol", "--all", "--details", "show", "nodes")
 _JOB_FIELDS = (
-    *("JobArrayID", "UserName", "State", "Partition", "NodeList", "ReqNodes", "ExcNodes", "TimeLeft"),
+    *("JobArrayID", "UserName", "State", "Partition", "NodeList", "ReqNodes", "TimeLeft"),
     *("tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket"),
 )
 SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" for name in _JOB_FIELDS))
+# --Format has no name for this field, and --format has no letter for most of those above.
+SHOW_EXCLUSIONS = ("squeue", "--all", "--noheader", "--format", "%i|%x")
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ def _gpu_counts(gres: str) -> dict[str, int]:
     return {gpu_type or "gpu": int(count) for gpu_type, count in found}
 
 
-def parse_jobs(text: str) -> tuple[Job, ...]:
+def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
+    excluded = dict(line.partition("|")[::2] for line in exclusions.splitlines())
     rows = [line.split("|") for line in text.splitlines()]
     return tuple(
         Job(
@@ -119,9 +122,9 @@ def parse_jobs(text: str) -> tuple[Job, ...]:
             state=row[2],
             partitions=tuple(row[3].split(",")),
             nodes=_names(row[4]),
-            named_nodes=_names(row[5]) + _names(row[6]),
-            time_left=row[7],
-            gpu_types=tuple(re.findall(r"gpu:([A-Za-z][\w.-]*)", ",".join(row[8:]))),
+            named_nodes=_names(row[5]) + _names(excluded.get(row[0], "")),
+            time_left=row[6],
+            gpu_types=tuple(re.findall(r"gpu:([A-Za-z][\w.-]*)", ",".join(row[7:]))),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 
+from labslurm.catalog.paths import Layout
 from labslurm.errors import LabslurmError
-from labslurm.facts.slurm import SHOW_JOBS, SHOW_NODES, NodeState, SlurmState, parse_jobs, parse_nodes
+from labslurm.facts.slurm import SHOW_EXCLUSIONS, SHOW_JOBS, SHOW_NODES, NodeState, SlurmState, parse_jobs, parse_nodes
 from labslurm.hostlist import fold
 from labslurm.remote.session import Session
 
@@ -28,7 +29,8 @@ def read_nodes(controller: Session) -> dict[str, NodeState]:
 
 def read_state(controller: Session) -> SlurmState:
     # Nodes first: a job that starts in between is then seen, not missed.
-    return SlurmState(read_nodes(controller), parse_jobs(controller.must(*SHOW_JOBS)))
+    nodes, jobs = read_nodes(controller), controller.must(*SHOW_JOBS)
+    return SlurmState(nodes, parse_jobs(jobs, controller.must(*SHOW_EXCLUSIONS) if jobs else ""))
 
 
 def state_if_up(controller: Session) -> SlurmState | None:
@@ -55,12 +57,18 @@ def resume(controller: Session, nodes: Collection[NodeState]) -> None:
 
 def daemon_failure(host: Session, daemon: str, cause: str) -> LabslurmError:
     """An error that carries the daemon's own last words."""
-    invocation = host.run("systemctl", "show", "--value", "--property=InvocationID", daemon).stdout.strip()
-    match = f"_SYSTEMD_INVOCATION_ID={invocation}" if invocation else f"--unit={daemon}"
+    unit = host.run("systemctl", "show", "--property=InvocationID,ExecMainStartTimestamp", daemon).stdout
+    invocation, started = re.search(r"InvocationID=(\w+)", unit), re.search(r"(\d+-\d+-\d+) (\S+)", unit)
+    match = f"_SYSTEMD_INVOCATION_ID={invocation[1]}" if invocation else f"--unit={daemon}"
+    log = f"{Layout().log_dir}/{daemon}.log"
     host.run("journalctl", "--sync")
     lines = host.run("journalctl", match, "--lines=60", "--output=cat", "--no-pager").stdout.splitlines()
+    if started:
+        # Once its log file is open, the daemon's last words go there alone.
+        logged = re.findall(r"^\[(\S+)\] (.*)", host.run("tail", "--lines=60", log).stdout, re.MULTILINE)
+        lines += [text for time, text in logged if time >= f"{started[1]}T{started[2]}"]
     words = list(dict.fromkeys(line for line in lines if _TROUBLE.search(line))) or lines
-    return LabslurmError(f"{host.name}: {cause}", f"See `journalctl -u {daemon}` there.", words[-5:])
+    return LabslurmError(f"{host.name}: {cause}", f"See `journalctl -u {daemon}` and {log} there.", words[-5:])
 
 
 def unit_failed(host: Session, daemon: str) -> bool:
