@@ -1,7 +1,28 @@
-"""Keys of labslurm.yml."""
+"""The keys of labslurm.yml for accounting, hooks and power saving."""
 
+from pydantic import Field, model_validator
+
+from labslurm.spec.hooks import Hooks
+from labslurm.spec.power import PowerSaving
 from labslurm.spec.section import Section
+from labslurm.spec.slurm_settings import EntryError
+
+
+class Accounting(Section):
+    enabled: bool = Field(default=False, description="Record every job, and order the queue by fair share.")
+    max_gpus_per_user: int | None = Field(
+        default=None, ge=1, le=100000, description="How many GPUs one user's jobs may hold at once."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_limit_by_halves(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("max_gpus_per_user") is not None and given.get("enabled") is None:
+            raise EntryError("max_gpus_per_user", "needs `enabled: true` beside it")
+        return given
 
 
 class ServicesKeys(Section):
-    pass
+    accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
+    hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
+    power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")

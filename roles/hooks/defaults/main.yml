@@ -1,0 +1,2 @@
+---
+hooks_scripts: []

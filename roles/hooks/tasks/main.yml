@@ -1,0 +1,6 @@
+---
+- name: Run the hooks
+  labslurm_hooks:
+    scripts: "{{ hooks_scripts }}"
+    kept: "{{ hooks_kept }}"
+    host: "{{ inventory_hostname }}"

@@ -1,0 +1,3 @@
+---
+- name: Bring the idle watch to its state
+  ansible.builtin.include_tasks: "{{ 'present' if power_idle_enabled else 'absent' }}.yml"

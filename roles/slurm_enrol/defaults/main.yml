@@ -1,0 +1,4 @@
+---
+slurm_enrol_enabled: true
+slurm_enrol_account: users
+slurm_enrol_restart: false

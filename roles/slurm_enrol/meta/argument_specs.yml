@@ -1,0 +1,21 @@
+---
+argument_specs:
+  main:
+    short_description: Enter each user in Slurm's database on their first job
+    options:
+      slurm_enrol_enabled:
+        description: false puts the plain commands back.
+        type: bool
+        default: true
+      slurm_enrol_prefix:
+        description: Where Slurm is installed.
+        type: str
+        required: true
+      slurm_enrol_account:
+        description: The Slurm account that new users join.
+        type: str
+        default: users
+      slurm_enrol_restart:
+        description: Restart the socket, which also has every user checked again.
+        type: bool
+        default: false

@@ -1,0 +1,3 @@
+---
+- name: Bring slurmdbd to its state
+  ansible.builtin.include_tasks: "{{ 'present' if slurmdbd_enabled else 'absent' }}.yml"

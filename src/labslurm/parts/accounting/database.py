@@ -1,0 +1,109 @@
+"""What labslurm keeps in Slurm's database: the cluster, one account, its users and the GPU limit."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from labslurm.errors import LabslurmError
+from labslurm.operations.run import poll
+from labslurm.parts.accounting.setup import ACCOUNT, ENROL_PROGRAM
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+USERS_QOS = "normal"
+VERIFY_QOS = "labslurm-verify"
+READY_SECONDS = 180
+SHOW = ("sacctmgr", "--noheader", "--parsable2", "show")
+CHANGE = ("sacctmgr", "--immediate")
+
+
+@dataclass(frozen=True)
+class Rules:
+    has_account: bool
+    has_verify_qos: bool
+    gpu_limit: int | None
+
+    def fault(self, gpu_limit: int | None) -> str | None:
+        if self.gpu_limit != gpu_limit:
+            return f"GPUs for one user: {self.gpu_limit or 'no limit'} becomes {gpu_limit or 'no limit'}"
+        return None if self.has_account and self.has_verify_qos else "restores its entries in the database"
+
+
+def parse_rules(qos_table: str, accounts: str) -> Rules:
+    limits = dict(line.partition("|")[::2] for line in qos_table.splitlines())
+    limit = re.search(r"(?:^|,)gres/gpu=(\d+)(?:,|$)", limits.get(USERS_QOS, ""))
+    return Rules(ACCOUNT in accounts.split(), VERIFY_QOS in limits, int(limit[1]) if limit else None)
+
+
+def read_rules(controller: Session) -> Rules | None:
+    """None where the database does not answer."""
+    qos = controller.run(*SHOW, "qos", "format=name,maxtrespu", timeout=20)
+    # With MariaDB gone, slurmdbd can still answer, and list nothing.
+    if not (qos.ok and qos.stdout.strip()):
+        return None
+    return parse_rules(
+        qos.stdout, controller.run(*SHOW, "associations", f"accounts={ACCOUNT}", "format=account").stdout
+    )
+
+
+def await_rules(controller: Session) -> Rules:
+    def look() -> Rules | None:
+        if slurm.unit_failed(controller, "slurmdbd"):
+            raise slurm.daemon_failure(controller, "slurmdbd", "slurmdbd does not start")
+        return read_rules(controller)
+
+    if rules := poll(look, READY_SECONDS):
+        return rules
+    raise slurm.daemon_failure(controller, "slurmdbd", f"slurmdbd does not answer after {READY_SECONDS} s")
+
+
+def create_entries(controller: Session, cluster: str) -> None:
+    rules = await_rules(controller)
+    if cluster not in controller.must(*SHOW, "clusters", "format=cluster").split():
+        controller.must(*CHANGE, "add", "cluster", cluster, timeout=READY_SECONDS)
+    if not rules.has_account:
+        controller.must(*CHANGE, "add", "account", ACCOUNT, f"cluster={cluster}")
+    if not rules.has_verify_qos:
+        controller.must(*CHANGE, "add", "qos", VERIFY_QOS)
+
+
+def set_limit(controller: Session, gpu_limit: int | None) -> None:
+    """The database knows of GPUs only once slurmctld has told it."""
+    if await_rules(controller).gpu_limit != gpu_limit:
+        limit = f"MaxTRESPerUser=gres/gpu={gpu_limit or -1}"
+        controller.must(*CHANGE, "modify", "qos", USERS_QOS, "set", limit, "Flags+=DenyOnLimit")
+
+
+def enrol(controller: Session, users: Iterable[str]) -> None:
+    if names := sorted(set(users)):
+        output = controller.run(ENROL_PROGRAM, "add", ACCOUNT, *names, timeout=60 + 5 * len(names))
+        if not output.ok:
+            raise LabslurmError(
+                f"{controller.name}: a user who needs it cannot be entered in the accounting database",
+                "Mend that, or wait until that user has no job, then run this again.",
+                output.last_lines(),
+            )
+
+
+def adopt_jobs(controller: Session) -> None:
+    """Jobs from before accounting have no QOS, and so would be held to no limit."""
+    listing = controller.must("squeue", "--all", "--noheader", "--Format=JobID:|,UserName:|,QOS:|")
+    rows = [line.split("|") for line in listing.splitlines()]
+    loose = [row for row in rows if row[2] in ("", "(null)")]
+    enrol(controller, (row[1] for row in loose))
+    for job, *_ in loose:
+        # One that has ended meanwhile is refused, which is no fault.
+        controller.run("scontrol", "update", f"JobId={job}", f"QOS={USERS_QOS}")
+
+
+def lend_verify_qos(controller: Session, user: str) -> None:
+    """Until this run's connection ends."""
+    if read_rules(controller) is None:
+        raise LabslurmError(
+            f"{controller.name}: the accounting database does not answer", "Run `labslurm install`, which starts it."
+        )
+    enrol(controller, [user])
+    modify = [*CHANGE, "modify", "user", "where", f"name={user}", "set"]
+    controller.promise("verify-qos", [*modify, f"qos-={VERIFY_QOS}"])
+    if VERIFY_QOS not in controller.must(*SHOW, "associations", f"users={user}", "format=qos"):
+        controller.must(*modify, f"qos+={VERIFY_QOS}")

@@ -1,0 +1,110 @@
+"""Accounting's keys in slurm.conf, and its roles."""
+
+from collections.abc import Iterator
+
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
+from labslurm.plan.steps import Step
+from labslurm.render.hosts_file import host_entries, with_entries
+from labslurm.render.settings import Section
+from labslurm.spec.config import Config
+
+SERVER, ENROL = "slurmdbd", "slurm_enrol"
+UNITS = ("slurmdbd", "slurmdbd-mariadb")
+# The programs alone. The package mariadb-server would start a server of its own.
+PACKAGES = ("mariadb-server-core", "mariadb-client-core", "libmariadb3")
+ENROL_PROGRAM = "/usr/local/libexec/labslurm/enrol"
+DATA_DIR = "/var/lib/slurmdbd-mariadb"
+ACCOUNT = "users"
+CPUS_PER_GPU = 16
+_PORT = 6819
+
+
+def port(config: Config) -> int:
+    given = {key.lower(): value for key, value in config.slurm.settings.items()}.get("accountingstorageport")
+    return int(given) if given and given.isdecimal() else _PORT
+
+
+def slurm_section(cluster: Cluster) -> Section:
+    types = sorted({gpu_type for node in cluster.nodes for gpu_type in node.gpu_counts})
+    return Section(
+        "Accounting and fair share",
+        {
+            "AccountingStorageType": "accounting_storage/slurmdbd",
+            "AccountingStorageHost": cluster.controller.address,
+            "AccountingStorageTRES": ",".join(["gres/gpu", *(f"gres/gpu:{gpu_type}" for gpu_type in types)]),
+            "AccountingStorageEnforce": "associations,limits,qos",
+            "PriorityType": "priority/multifactor",
+            "PriorityWeightFairshare": "10000",
+            "PriorityWeightAge": "1000",
+            "PartitionName": f'DEFAULT TRESBillingWeights="CPU=1,GRES/gpu={CPUS_PER_GPU}"',
+        },
+        {
+            "AccountingStorageEnforce": "sbatch, srun and salloc enter a new user in the database by themselves.",
+            "PartitionName": "Without these weights, fair share would count only CPUs.",
+        },
+    )
+
+
+def server_step(record: Record, facts: HostFacts, fault: str | None) -> Step:
+    folder = record.layout.config_dir
+    variables = {
+        "prefix": record.prefix,
+        "config_dir": folder,
+        "data_dir": DATA_DIR,
+        "port": port(record.config),
+        "own_address_only": name_gives_address(record, facts),
+        "buffer_mb": 2048 if facts.memory_mb > 24000 else 256,
+    }
+    return Step(
+        record.controller,
+        SERVER,
+        {f"{SERVER}_{key}": value for key, value in variables.items()},
+        watched=(
+            *(f"/etc/systemd/system/{unit}.service" for unit in UNITS),
+            *(f"{folder}/{name}" for name in ("slurmdbd.conf", "slurmdbd-mariadb.cnf", "slurmdbd-mariadb.sql")),
+            f"{DATA_DIR}/data",
+        ),
+        enables=UNITS,
+        service="slurmdbd",
+        fault=fault,
+        depends_on=(record.hosts[record.controller].address,),
+    )
+
+
+def enrol_step(record: Record, host: str) -> Step:
+    return Step(
+        host,
+        ENROL,
+        {f"{ENROL}_prefix": record.prefix, f"{ENROL}_account": ACCOUNT},
+        watched=(
+            *(f"/usr/local/bin/{command}" for command in ("salloc", "sbatch", "srun")),
+            *(f"/etc/systemd/system/labslurm-enrol{unit}" for unit in (".socket", "@.service")),
+            ENROL_PROGRAM,
+        ),
+        enables=("labslurm-enrol.socket",),
+        service="labslurm-enrol.socket",
+    )
+
+
+def undoing_steps(record: Record, host: str, facts: HostFacts) -> Iterator[Step]:
+    """They run once slurmctld has let go of the database."""
+    if ENROL in facts.stamped:
+        yield Step(host, ENROL, enrol_off(record), stage="own", undoes=True)
+    if SERVER in facts.stamped:
+        variables = {f"{SERVER}_enabled": False, f"{SERVER}_config_dir": record.layout.config_dir}
+        yield Step(host, SERVER, variables, stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
+
+
+def enrol_off(record: Record) -> dict[str, object]:
+    return {f"{ENROL}_enabled": False, f"{ENROL}_prefix": record.prefix}
+
+
+def name_gives_address(record: Record, facts: HostFacts) -> bool:
+    """slurmdbd can be held to one address only, the one that its host's name resolves to."""
+    lines = with_entries(facts.hosts_file, host_entries(record.hosts)).lower().splitlines()
+    entries = (line.partition("#")[0].split() for line in lines)
+    names = {facts.hostname.lower(), (facts.fqdn or facts.hostname).lower()}
+    addresses = {words[0] for words in entries if names.intersection(words[1:])}
+    return addresses == {record.hosts[record.controller].address}
