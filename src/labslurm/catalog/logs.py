@@ -4,7 +4,7 @@ STORE = "/var/log/labslurm-hosts"
 PORT = 6816
 # From the journal: what these units print and what systemd says of them, and the lines with these tags.
 UNITS = ("slurmctld", "slurmd", "slurmdbd", "munge", "sssd")
-TAGS = ("labslurm-hook", "labslurm-health", "labslurm-power")
+TAGS = ("labslurm-hook", "labslurm-health", "labslurm-power", "check-gpus")
 
 
 def log_files(slurm_log_dir: str) -> dict[str, str]:

@@ -67,7 +67,8 @@ def root_causes(findings: Iterable[Finding], controller: str) -> list[Finding]:
             # A controller that a person drained as a node is still needed.
             if not (host == controller and cause.id == "node-drained"):
                 explained.setdefault(host, set()).update(symptoms)
-        if controller in cause.hosts and "node-not-responding" in _symptoms(cause):
+        as_a_node = cause.id.startswith(("slurmd-", "gpu-", "topology-"))
+        if controller in cause.hosts and not as_a_node and "node-not-responding" in _symptoms(cause):
             everywhere.update(set(_EVERYWHERE) - {cause.id})
     kept = []
     for finding in findings:

@@ -42,7 +42,7 @@ _REASONS = (
         f"Look there for a hung mount or GPU, reboot it if the process stays, {_RESUME}.",
     ),
     (
-        "(Prolog|Epilog) error|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
+        "Prolog|Epilog|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
         "node-job-failure",
         "a job could not be started or cleaned up there",
         f"See `labslurm logs NAME`, mend that, {_RESUME}.",
@@ -54,6 +54,7 @@ _REASONS = (
         f"Turn it on by hand and see `labslurm logs`, {_RESUME}.",
     ),
 )
+_FROM_A_NODE = ("Kill task failed", "SlurmdSpoolDir is full", "batch job complete failure")
 # Why a job waits, where waiting will not help.
 _HOPELESS = (
     ("DependencyNeverSatisfied", "the job that it depends on has failed"),
@@ -67,8 +68,13 @@ _HOPELESS = (
 )
 
 
+def _by_person(state: NodeState) -> bool:
+    """slurmd and slurmstepd sign their drains as root."""
+    return state.held_by_person and state.reason not in _FROM_A_NODE
+
+
 def plain_reason(state: NodeState) -> str:
-    if state.held_by_person:
+    if _by_person(state):
         return f"{state.reason} (set by {state.reason_by or 'a person'})"
     known = next((words for pattern, _, words, _ in _REASONS if re.match(pattern, state.reason)), None)
     return known or state.reason.removeprefix(OUR_REASON)
@@ -78,7 +84,7 @@ def check_node(state: NodeState, install: str | None) -> Iterator[Finding]:
     """`install` is the remedy where the cluster is labslurm's."""
     hosts, said = (state.name,), (f"Slurm says: {state.reason}",) if state.reason else ()
     resume = "`labslurm resume NAME`" if install else "`scontrol update NodeName=NAME State=RESUME`"
-    if state.held_by_person:
+    if _by_person(state):
         cause = f"a person took it out of service: {plain_reason(state)}"
         yield Finding("node-drained", hosts, cause, f"When that is done, run {resume}.", severity="warning")
     elif state.held_by_us and re.match(f"{OUR_REASON}(GPU|health) check: ", state.reason):

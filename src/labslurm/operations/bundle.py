@@ -6,7 +6,7 @@ import os
 import tarfile
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -37,8 +37,7 @@ SLURM_COMMANDS = {
     "queue.txt": ("squeue", "--all", "--format=%i %P %u %T %M %l %D %b %R"),
 }
 # A hook prints whatever its author likes, so its lines are not on the list.
-TAGS = ("labslurm-health",)
-SOURCES = (*logs.UNITS, *TAGS)
+SOURCES = (*logs.UNITS, "labslurm-health", "check-gpus")
 
 
 def check_target(path: Path) -> None:
@@ -75,7 +74,7 @@ def gather(
     with run.report.phase("Gathering the bundle"):
         for host, texts in run.fleet.each(situation.facts.keys() & set(hosts), collect).items():
             members |= {f"{host}/{name}": text for name, text in texts.items()}
-        for host, lines in read_logs(run, contact, hosts, replace(selection, tags=TAGS)).items():
+        for host, lines in read_logs(run, contact, hosts, selection).items():
             listed = [f"{line.stamp} {line.source}: {line.text}\n" for line in lines if line.source in SOURCES]
             members[f"{host}/log.txt"] = "".join(listed)
     return members

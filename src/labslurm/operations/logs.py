@@ -24,7 +24,6 @@ class Selection:
     lines: int
     since: float = 0
     job: str | None = None
-    tags: tuple[str, ...] = logs.TAGS
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,8 @@ def read_logs(run: Run, contact: Contact, hosts: Collection[str], selection: Sel
         raise LabslurmError(
             f"{fold({*hosts, contact.controller})}: out of reach, so no log can be read", "Run `labslurm doctor`."
         )
-    request = {**asdict(selection), "units": logs.UNITS, "files": logs.log_files(contact.record.layout.log_dir)}
+    files = logs.log_files(contact.record.layout.log_dir)
+    request = {**asdict(selection), "units": logs.UNITS, "tags": logs.TAGS, "files": files}
     unread: dict[str, str] = {}
 
     def read(name: str) -> list[LogLine]:

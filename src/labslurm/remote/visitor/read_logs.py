@@ -70,6 +70,16 @@ def parse_forwarded(texts: Iterable[str]) -> Iterator[Line]:
             yield time or sent.timestamp(), source.rstrip(":"), rest
 
 
+def source_of(row: dict[str, Any], units: list[str], tags: list[str]) -> str | None:
+    """None for what a job logs, which the journal also counts as slurmd.service."""
+    tag = str(row.get("SYSLOG_IDENTIFIER"))
+    for unit in units:
+        service = f"{unit}.service"
+        if row.get("UNIT") == service or (row.get("_SYSTEMD_UNIT") == service and tag.startswith(unit)):
+            return unit
+    return tag if tag in tags else None
+
+
 def journal(request: dict[str, Any]) -> Iterator[Line]:
     units = [f"{unit}.service" for unit in request["units"]]
     matches = [*(f"_SYSTEMD_UNIT={unit}" for unit in units), "+", *(f"UNIT={unit}" for unit in units), "+"]
@@ -80,11 +90,11 @@ def journal(request: dict[str, Any]) -> Iterator[Line]:
     argv += [] if request["job"] or request["since"] else [f"--lines={request['lines']}"]
     with subprocess.Popen([*argv, *matches], stdout=subprocess.PIPE) as process:
         for row in map(json.loads, process.stdout or ()):
-            message, tag = row.get("MESSAGE") or "", row.get("SYSLOG_IDENTIFIER")
-            unit = row["UNIT"] if row.get("UNIT") in units else str(row.get("_SYSTEMD_UNIT"))
-            source = tag if tag in request["tags"] else unit.removesuffix(".service")
-            text = message if isinstance(message, str) else bytes(message).decode(errors="replace")
-            yield int(row["__REALTIME_TIMESTAMP"]) / 1e6, source, text
+            message = row.get("MESSAGE") or ""
+            with contextlib.suppress(TypeError):  # A field that was given twice is a list of texts.
+                text = message if isinstance(message, str) else bytes(message).decode(errors="replace")
+                if source := source_of(row, request["units"], request["tags"]):
+                    yield int(row["__REALTIME_TIMESTAMP"]) / 1e6, source, text
 
 
 def without_repeats(lines: Iterable[Line]) -> list[Line]:

@@ -1,0 +1,70 @@
+import gzip
+import os
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labslurm.errors import InputError
+from labslurm.operations.logs import parse_job, parse_since
+from labslurm.remote.visitor import read_logs
+
+NINE = datetime(2025, 1, 31, 9, 5, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("[2025-01-31T09:05:00.250] [7.0] done", (NINE + 0.25, "[7.0] done")),
+        ("2025-01-31 09:05:00 +0000 Notice:    Starting", (NINE, "Notice:    Starting")),
+        ("(2025-01-31  9:05:00): [be[lab]] offline", (NINE, "[be[lab]] offline")),
+        ("(2025-01-31  9:05:00:500000): [nss] x", (NINE + 0.5, "[nss] x")),
+        ("[2025-13-31T09:05:00] x", (None, "[2025-13-31T09:05:00] x")),
+    ],
+)
+def test_stamps(line, expected):
+    assert read_logs.split_stamp(line, UTC) == expected
+
+
+@given(st.text())
+def test_any_line_is_survived(text):
+    assert len(list(read_logs.parse_file("x", [text]))) == 1
+    assert len(list(read_logs.parse_forwarded([f"2025-01-31T09:05:00+00:00 x: {text}", text]))) >= 1
+
+
+@pytest.mark.parametrize("text", ["JobId=7 done", "StepId=7.0", "[7.batch] x", "batch job 7 for", "JobId=5_1(7)"])
+def test_a_jobs_lines(text):
+    assert read_logs.job_pattern("7").search(text)
+    assert not read_logs.job_pattern("7").search(text.replace("7", "77") + " usec=7 slurmd[7]")
+
+
+def test_what_a_job_logs_is_not_slurmds():
+    def source(tag):
+        return read_logs.source_of({"_SYSTEMD_UNIT": "slurmd.service", "SYSLOG_IDENTIFIER": tag}, ["slurmd"], ["hook"])
+
+    assert [source(tag) for tag in ("slurmd", "hook", "sudo")] == ["slurmd", "hook", None]
+
+
+def test_a_forwarded_line_has_its_own_time_in_its_senders_zone_and_comes_once(tmp_path):
+    (tmp_path / "day.log").write_text(
+        "2025-02-01T00:00:00.1+01:00 slurmd: [2025-01-31T10:05:00.000] error: x\n"
+        "2025-01-31T10:05:00.4+01:00 slurmd: slurmd: error: x\n"
+    )
+    request = {"since": 0, "lines": 9, "job": None, "forwarded": str(tmp_path)}
+    assert read_logs.read(request) == [(NINE, "slurmd", "error: x")]
+
+
+def test_rotated_files_come_first(tmp_path):
+    for age, name in enumerate(("a.log", "a.log.1", "a.log.2.gz")):
+        (tmp_path / name).write_bytes(gzip.compress(b"oldest") if age == 2 else name.encode())
+        os.utime(tmp_path / name, (0, 100 - age))
+    assert list(read_logs.texts_of(f"{tmp_path}/a.log", 0)) == ["oldest", "a.log.1", "a.log"]
+
+
+def test_flags():
+    assert parse_since("2025-01-31T09:05Z") == NINE
+    assert parse_since("1d") == pytest.approx(parse_since("24 hours"), abs=60)
+    for parse, text in ((parse_since, "soon"), (parse_since, ""), (parse_job, "7;ls"), (parse_job, "")):
+        with pytest.raises(InputError):
+            parse(text)
