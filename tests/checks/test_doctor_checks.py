@@ -55,7 +55,7 @@ def test_a_symptom_stays_on_the_hosts_where_nothing_explains_it():
 def test_no_findings_explain_each_other_away():
     ids = {*causes._EXPLAINS, *(symptom for symptoms in causes._EXPLAINS.values() for symptom in symptoms)}
     graph = {
-        id: {other for other in ids - {id} for pattern in causes._symptoms(found(id)) if fnmatchcase(other, pattern)}
+        id: {other for other in ids - {id} for pattern in causes._EXPLAINS.get(id, ()) if fnmatchcase(other, pattern)}
         for id in ids
     }
     assert set(TopologicalSorter(graph).static_order()) == ids

@@ -8,9 +8,10 @@ from labslurm.checks.daemons import DEATH_IDS
 from labslurm.checks.finding import Finding, merged
 from labslurm.hostlist import expand, fold
 
-_CUT_OFF = ("*-silent", "controller-unanswered", "node-not-responding", "accounting-unanswered")
+_CUT_OFF = ("slurm*-silent", "controller-unanswered", "node-not-responding")
 _DOWN = ("slurmd-down", "slurmctld-down", "config-stale", *_CUT_OFF)
-_MUNGE = ("munge-down", "munge-unusable", "drifted-munge", *_DOWN)
+_NO_MUNGE = ("drifted-munge", "accounting-down", *_DOWN)
+_MUNGE = ("munge-down", "munge-unusable", *_NO_MUNGE)
 _HARDWARE = ("node-unhealthy", "node-held", "node-gres", "node-low-*", "node-down", "gpu-device-missing", *_DOWN)
 _CONFIG = ("drifted-slurm-config", "config-edited", "config-differs", "no-*", "gpu-unconfined", *_DOWN)
 _DRIFT = ("drifted-slurmd", "drifted-slurmctld")
@@ -21,7 +22,7 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("gpu-unreadable", "gpu-missing", "gpu-changed", "topology-changed"), _HARDWARE),
     **dict.fromkeys(("disk-full", "disk-read-only"), ("node-unhealthy", "node-job-failure", *_DRIFT, *_MUNGE)),
     **dict.fromkeys(("munge-key-missing", "munge-permissions"), (*_MUNGE, "daemon-permissions")),
-    **dict.fromkeys(("munge-down", "munge-unusable", "munge-key", "munge-time"), ("drifted-munge", *_DOWN)),
+    **dict.fromkeys(("munge-down", "munge-unusable", "munge-key", "munge-time"), _NO_MUNGE),
     **dict.fromkeys(("config-missing", "config-invalid"), (*_CONFIG, "topology-*", "name-not-in-config")),
     **dict.fromkeys(("config-edited", "config-differs"), (*_DOWN, "drifted-slurm-config", "name-not-in-config")),
     **dict.fromkeys(("name-loopback", "name-wrong", "name-unresolved"), ("drifted-hosts-file", *_CUT_OFF)),
@@ -29,6 +30,7 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("slurmd-silent", "slurmctld-silent"), ("node-not-responding", "port-blocked")),
     **dict.fromkeys(("munge-refuses", "config-not-in-use", "controller-unanswered"), ("node-not-responding",)),
     **dict.fromkeys(("id-differs", "id-taken"), ("drifted-*", "munge-*", "daemon-permissions", *_DOWN)),
+    **dict.fromkeys(("not-mounted", "server-silent"), ("node-unhealthy", "directory-home-owner", *_DOWN)),
     **dict.fromkeys(_DRIFT, ("config-stale", "daemon-permissions")),
     "address-changed": ("port-blocked", "name-*", "drifted-*", *_CUT_OFF),
     "clock-skew": ("munge-time", *_CUT_OFF),
@@ -37,7 +39,6 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     "drifted-slurm-config": ("config-stale",),
     "foreign-slurm": ("version-differs", "drifted-slurm-install"),
     "gpu-outside-slurm": ("node-held",),
-    "mount-*": ("node-unhealthy",),
     "node-drained": ("unreachable", "slurmd-down"),
     "port-blocked": ("controller-unanswered", "node-not-responding"),
     "slurm-missing": ("drifted-slurm-install", "program-broken", "config-missing", *_DOWN),
@@ -47,19 +48,14 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
 _EVERYWHERE = ("controller-unanswered", "node-not-responding")
 
 
-def _symptoms(cause: Finding) -> list[str]:
-    return [
-        symptom for pattern, symptoms in _EXPLAINS.items() if fnmatchcase(cause.id, pattern) for symptom in symptoms
-    ]
-
-
 def root_causes(findings: Iterable[Finding], controller: str) -> list[Finding]:
     """Faults first. NAME in a remedy becomes the finding's hosts."""
     findings = merged(findings)
     explained: dict[str, set[str]] = {}
     everywhere: set[str] = set()
     for cause in findings:
-        symptoms = {other.id for other in findings for pattern in _symptoms(cause) if fnmatchcase(other.id, pattern)}
+        patterns = _EXPLAINS.get(cause.id, ())
+        symptoms = {other.id for other in findings for pattern in patterns if fnmatchcase(other.id, pattern)}
         symptoms.discard(cause.id)
         if cause.severity == "warning" and cause.id not in ("node-drained", "gpu-outside-slurm"):
             continue
@@ -68,7 +64,7 @@ def root_causes(findings: Iterable[Finding], controller: str) -> list[Finding]:
             if not (host == controller and cause.id == "node-drained"):
                 explained.setdefault(host, set()).update(symptoms)
         as_a_node = cause.id.startswith(("slurmd-", "gpu-", "topology-"))
-        if controller in cause.hosts and not as_a_node and "node-not-responding" in _symptoms(cause):
+        if controller in cause.hosts and not as_a_node and "node-not-responding" in patterns:
             everywhere.update(set(_EVERYWHERE) - {cause.id})
     kept = []
     for finding in findings:

@@ -88,15 +88,16 @@ def check_daemons(name: str, host: Vitals, install: str | None) -> Iterator[Find
     for daemon, state in host.daemons.items():
         if not state.running:
             yield _why_down(name, daemon, state, install)
-    if "slurmd" in host.daemons and not host.slurmd_answer.ok:
+    if "slurmd" in host.daemons and host.daemons["slurmd"].running and not host.slurmd_answer.ok:
         yield _silent(name, "slurmd", host.slurmd_answer.last_lines(2))
     if host.ping.ok or host.ping.code == 127:
         return
+    said = (*host.ping.stderr.splitlines()[:1], *host.ping.stdout.splitlines()[:1])
     if "slurmctld" not in host.daemons:
         cause, remedy = "Slurm's commands there get no answer from slurmctld", "Compare `labslurm logs` of both hosts."
-        yield Finding("controller-unanswered", (name,), cause, remedy, host.ping.last_lines(2))
+        yield Finding("controller-unanswered", (name,), cause, remedy, said)
     elif host.daemons["slurmctld"].running:
-        yield _silent(name, "slurmctld", host.ping.last_lines(2))
+        yield _silent(name, "slurmctld", said)
 
 
 def _silent(name: str, daemon: str, evidence: tuple[str, ...]) -> Finding:

@@ -43,7 +43,8 @@ def check_record(run: Run, situation: Situation, with_parts: bool) -> Iterator[F
             plan = plan_towards(run, situation, Intent("doctor", accept=frozenset()), record, frozenset()).plan
             # Without the parts, the packages and ports that they add would seem to have drifted.
             told |= set() if with_parts else {(host, role) for host in facts for role in ("packages", "firewall")}
-            yield from _check_plan(plan, record.controller, told)
+            yield from _check_plan(plan, told)
+            yield from _check_loaded(plan, situation)
     except LabslurmError as error:
         yield gap(error)
 
@@ -61,7 +62,7 @@ def _check_files(run: Run, situation: Situation) -> Iterator[Finding]:
         yield Finding("not-applied", (), cause, f"See `labslurm plan`. {INSTALL}", keys[:5], "warning")
 
 
-def _check_plan(plan: Plan, controller: str, told: set[tuple[str, str]]) -> Iterator[Finding]:
+def _check_plan(plan: Plan, told: set[tuple[str, str]]) -> Iterator[Finding]:
     for diff in plan.diffs:
         if diff.edited_by_hand:
             keep = f"To keep the edit, first put this in labslurm.yml: {'; '.join(diff.keep_with)}"
@@ -77,7 +78,14 @@ def _check_plan(plan: Plan, controller: str, told: set[tuple[str, str]]) -> Iter
         if (host, role) not in told:
             cause = f"its {role.replace('_', ' ')} is not as labslurm set it up: {todo.why}"
             yield Finding(f"drifted-{role.replace('_', '-')}", (host,), cause, INSTALL)
-    restarts = plan.restarts
-    if stale := (*restarts.slurmds, *([controller] if restarts.slurmctld or restarts.reload else [])):
+
+
+def _check_loaded(plan: Plan, situation: Situation) -> Iterator[Finding]:
+    """A plan also restarts daemons that have been cut off, which says nothing of what they have loaded."""
+    if situation.slurm is None or any(todo.step.role == "munge" for todo in plan.todos):
+        return
+    restarts, silent = plan.restarts, {name for name, node in situation.slurm.nodes.items() if not node.registered}
+    stale = [name for name in restarts.slurmds if name not in silent]
+    if stale := stale + ([situation.controller] if restarts.slurmctld or restarts.reload else []):
         cause = "its daemon may not have loaded the configuration that is on disk"
         yield Finding("config-stale", tuple(dict.fromkeys(stale)), cause, INSTALL, severity="warning")

@@ -72,6 +72,9 @@ class Examiner:
             commands["apt"] = ("apt-config", "dump", "APT::Periodic", "Unattended-Upgrade")
         outputs = in_parallel(lambda argv: session.run(*argv, timeout=25), commands.values(), len(commands))
         said = dict(zip(commands, outputs, strict=True))
+        if not all(said[test].ok for test in ("ping", "slurmd") if test in said):
+            # A daemon that dies again and again may have been seen in its moment of life.
+            daemons |= {daemon: _daemon(session, daemon) for daemon, state in daemons.items() if state.running}
         rows = [line.split() for line in said["names"].stdout.splitlines()]
         vitals = Vitals(
             daemons=daemons,
