@@ -50,11 +50,16 @@ def up(
         str | None, typer.Option(metavar="URL", help="A Debian mirror.", show_default="this machine's")
     ] = None,
     security_mirror: Annotated[str | None, typer.Option(metavar="URL", help="A mirror of security updates.")] = None,
+    vm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST[:SERIAL,...]", help="Make that host a virtual machine, with these blank disks."),
+    ] = None,
 ) -> None:
     """Boot a controller and compute hosts, and print the path of their hosts.ini."""
     from labslurm.sandbox import lifecycle
 
-    wish = lifecycle.Wish(host or (), spare or (), release.value if release else None, mirror, security_mirror)
+    chosen = release.value if release else None
+    wish = lifecycle.Wish(host or (), spare or (), chosen, mirror, security_mirror, vm or ())
     results.print(str(lifecycle.up(name, wish, messages.print).inventory))
 
 
@@ -98,6 +103,7 @@ def list_hosts(
             "power": "on" if power.is_on(sandbox, host) else "off",
             "cards": [asdict(card) for card in host.cards],
             "fault": host.fault,
+            "vm": host.vm,
         }
         for host in sandbox.hosts
     ]

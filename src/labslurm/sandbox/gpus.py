@@ -25,7 +25,7 @@ def set_fault(name: str, host_name: str, fault: str | None) -> None:
 
 def add_process(name: str, host_name: str, pid: int) -> None:
     with changing(name) as sandbox:
-        host = sandbox.host(host_name)
+        host = _container(sandbox.host(host_name))
         _require_cards(host)
         root = power.live_root(sandbox, host)
         if root is None or not (root / "proc" / str(pid)).exists():
@@ -36,7 +36,7 @@ def add_process(name: str, host_name: str, pid: int) -> None:
 @contextmanager
 def _editing(name: str, host_name: str) -> Iterator[Host]:
     with changing(name) as sandbox:
-        host = sandbox.host(host_name)
+        host = _container(sandbox.host(host_name))
         yield host
         sandbox.save()
         hardware.describe(host, sandbox.host_folder(host) / "hardware")
@@ -48,3 +48,9 @@ def _editing(name: str, host_name: str) -> Iterator[Host]:
 def _require_cards(host: Host) -> None:
     if not host.cards:
         raise InputError(f"{host.name} has no cards.", "Give it some with `labslurm sandbox gpus`.")
+
+
+def _container(host: Host) -> Host:
+    if host.vm:
+        raise InputError(f"{host.name} is a virtual machine, whose cards are fixed.", "Try this on a container.")
+    return host

@@ -27,24 +27,42 @@ PACKAGES = (
     "systemd",
     "systemd-sysv",
 )
+# What a machine needs to boot, and what an install would otherwise unpack slowly on an emulated processor.
+VM_PACKAGES = (
+    "chrony",
+    "e2fsprogs",
+    "kmod",
+    "libnuma1",
+    "libpmix2",
+    "linux-image-cloud-amd64",
+    "logrotate",
+    "mdadm",
+    "nfs-kernel-server",
+    "udev",
+)
 _FINISH = paths.SCRIPTS / "finish-image.sh"
 
 
-def location(release: str) -> Path:
-    recipe = "\n".join([release, platform.machine(), *PACKAGES, _FINISH.read_text()])
+def _packages(vm: bool) -> tuple[str, ...]:
+    return (*PACKAGES, *VM_PACKAGES) if vm else PACKAGES
+
+
+def location(release: str, vm: bool = False) -> Path:
+    recipe = "\n".join([release, platform.machine(), *_packages(vm), _FINISH.read_text()])
     return paths.CACHE / "images" / f"{release}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
 
 
-def ensure(release: str, mirrors: Mirrors, report: Callable[[str], None]) -> Path:
-    image = location(release)
-    with lock(f"image.{release}"):
+def ensure(release: str, mirrors: Mirrors, report: Callable[[str], None], vm: bool = False) -> Path:
+    image = location(release, vm)
+    with lock(f"image.{release}.vm" if vm else f"image.{release}"):
         if not image.exists():
-            report(f"Building the Debian {release} image (once; about a minute)")
-            _build(image, release, mirrors)
+            kind = "image for virtual machines (once; a few minutes)" if vm else "image (once; about a minute)"
+            report(f"Building the Debian {release} {kind}")
+            _build(image, release, mirrors, _packages(vm))
     return image
 
 
-def _build(image: Path, release: str, mirrors: Mirrors) -> None:
+def _build(image: Path, release: str, mirrors: Mirrors, packages: tuple[str, ...]) -> None:
     require_tools("mmdebstrap", "setpriv", "unshare")
     if not KEYRING.exists():
         raise LabslurmError("This machine lacks Debian's signing keys.", "sudo apt install debian-archive-keyring")
@@ -58,7 +76,7 @@ def _build(image: Path, release: str, mirrors: Mirrors) -> None:
     options = [
         "--mode=root",
         "--variant=minbase",
-        f"--include={','.join(PACKAGES)}",
+        f"--include={','.join(packages)}",
         f"--keyring={KEYRING}",
         *(f'--aptopt={option} "{value}"' for option, value in mirrors.apt_options.items()),
         f'--customize-hook=sh {shlex.quote(str(_FINISH))} "$1"',

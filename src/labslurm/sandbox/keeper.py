@@ -6,12 +6,15 @@ import sys
 import time
 from pathlib import Path
 
-from labslurm.sandbox import cgroups, hardware, network, paths, services, state
+from labslurm.sandbox import cgroups, hardware, network, paths, services, state, vm
 
 _NSPAWN_ASKS_FOR_REBOOT = 133
 
 
 def keep(sandbox_name: str, host_name: str) -> int:
+    sandbox = state.load(sandbox_name)
+    if sandbox.host(host_name).vm:
+        return vm.boot(sandbox, sandbox.host(host_name))
     parents = cgroups.own()
     if cgroups.is_unified():
         cgroups.join(cgroups.create(parents, "keeper"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from labslurm.errors import InputError, LabslurmError
-from labslurm.sandbox import access, disk, hardware, image, mirrors, network, paths, power, services, state, system
+from labslurm.sandbox import access, disk, hardware, image, mirrors, network, paths, power, services, state, system, vm
 from labslurm.sandbox.package_cache import PORT
 from labslurm.sandbox.state import Host, Sandbox
 
@@ -26,6 +26,7 @@ class Wish:
     release: str | None = None
     mirror: str | None = None
     security_mirror: str | None = None
+    vms: Sequence[str] = ()
 
     def hosts(self, default_compute: Sequence[str] = ()) -> list[Host]:
         hosts = [
@@ -114,6 +115,10 @@ def _remove(name: str) -> None:
 
 def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
     hosts, release = wish.hosts(DEFAULT_COMPUTE), wish.release or DEFAULT_RELEASE
+    for text in wish.vms:
+        state.make_virtual(hosts, text)
+    if wish.vms:
+        vm.require_support()
     chosen_mirrors = mirrors.choose(wish.mirror, wish.security_mirror)
     _remove(name)
     with system.lock("machine"):
@@ -121,6 +126,8 @@ def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
         state.folder_of(name).mkdir(parents=True)
     try:
         built = image.ensure(release, chosen_mirrors, report)
+        if wish.vms:
+            image.ensure(release, chosen_mirrors, report, vm=True)
         with system.lock("machine"):
             subnet = network.free_subnet(name, [*network.routed_networks(), *_recorded_subnets()])
             sandbox = Sandbox(name, release, str(built), subnet, chosen_mirrors, hosts)
@@ -147,6 +154,9 @@ def _load_if_it_matches(name: str, wish: Wish) -> Sandbox:
     present = [host.name for host in sandbox.hosts]
     if missing := [host.name for host in wish.hosts() if host.name not in present]:
         raise InputError(f"Sandbox {name} exists already, without {', '.join(missing)}.", start_afresh)
+    virtual = [host.name for host in sandbox.hosts if host.vm]
+    if others := [text for text in wish.vms if text.partition(":")[0] not in virtual]:
+        raise InputError(f"Sandbox {name} exists already, without the virtual machine {others[0]}.", start_afresh)
     return sandbox
 
 
@@ -156,6 +166,8 @@ def _boot(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
     for host in sandbox.hosts:
         disk.ensure(sandbox, host)
         hardware.describe(host, sandbox.host_folder(host) / "hardware")
+        if host.vm:
+            vm.ensure_disks(sandbox, host)
     access.publish(sandbox)
     _ensure_package_cache(sandbox)
     power.start(sandbox, hosts)

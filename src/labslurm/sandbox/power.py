@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from labslurm.errors import LabslurmError
-from labslurm.sandbox import services
+from labslurm.sandbox import access, services, vm
 from labslurm.sandbox.state import Host, Sandbox
-from labslurm.sandbox.system import last_lines, wait_until
+from labslurm.sandbox.system import last_lines, run, wait_until
 
 _BOOT_SECONDS = 180
 _SHUTDOWN_SECONDS = 120  # Longer than systemd waits for a service that does not stop.
+_EMULATION_SLOWDOWN = 4
 _SYSTEMD_POWEROFF = signal.SIGRTMIN + 4
 
 
@@ -45,10 +46,12 @@ def start(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
             arguments = [sandbox.name, host.name]
             services.start(_service(sandbox, host), "labslurm.sandbox.keeper", arguments, _log(sandbox, host))
     for host in hosts:
-        if not wait_until(partial(_takes_logins, sandbox, host), _BOOT_SECONDS, pause=0.2):
+        seconds = _BOOT_SECONDS * (_EMULATION_SLOWDOWN if host.vm else 1)
+        if not wait_until(partial(_takes_logins, sandbox, host), seconds, pause=2 if host.vm else 0.2):
+            journal = f"sudo journalctl -D {sandbox.host_folder(host)}/disk/var/log/journal"
             raise LabslurmError(
-                f"{host.name} is on, but its SSH port has not answered in {_BOOT_SECONDS} seconds.",
-                f"Read its journal: sudo journalctl -D {sandbox.host_folder(host)}/disk/var/log/journal",
+                f"{host.name} is on, but its SSH port has not answered in {seconds} seconds.",
+                f"Read its console: {_log(sandbox, host)}" if host.vm else f"Read its journal: {journal}",
             )
 
 
@@ -59,6 +62,9 @@ def stop(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
     def all_off() -> bool:
         running = [host for host in hosts if is_on(sandbox, host)]
         for host in running:
+            if host.vm:
+                # Again and again, because a machine that is still booting does not hear it.
+                vm.press_power_button(sandbox, host)
             # A host in the middle of a reboot has no systemd to ask yet.
             pid = init_pid(sandbox, host)
             if pid and pid not in asked and Path(f"/proc/{pid}/root/run/systemd/private").exists():
@@ -67,7 +73,8 @@ def stop(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
                     os.kill(pid, _SYSTEMD_POWEROFF)
         return not running
 
-    wait_until(all_off, _SHUTDOWN_SECONDS, pause=0.2)
+    emulated = any(host.vm for host in hosts)
+    wait_until(all_off, _SHUTDOWN_SECONDS * (2 if emulated else 1), pause=2 if emulated else 0.2)
     for host in hosts:
         services.remove(_service(sandbox, host))
 
@@ -85,6 +92,8 @@ def _takes_logins(sandbox: Sandbox, host: Host) -> bool:
     except OSError:
         return False
     # sshd listens a moment before accounts other than root may log in.
+    if host.vm:
+        return greeted and "up" in run(*access.ssh_command(sandbox, host, ["echo up"]), check=False).split()
     root = live_root(sandbox, host)
     return greeted and root is not None and not (root / "run/nologin").exists()
 

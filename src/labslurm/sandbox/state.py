@@ -16,6 +16,7 @@ ACCOUNT = "admin"
 CONTROLLER = "control"
 _FIRST_HOST_NUMBER = 10
 MAX_HOSTS = 255 - _FIRST_HOST_NUMBER
+MAX_DISKS = 16
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Host:
     group: str | None  # Its group in hosts.ini. A spare has none.
     cards: list[Card] = field(default_factory=list)
     fault: str | None = None
+    vm: bool = False
+    disks: list[str] = field(default_factory=list)  # The serials of a virtual machine's NVMe disks.
 
 
 @dataclass
@@ -91,10 +94,7 @@ def load(name: str) -> Sandbox:
         raise InputError(f"There is no sandbox called {name}.", f"Start it: sudo labslurm sandbox up --name {name}")
     try:
         saved = json.loads((folder_of(name) / "state.json").read_text())
-        hosts = [
-            Host(host["name"], host["group"], [Card(**card) for card in host["cards"]], host["fault"])
-            for host in saved["hosts"]
-        ]
+        hosts = [Host(**{**host, "cards": [Card(**card) for card in host["cards"]]}) for host in saved["hosts"]]
         return Sandbox(**{**saved, "hosts": hosts, "mirrors": Mirrors(**saved["mirrors"])})
     except (ValueError, KeyError, TypeError):
         raise LabslurmError(
@@ -115,6 +115,23 @@ def parse_host(text: str, group: str | None) -> Host:
     """Read NAME[:CARD,CARD...]."""
     name, _, models = text.partition(":")
     return Host(checked_name(name, "host"), group, cards.fit(cards.parse_models([models] if models else [])))
+
+
+def make_virtual(hosts: list[Host], text: str) -> None:
+    """Read HOST[:SERIAL,SERIAL...], and make that one of `hosts` a virtual machine."""
+    name, _, listed = text.partition(":")
+    serials = listed.split(",") if listed else []
+    host = next((host for host in hosts if host.name == name), None)
+    if host is None or host.vm:
+        names = ", ".join(host.name for host in hosts)
+        raise InputError(f"--vm {name} names no host, or one twice.", f"Name each once, out of {names}.")
+    usable = {serial for serial in serials if re.fullmatch(r"[A-Za-z0-9_-]{1,20}", serial)}
+    if len(usable) != len(serials) or len(serials) > MAX_DISKS:
+        raise InputError(
+            f"{listed!r} is not a list of disks.",
+            f"Give up to {MAX_DISKS} different serials, each of up to 20 letters, digits, '_' and '-'.",
+        )
+    host.vm, host.disks = True, serials
 
 
 def check_hosts(hosts: list[Host]) -> None:
