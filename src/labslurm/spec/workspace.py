@@ -1,7 +1,146 @@
-"""Keys of labslurm.yml."""
+"""The keys of labslurm.yml for what users work with: folders and software."""
 
+import re
+from collections.abc import Mapping
+from itertools import permutations
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from labslurm.spec import values
 from labslurm.spec.section import Section
+from labslurm.spec.slurm_settings import EntryError
+
+# Nothing that fstab, exports, a unit file, sshd_config or a shell would have to quote.
+_PATH = r"(/[A-Za-z0-9_][A-Za-z0-9_.+-]*)+"
+_SYSTEM_TREES = r"/(s?bin|boot|dev|etc|lib\w*|proc|root|run|sys|usr|var|opt/slurm|opt/labslurm-conda)(/.*)?|/opt|/tmp"
+
+
+def _folder(text: str) -> str:
+    path = text.strip().rstrip("/")
+    if not re.fullmatch(_PATH, path) or len(path) > 200:
+        raise ValueError("must be an absolute path of letters, digits, '_', '.', '+' and '-', such as /data")
+    if re.fullmatch(_SYSTEM_TREES, path):
+        raise ValueError("is a folder of the system's own; choose another, such as /data")
+    return path
+
+
+def _export(text: str) -> str:
+    found = re.fullmatch(rf"([A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):(/|{_PATH}/?)", text.strip())
+    if not found:
+        raise ValueError("must be SERVER:/PATH, such as nas:/export/data")
+    return f"{found[1]}:{found[2].rstrip('/') or '/'}"
+
+
+def _serial(text: str) -> str:
+    if not text.strip() or not text.isprintable() or text.startswith("/"):
+        raise ValueError("must be a disk's serial as `labslurm plan` lists it; a device's name can change")
+    return text.strip()
+
+
+def _package(text: str) -> str:
+    # apt takes a name that ends in a hyphen as one to remove.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):
+        raise ValueError("must be the name of a Debian package, without a version")
+    return text
+
+
+def _listed(value: object) -> object:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
+
+
+_LIST = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number"]}})
+Folder = Annotated[str, AfterValidator(_folder)]
+Export = Annotated[str, AfterValidator(_export)]
+Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], BeforeValidator(_listed), _LIST]
+Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(_listed), _LIST]
+
+# Python has no way to write a field called `from` in a class.
+_FROM: dict[str, Any] = {"from": (Export | None, Field(default=None, description="An NFS server's export, as nas:/x."))}
+_WithOrigin = create_model("_WithOrigin", __base__=Section, **_FROM)
+
+
+class SharedFolder(_WithOrigin):
+    path: Folder = Field(description="Where it is on every host. Without `from`, the controller serves it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_path(cls, given: object) -> object:
+        if given is None or (isinstance(given, Mapping) and not given.get("path") and set(given) <= {"path", "from"}):
+            raise ValueError("needs a path, as in {path: /home}")
+        return given
+
+    @property
+    def origin(self) -> str | None:
+        origin: str | None = getattr(self, "from")
+        return origin
+
+
+class Scratch(Section):
+    path: Folder = Field(default="/scratch", description="The local folder under which each job gets its own.")
+    format: Serials = Field(default=(), description="The serials of blank disks that may be formatted.")
+
+    @model_serializer(mode="wrap")
+    def _never_empty(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A plan leaves defaults out, and must still show that scratch is turned on or off."""
+        return {"path": self.path, **serialize(self)}
+
+
+class Storage(Section):
+    shared: tuple[SharedFolder, ...] = Field(default=(), description="Folders that are the same on every host.")
+    scratch: Scratch | None = Field(default=None, description="A private local folder for each job.")
+
+    @field_validator("scratch", mode="before")
+    @classmethod
+    def _switch(cls, given: object) -> object:
+        word = str(given).lower()
+        return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off") else given
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        paths = [*(folder.path for folder in self.shared), *([self.scratch.path] if self.scratch else ())]
+        for inner, outer in permutations(paths, 2):
+            if any(PurePosixPath(inner).is_relative_to(taken) for taken in (outer, f"{outer}.local")):
+                raise EntryError("shared", f"overlaps: {inner} and {outer} must be separate folders")
+        return self
+
+
+class CondaInstaller(Section):
+    path: values.FilePath | None = Field(default=None, description="An installer such as Miniforge's, on this machine.")
+    url: values.WebAddress | None = Field(default=None, description="An installer to download.")
+    sha256: values.Sha256 = Field(default="", description="The installer's digest.")
+
+    @model_validator(mode="after")
+    def _one_checked_file(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("needs exactly one of path and url")
+        if not self.sha256:
+            raise ValueError("needs the installer's sha256, which sha256sum prints")
+        return self
+
+
+class Software(Section):
+    modules: bool = Field(default=False, description="Environment Modules, with a tree for the lab's own modulefiles.")
+    mpi: bool = Field(default=False, description="A compiler and Open MPI.")
+    packages: Packages = Field(default=(), description="More packages for every host.")
+    conda: CondaInstaller | None = Field(default=None, description="conda as a module. It turns `modules` on.")
+
+    @property
+    def has_modules(self) -> bool:
+        return self.modules or self.conda is not None
 
 
 class WorkspaceKeys(Section):
-    pass
+    storage: Storage = Field(default=Storage(), description="Shared folders and scratch.")
+    software: Software = Field(default=Software(), description="Modules, MPI, conda and more packages.")

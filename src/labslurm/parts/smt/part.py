@@ -1,7 +1,138 @@
-"""How it joins a run."""
+"""Hardware threads, turned off on an empty node whose processors are then read again."""
 
-from labslurm.operations.part import Part
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from labslurm.checks.finding import Finding
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.model import Node
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
+from labslurm.operations.apply import apply_todos
+from labslurm.operations.part import Moment, Part
+from labslurm.operations.proofs import Prover
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run
+from labslurm.plan.intent import Intent
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import Step
+from labslurm.remote.roles import Work
+from labslurm.remote.session import Session
+
+ROLE = "smt"
+_FOLDER = "/sys/devices/system/cpu/smt"
+_JOB = "cat /sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list 2>/dev/null; true"
+_LOOK = f"cat {_FOLDER}/control; test -w {_FOLDER}/control && echo writable; grep -ow nosmt /proc/cmdline; {_JOB}"
+
+
+@dataclass(frozen=True)
+class Threads:
+    control: str  # on, off, or a word for "there are none to switch"
+    writable: bool
+    off_at_boot: bool  # by the kernel's command line
+    first_threads: frozenset[int]  # the CPUs that stay on
+
+
+def parse_threads(text: str) -> Threads:
+    words = text.split()
+    control = words[0] if words and words[0] not in ("nosmt", "0") else "notimplemented"
+    firsts = frozenset(int(found[0]) for word in words[1:] if (found := re.match(r"\d+", word)))
+    # POWER says how many threads are on.
+    return Threads("on" if control.isdigit() else control, "writable" in words, "nosmt" in words, firsts)
+
+
+def leaves_gaps(threads: Threads) -> bool:
+    """Slurm takes n CPUs to be 0 to n-1, and a task that it binds to one that is off does not start."""
+    return threads.first_threads != frozenset(range(len(threads.first_threads)))
+
+
+def step_for(host: str, disabled: bool, threads: Threads) -> Step:
+    if disabled:
+        switch = "off" if threads.control == "on" else ""
+    else:
+        switch = "on" if threads.control == "off" and not threads.off_at_boot else ""
+    return Step(
+        host,
+        ROLE,
+        {"smt_disabled": disabled},
+        unstamped={"smt_switch": switch},
+        watched=("/etc/systemd/system/labslurm-smt.service",),
+        enables=("labslurm-smt",),
+        fault=f"turns hardware threads {switch}" if switch else None,
+        stage="own",
+        needs_empty_node=bool(switch),
+        needs_proof=True,
+        undoes=not disabled,
+    )
+
+
+def judge_siblings(output: str) -> str | None:
+    if not output.split():
+        return "the kernel lists no processors"
+    shared = [line for line in output.split() if not line.isdigit()]
+    return f"the CPUs {shared[0]} share a core" if shared else None
 
 
 class SmtPart(Part):
     name = "smt"
+
+    def __init__(self) -> None:
+        self._intent = Intent()
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> Threads | None:
+        disabled = not situation.config.options_for(session.name).smt
+        if situation.hosts[session.name].is_compute and (disabled or ROLE in facts.stamped):
+            return parse_threads(session.run("sh", "-c", _LOOK).stdout)
+        return None
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        self._intent = intent
+        findings = []
+        for host, threads in situation.seen.get(self.name, {}).items():
+            if host in record.nodes and threads.control == "on" and not record.config.options_for(host).smt:
+                if not threads.writable:
+                    cause = "its hardware threads cannot be switched from inside it, as in a container"
+                    findings.append(Finding("smt-fixed", (host,), cause, "Remove `smt: false` for it."))
+                elif leaves_gaps(threads):
+                    cause = "without hardware threads its CPUs' numbers would have gaps, where tasks fail to start"
+                    remedy = "Turn them off in its firmware instead, or remove `smt: false` for it."
+                    findings.append(Finding("smt-gaps", (host,), cause, remedy))
+                elif not self._may_switch(situation, host):
+                    cause = "its hardware threads are on, and this command leaves that as it is"
+                    findings.append(Finding("smt-on", (host,), cause, "Run `labslurm install`.", severity="warning"))
+        return record, findings
+
+    def _may_switch(self, situation: Situation, host: str) -> bool:
+        """Only where the processors that result will be accepted."""
+        return host not in situation.record.nodes or self._intent.accepts(host)
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
+        threads = situation.seen.get(self.name, {}).get(host)
+        disabled = not record.config.options_for(host).smt
+        wanted = disabled or ROLE in situation.facts[host].stamped
+        if threads and wanted and host in record.nodes and self._may_switch(situation, host):
+            yield step_for(host, disabled, threads)
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        todos = [todo for todo in proposal.plan.todos if todo.step.role == ROLE]
+        if moment == "configured":
+            # A failed change that goes back has no "drained".
+            todos = [todo for todo in todos if not todo.forced]
+        if not todos or moment not in ("drained", "configured"):
+            return False
+        with run.report.phase("Switching hardware threads", len(todos)) as phase:
+            apply_todos(run, proposal.target.record, todos, phase.detail)
+            phase.advance(len(todos))
+        return True
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
+        config = prover.record.config
+        if names := [node.name for node in nodes if not config.options_for(node.name).smt]:
+            yield prover.job("a core has one thread", names, _JOB, judge_siblings)
+
+    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
+        undo = {ROLE: {"smt_disabled": False, "smt_switch": ""}}
+        return {host: undo for host, roles in stamped.items() if ROLE in roles}

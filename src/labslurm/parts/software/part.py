@@ -1,7 +1,77 @@
-"""How it joins a run."""
+"""Environment Modules, MPI, conda and more packages."""
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from labslurm.checks.finding import Finding
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.model import Node
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
 from labslurm.operations.part import Part
+from labslurm.operations.proofs import Prover
+from labslurm.operations.run import Run
+from labslurm.parts.software import files, installer, proofs
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Todo
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import Step
+from labslurm.remote.archives import Archives
+from labslurm.remote.session import Session
 
 
 class SoftwarePart(Part):
     name = "software"
+
+    def __init__(self) -> None:
+        self._installer: Path | None = None
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> bool | None:
+        """Whether conda is installed."""
+        conda = situation.config.software.conda
+        return session.run("test", "-e", f"{files.conda_prefix(conda)}/.labslurm-installed").ok if conda else None
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        conda = record.config.software.conda
+        if conda and not self._installer and not all(situation.seen[self.name].values()):
+            with run.report.phase("Checking conda's installer"):
+                self._installer = installer.fetch(conda, Archives(run.fleet[record.controller]).folder)
+        return record, ()
+
+    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
+        return files.packages(record.config.software, record.hosts[host].is_login)
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
+        config = record.config
+        if config.software.conda:
+            prefix = files.conda_prefix(config.software.conda)
+            installed = situation.seen.get(self.name, {}).get(host, True)
+            fault = None if installed else f"installs it in {prefix}"
+            yield Step(host, "conda", {"conda_prefix": prefix}, fault=fault, needs_proof=True)
+        wanted = files.module_files(config)
+        if wanted or "modules" in situation.facts[host].stamped:
+            variables = {
+                "modules_files": [{"path": path, "content": text} for path, text in wanted.items()],
+                "modules_absent": [path for path in files.ALL_FILES if path not in wanted],
+                "modules_new_trees": files.trees_to_make(config, record.hosts[host].is_controller) if wanted else [],
+            }
+            yield Step(host, "modules", variables, files=wanted, needs_proof=bool(wanted), undoes=not wanted)
+
+    def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
+        return {"conda_installer": str(self._installer)} if todo.step.role == "conda" and self._installer else {}
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
+        software, names = prover.record.config.software, [node.name for node in nodes]
+        if software.has_modules:
+            yield proofs.prove_modules(prover, names, software.conda is not None)
+        if software.mpi:
+            yield proofs.prove_mpi(prover, names)
+
+    def summary(self, record: Record) -> Iterator[str]:
+        config = record.config
+        if config.software.has_modules:
+            where = "which every host sees" if config.storage.shared else "on each host, as no folder is shared"
+            yield f"The lab's own modulefiles go in {files.trees(config)[0]}, {where}."

@@ -1,7 +1,194 @@
-"""How it joins a run."""
+"""Shared folders and scratch."""
 
-from labslurm.operations.part import Part
+import re
+import subprocess
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from labslurm.checks.finding import Finding
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.model import Cluster, Node
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.facts.host import HostFacts
+from labslurm.hostlist import fold
+from labslurm.operations.apply import apply_todos, run_work
+from labslurm.operations.part import Moment, Part
+from labslurm.operations.proofs import Prover
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run
+from labslurm.parts.storage import proofs, scratch, shared
+from labslurm.parts.storage.required import required_step
+from labslurm.parts.storage.seen import Seen, ask
+from labslurm.plan.intent import Intent
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import Step
+from labslurm.remote.openssh import ssh_command, ssh_environment
+from labslurm.remote.roles import Work
+from labslurm.remote.session import Session
+from labslurm.render.settings import Section
+from labslurm.spec.config import Config
+
+_NO_MOUNTS: Mapping[str, Mapping[str, object]] = {
+    "shared_mounts": {"shared_mounts_sources": {}, "shared_mounts_leaving": True}
+}
 
 
 class StoragePart(Part):
     name = "storage"
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
+        storage, host = situation.config.storage, situation.hosts[session.name]
+        found: dict[str, object] = {}
+        if storage.shared or "shared_mounts" in facts.stamped:
+            paths = [folder.path for folder in storage.shared]
+            found["folders"] = ask(session, "shared_mounts/files/shared_folders.py", "look", *paths)
+            found["is_container"] = (
+                "shared_mounts" not in facts.stamped and session.run("systemd-detect-virt", "--container").ok
+            )
+        if host.is_controller and (storage.shared or "shared_exports" in facts.stamped):
+            running = session.run("sh", "-c", "systemctl is-active --quiet nfs-server && exportfs -s").stdout
+            found["exported"] = _paths_in(running)
+            found["ours_exported"] = _paths_in((session.read(shared.EXPORTS) or b"").decode(errors="replace"))
+        if storage.scratch and host.is_compute:
+            found["scratch"] = ask(session, "scratch_disks/files/scratch_disks.py", "look", storage.scratch.path)
+        return Seen.model_validate({**found, "ssh_account": session.user}) if found else None
+
+    def _seen(self, situation: Situation, host: str) -> Seen:
+        seen: Seen = situation.seen.get(self.name, {}).get(host, Seen())
+        return seen
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        return record, list(self._check(record, situation))
+
+    def _check(self, record: Record, situation: Situation) -> Iterator[Finding]:
+        storage = record.config.storage
+        views = {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
+        for host, seen in views.items():
+            yield from shared.check_folders(record, host, seen)
+        if storage.shared:
+            coming = [it for host, seen in views.items() for it in shared.moves(record, host, seen)[0].values()]
+            facts = {host: situation.facts[host] for host in views}
+            yield from shared.check_ids(facts, mounting=any(not folder.ours for folder in coming))
+        if storage.scratch:
+            spaces = {host: seen.scratch for host, seen in views.items() if seen.scratch and host in record.nodes}
+            yield from scratch.check_settings(record.config)
+            yield from scratch.check_disks(storage.scratch, spaces, all_seen=spaces.keys() == record.nodes.keys())
+
+    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+        return [scratch.SETTINGS] if config.storage.scratch else []
+
+    def packages(self, record: Record, situation: Situation, host: str) -> Iterator[str]:
+        if shared.served(record, host):
+            yield "nfs-kernel-server"
+        if shared.sources(record, host):
+            yield "nfs-common"
+        if (wanted := record.config.storage.scratch) and (space := self._seen(situation, host).scratch):
+            yield from scratch.packages(wanted, space)
+
+    def ports(self, record: Record, host: str) -> Iterable[str]:
+        return ["2049/tcp"] if shared.served(record, host) else []
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
+        seen, stamped, computes = self._seen(situation, host), situation.facts[host].stamped, host in record.nodes
+        if shared.served(record, host) or "shared_exports" in stamped:
+            yield from shared.exports_steps(record, host, seen)
+        if shared.to_mount(record, host, seen) or "shared_mounts" in stamped:
+            yield shared.mounts_step(record, host, seen)
+        wanted = record.config.storage.scratch if computes else None
+        on_own_disks = []
+        if wanted and seen.scratch:
+            if serials := scratch.to_format(wanted, seen.scratch):
+                yield scratch.format_step(host, wanted, serials)
+            on_own_disks = [wanted.path] if serials or seen.scratch.in_fstab else []
+        if wanted or "job_folders" in stamped:
+            yield scratch.folders_step(host, wanted)
+        needed = list(shared.sources(record, host)) if computes else []
+        if needed or wanted or "required_mounts" in stamped:
+            yield required_step(host, needed, on_own_disks, [wanted.path] if wanted else [])
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        record, situation, todos = proposal.target.record, proposal.situation, proposal.plan.todos
+        mounting = [todo.step.host for todo in todos if todo.step.role == "shared_mounts"]
+        hiding = {
+            host: paths for host in mounting if (paths := shared.hidden(record, host, self._seen(situation, host)))
+        }
+        if moment == "begin" and hiding:
+            paths = sorted({path for paths in hiding.values() for path in paths})
+            kept = ", ".join(f"{path}.local" for path in paths)
+            question = f"The files in {', '.join(paths)} on {fold(hiding)} will be found at {kept}. Go ahead?"
+            run.report.confirm(question, needs_yes=True)
+        elif moment == "configured":
+            _keep_the_way_in(run, hiding)
+        elif moment == "started":
+            late = [it for it in todos if it.step.role in ("shared_exports", "job_folders") and it.step.stage == "own"]
+            if late:
+                with run.report.phase("Tidying up folders") as phase:
+                    apply_todos(run, record, late, phase.detail)
+        return False
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
+        storage, names = prover.record.config.storage, [node.name for node in nodes]
+        yield from (proofs.prove_shared(prover, names, folder.path) for folder in storage.shared)
+        if storage.scratch:
+            yield from proofs.prove_scratch(prover, names, storage.scratch.path)
+
+    def diagnose(self, run: Run, situation: Situation) -> Iterator[Finding]:
+        record = situation.record
+        for finding in self._check(record, situation) if record.installed else ():
+            if finding.id in ("server-silent", "not-mounted"):
+                yield replace(finding, severity="fault")
+        for host in situation.facts.keys() & record.hosts.keys():
+            for path, folder in self._seen(situation, host).folders.items():
+                if folder.ours and not folder.mounted:
+                    remedy = "See `journalctl -u labslurm-shared-folders` there. It is tried again until it mounts."
+                    yield Finding("not-mounted", (host,), f"{path} is not mounted from {folder.ours}", remedy)
+
+    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
+        undo = {
+            **_NO_MOUNTS,
+            "job_folders": scratch.folders_step("", None).variables,
+            "required_mounts": required_step("", (), (), ()).variables,
+        }
+        return {host: {role: undo[role] for role in undo if role in roles} for host, roles in stamped.items()}
+
+    def summary(self, record: Record) -> Iterator[str]:
+        homes = any(re.search(r"/(homes?|users)\b", folder.path) for folder in record.config.storage.shared)
+        if len(record.hosts) > 1 and not homes:
+            yield (
+                "labslurm does not share homes here. Unless you do, a job sees only its node's own files and writes "
+                "its output there, and a batch job fails silently if its folder is missing there. To share them, put "
+                "`storage: {shared: [{path: /home}]}` in labslurm.yml."
+            )
+
+
+def _paths_in(exports: str) -> list[str]:
+    return re.findall(r"^/\S*", exports, re.MULTILINE)
+
+
+def _keep_the_way_in(run: Run, hosts: Collection[str]) -> None:
+    """Log in afresh where files were hidden, and unmount through the open connection if that fails."""
+
+    def shut(session: Session) -> bool:
+        connection = session.connection
+        if connection.local:
+            return False
+        argv = [*ssh_command(connection, "-oControlPath=none"), "true"]
+        try:
+            return (
+                subprocess.run(
+                    argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=90
+                ).returncode
+                != 0
+            )
+        except subprocess.TimeoutExpired:
+            return True
+
+    if locked := [host for host, is_shut in run.fleet.each(hosts, shut).items() if is_shut]:
+        run_work(run, dict.fromkeys(locked, _NO_MOUNTS), lambda _: None)
+        raise LabslurmError(
+            f"{fold(locked)}: a new SSH login failed with the shared folders mounted, so they were unmounted",
+            "Give the account that you log in with a home on the server, with your key in it, then run this again.",
+        )

@@ -1,0 +1,3 @@
+---
+shared_mounts_administrator: root
+shared_mounts_leaving: false

@@ -1,0 +1,64 @@
+"""Jobs that write where a user's would."""
+
+import secrets
+from collections.abc import Iterator
+
+from labslurm.checks.proofs import Proof
+from labslurm.hostlist import fold
+from labslurm.operations.proofs import Prover
+from labslurm.operations.run import poll
+from labslurm.parts.storage import shared
+
+_SCRATCH_JOB = 'touch "$TMPDIR/proof" && echo "$SLURMD_NODENAME $(stat -c "%u %a" "$TMPDIR") $TMPDIR"'
+_REMOVAL_SECONDS = 60
+
+
+def prove_shared(prover: Prover, names: list[str], path: str) -> Proof:
+    login, folder = prover.logins[0], f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
+    login.promise(f"proof in {path}", ["timeout", "10", "rm", "-rf", folder])
+    made = login.run("install", "--directory", "--mode=0700", f"--owner={prover.uid}", folder)
+
+    def judge(_: str) -> str | None:
+        absent = set(names) - set(login.run("ls", folder, user=prover.user).stdout.split())
+        return f"what {fold(absent)} wrote is not there" if absent else None
+
+    if made.ok:
+        claim = f"a file that a job writes in {path} is on {login.name}"
+        proof = prover.job(claim, names, f'echo >"{folder}/$SLURMD_NODENAME"', judge)
+    else:
+        # A server may be read-only, or may not trust root.
+        clients = " ".join(name for name in names if path in shared.sources(prover.record, name))
+        script = f'case " {clients} " in *" $SLURMD_NODENAME "*) findmnt -t nfs,nfs4 -M {path} || exit; esac'
+        proof = prover.job(f"a job has {path} mounted", names, f"{script}; stat -f {path}", lambda _: None)
+    login.run("rm", "-rf", folder, timeout=10)
+    login.promise(f"proof in {path}")
+    return proof
+
+
+def prove_scratch(prover: Prover, names: list[str], path: str) -> Iterator[Proof]:
+    folders: dict[str, str] = {}
+
+    def judge(output: str) -> str | None:
+        folders.update(private_folders(output, prover.uid, path))
+        without = set(names) - folders.keys()
+        return f"it has none on {fold(without)}: {output.strip()[:200]}" if without else None
+
+    proof = prover.job(f"a job has a private $TMPDIR under {path}", names, _SCRATCH_JOB, judge)
+    yield proof
+    if proof.result == "passed":
+        present = [name for name in names if name in prover.present]
+
+        def left() -> list[str]:
+            exists = prover.run.fleet.each(present, lambda node: node.run("test", "-e", folders[node.name]).ok)
+            return [name for name in present if exists[name]]
+
+        gone = poll(lambda: not left(), _REMOVAL_SECONDS)
+        detail = "" if gone else f"it is still there on {fold(left())}"
+        yield Proof("$TMPDIR is removed when the job ends", tuple(present), "passed" if gone else "failed", detail)
+
+
+def private_folders(output: str, uid: int, path: str) -> dict[str, str]:
+    """Each node's $TMPDIR, if it is under `path` and the user's alone."""
+    rows = [line.split() for line in output.splitlines()]
+    private = [row for row in rows if len(row) == 4 and row[1:3] == [str(uid), "700"]]
+    return {row[0]: row[3] for row in private if row[3].startswith(f"{path}/")}

@@ -1,0 +1,169 @@
+"""Which host mounts or exports which shared folder, and what stands in the way."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from labslurm.checks.finding import Finding
+from labslurm.cluster.record import HostRecord, Record
+from labslurm.facts.host import HostFacts
+from labslurm.hostlist import fold
+from labslurm.parts.storage.seen import Folder, Seen
+from labslurm.plan.steps import Step
+
+EXPORTS = "/etc/exports.d/labslurm.exports"
+MOUNTER = "/usr/local/libexec/labslurm/shared-folders"
+_PEOPLE = range(1000, 60000)
+
+
+def _names(name: str, host: HostRecord) -> set[str]:
+    return {name, host.inventory_name, host.address, host.hostname, host.fqdn or name}
+
+
+def served(record: Record, host: str) -> list[str]:
+    """Nothing is exported by a controller that is alone."""
+    serves = host == record.controller and len(record.hosts) > 1
+    return [folder.path for folder in record.config.storage.shared if serves and not folder.origin]
+
+
+def sources(record: Record, host: str) -> dict[str, str]:
+    """What a host needs mounted, by path. A server has the folder itself."""
+    controller, own = record.hosts[record.controller], _names(host, record.hosts[host])
+    wanted = {it.path: it.origin or f"{controller.address}:{it.path}" for it in record.config.storage.shared}
+    return {path: source for path, source in wanted.items() if source not in {f"{name}:{path}" for name in own}}
+
+
+def same_source(record: Record, one: str, other: str) -> bool:
+    (server, export), (other_server, other_export) = (text.rstrip("/").rpartition(":")[::2] for text in (one, other))
+    aliases = any({server, other_server} <= _names(name, host) for name, host in record.hosts.items())
+    return export == other_export and (server == other_server or aliases)
+
+
+def to_mount(record: Record, host: str, seen: Seen) -> dict[str, str]:
+    """Leaves out what the administrator has mounted already."""
+    folders = defaultdict(Folder, seen.folders)
+    wanted = sources(record, host)
+    return {path: source for path, source in wanted.items() if folders[path].ours or not folders[path].mounted}
+
+
+def moves(record: Record, host: str, seen: Seen) -> tuple[dict[str, Folder], dict[str, Folder]]:
+    """The folders that are about to be mounted, and those about to be unmounted."""
+    wanted, folders = to_mount(record, host, seen), defaultdict(Folder, seen.folders)
+    going = {path: it for path, it in folders.items() if it.ours and it.mounted and it.ours != wanted.get(path)}
+    return {path: folders[path] for path in wanted if path in going or not folders[path].mounted}, going
+
+
+def hidden(record: Record, host: str, seen: Seen) -> list[str]:
+    """The folders whose files a mount hides for the first time."""
+    return [path for path, it in moves(record, host, seen)[0].items() if it.has_files and not it.ours]
+
+
+def exports_steps(record: Record, host: str, seen: Seen) -> Iterator[Step]:
+    """A folder is exported before its clients mount it, and withdrawn only after they have let go of it."""
+    folders = served(record, host)
+    leaving = [path for path in seen.ours_exported if path not in folders]
+    if leaving and not set(folders) <= set(seen.exported):
+        meanwhile = _exports(record, host, [*folders, *leaving], seen)
+        yield replace(meanwhile, files={})
+    yield replace(_exports(record, host, folders, seen), stage="own" if leaving else "configure")
+
+
+def _exports(record: Record, host: str, folders: list[str], seen: Seen) -> Step:
+    others = [it.address for name, it in record.hosts.items() if name != host]
+    # Root is trusted: it holds the munge key on every host, and makes new users' homes.
+    clients = [f"{address}(rw,sync,no_subtree_check,no_root_squash)" for address in others]
+    lines = [" \\\n    ".join([path, *clients]) + "\n" for path in folders]
+    text = "".join(["# Written by labslurm: the cluster's hosts, and no others.\n", *lines]) if folders else ""
+    missing = [path for path in folders if path not in seen.exported]
+    return Step(
+        host,
+        "shared_exports",
+        {"shared_exports_folders": folders, "shared_exports_text": text},
+        files={EXPORTS: text} if text else {},
+        enables=("nfs-server",),
+        fault=f"exports {', '.join(missing)}" if missing else None,
+        undoes=not folders,
+    )
+
+
+def mounts_step(record: Record, host: str, seen: Seen) -> Step:
+    wanted = to_mount(record, host, seen)
+    coming, going = moves(record, host, seen)
+    words = [*(f"unmounts {path}" for path in going), *(f"mounts {wanted[path]} at {path}" for path in coming)]
+    return Step(
+        host,
+        "shared_mounts",
+        {"shared_mounts_sources": wanted},
+        unstamped={"shared_mounts_administrator": seen.ssh_account},
+        watched=(MOUNTER, "/etc/systemd/system/labslurm-shared-folders.service", "/etc/slurm/shared-folders.json"),
+        enables=("labslurm-shared-folders",),
+        fault=", ".join(words) or None,
+        needs_empty_node=bool(going) or any(it.has_files or it.users for it in coming.values()),
+        needs_proof=bool(wanted),
+        undoes=not wanted,
+    )
+
+
+def check_folders(record: Record, host: str, seen: Seen) -> Iterator[Finding]:
+    def finding(id: str, cause: str, remedy: str, *evidence: str) -> Finding:
+        return Finding(id, (host,), cause, remedy, evidence)
+
+    wanted = sources(record, host)
+    coming, going = moves(record, host, seen)
+    if seen.is_container and (coming or served(record, host)):
+        yield finding("nfs-in-container", "it is a container, which cannot use NFS", "Remove storage.shared.")
+        return
+    for path, it in seen.folders.items():
+        theirs = None if it.ours else it.mounted or it.fstab
+        if theirs and path in served(record, host):
+            cause = f"{path} is itself a mount of {theirs}"
+            yield finding("mounted-otherwise", cause, f'Give it `from: "{theirs}"` in labslurm.yml.')
+        elif theirs and path in wanted and not same_source(record, theirs, wanted[path]):
+            cause = f"{path} is a mount of {theirs}, not of {wanted[path]}"
+            yield finding("mounted-otherwise", cause, "Correct `from`, or unmount it and take it out of /etc/fstab.")
+        elif theirs and path in coming:
+            cause = f"/etc/fstab lists {path}, but it is not mounted"
+            yield finding("not-mounted", cause, f"Run `mount {path}` there, or take it out of /etc/fstab.")
+        elif not it.plain and (path in coming or path in served(record, host)):
+            yield finding("not-a-folder", f"{path} is a link or a file", "Share the real folder, by its own path.")
+        elif path in coming and it.local_taken and it.has_files:
+            cause = f"{path}.local is taken, so the files in {path} would be out of reach"
+            yield finding("local-taken", cause, f"Move {path}.local away.")
+        elif (path in coming or path in going) and (users := [user.text for user in it.users if not user.in_job]):
+            remedy = "Have those users log out and end their programs, then run this again."
+            yield finding("folder-in-use", f"{path} is in use", remedy, *users[:8])
+        elif not it.answers:
+            cause = f"the server of {path}, {it.mounted}, does not answer"
+            yield finding("server-silent", cause, "Bring that server back.").as_warning()
+    for path in hidden(record, host, seen):
+        cause = f"the shared {path} will hide the files that it has there"
+        yield finding("files-hidden", cause, f"They stay at {path}.local, and are not copied.").as_warning()
+
+
+def check_ids(facts: Mapping[str, HostFacts], mounting: bool) -> Iterator[Finding]:
+    """NFS goes by numbers. A directory gives the same ones everywhere, so only local accounts can differ."""
+    remedy = "Give each the same number on every host (`usermod -u` or `groupmod -g`, then `chown` its files)."
+    for kind, tables in (
+        ("uid", {name: host.accounts.uids for name, host in facts.items()}),
+        ("gid", {name: host.accounts.gids for name, host in facts.items()}),
+    ):
+        if lines := clashes(tables, kind):
+            finding = Finding(f"{kind}s-differ", (), f"users' {kind}s differ between hosts", remedy, tuple(lines[:10]))
+            in_words = replace(finding, cause=f"{finding.cause}: {lines[0]}").as_warning()
+            yield finding if mounting and kind == "uid" else in_words
+
+
+def clashes(tables: Mapping[str, Mapping[str, int]], kind: str) -> list[str]:
+    by_name: dict[str, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
+    by_number: dict[str, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for host, table in tables.items():
+        for name, number in table.items():
+            if number in _PEOPLE:
+                by_name[name][number].add(host)
+                by_number[f"{kind} {number}"][name].add(host)
+    return [
+        f"{subject} is " + " and ".join(f"{value} on {fold(hosts)}" for value, hosts in places.items())
+        for subject, places in (*by_name.items(), *by_number.items())
+        # Two names for one number are no clash if every host has both.
+        if len({frozenset(hosts) for hosts in places.values()}) > 1
+    ]
