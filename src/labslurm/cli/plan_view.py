@@ -13,7 +13,7 @@ _COLOURS = {"+": "green", "-": "red"}
 
 
 def print_plan(plan: Plan, whole: bool = False) -> None:
-    """The files of a first install are long and all new, so they are shown only if `whole`."""
+    """The files of a new host are long and all new, so they are shown only if `whole`."""
     sections = {
         "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
         "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
@@ -23,10 +23,9 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     if plan.has_work:
         for title, lines in sections.items():
             _section(title, lines)
-        for diff in plan.diffs if whole or not plan.first_install else ():
-            _print_diff(diff)
-        if plan.first_install and not whole:
-            results.print("  (`labslurm plan` shows the text of these files)")
+        for diff in plan.diffs:
+            if whole or not set(diff.hosts) <= set(plan.added):
+                _print_diff(diff)
         _section("Then, in order", [f"{number}. {text}" for number, text in enumerate(_order(plan), 1)])
         _section("Jobs to wait for", [f"{job} on {fold(job.nodes)}" for job in plan.jobs])
         results.print()
