@@ -39,6 +39,11 @@ def test_the_controller_login_hosts_and_the_excluded_stay_on(record):
         choice.check_names(record({"exclude": "a,c"}))
 
 
+@pytest.mark.parametrize("server", ["a", "192.0.2.3"])
+def test_a_file_server_stays_on(record, server):
+    assert choice.sleepers(record(storage={"shared": [{"path": "/data", "from": f"{server}:/export"}]})) == ["b"]
+
+
 def test_a_nodes_own_bmc_settings_win(record):
     nodes = choice.switch_settings(record({"bmcs": {"b": {"address": "192.0.2.9:700", "cipher_suite": 3}}}))["nodes"]
     assert nodes["a"]["ipmitool"] == ["-H", "a-bmc", "-p", "623", "-U", "power"]

@@ -20,7 +20,8 @@ def sleepers(record: Record) -> list[str]:
     power = record.config.power_saving
     if not power.enabled:
         return []
-    kept_on = {name.lower() for name in expand(power.exclude or "")}
+    servers = [folder.origin.partition(":/")[0] for folder in record.config.storage.shared if folder.origin]
+    kept_on = {name.lower() for name in (*expand(power.exclude or ""), *servers)}
     return [
         name
         for name, host in record.hosts.items()
