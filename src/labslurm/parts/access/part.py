@@ -1,7 +1,101 @@
-"""How it joins a run."""
+"""`access.ssh_needs_job`: pam_slurm_adopt on the compute nodes that are not login hosts."""
 
-from labslurm.operations.part import Part
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from labslurm.checks.finding import Finding
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
+from labslurm.operations.part import Moment, Part
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run
+from labslurm.parts.access import pam, sshd
+from labslurm.parts.access.guard import apply_guarded
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Todo
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import Step
+from labslurm.remote.roles import Work
+from labslurm.remote.session import Session
+from labslurm.render.settings import Section
+from labslurm.spec.config import Config
+
+ROLE = "ssh_needs_job"
+_OFF = {"ssh_needs_job_enabled": False}
+_FILES = (pam.SSHD, pam.ACCOUNT, pam.SESSION)
+
+
+@dataclass(frozen=True)
+class Seen:
+    account: str
+    account_groups: frozenset[str]
+    sshd: dict[str, str]
+    stack: str
 
 
 class AccessPart(Part):
     name = "access"
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
+        host = situation.hosts[session.name]
+        wanted = situation.config.access.ssh_needs_job and host.is_compute and not host.is_login
+        if not wanted and ROLE not in facts.stamped:
+            return None
+        groups = session.run("id", "-Gnz", "--", session.user).stdout.split("\0")
+        stack = (session.read(pam.SSHD) or b"").decode(errors="replace")
+        return Seen(session.user, frozenset(groups), sshd.effective_settings(session), stack)
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        findings: list[Finding] = []
+        for host, seen in situation.seen.get(self.name, {}).items():
+            if _applies(record, host):
+                findings += sshd.check_uses_pam(host, seen.sshd)
+                if misfit := pam.misfit(seen.stack):
+                    remedy = "Bring it back to the shape that openssh-server ships."
+                    findings.append(Finding("pam-misfit", (host,), f"{pam.SSHD} {misfit}", remedy))
+        if record.config.access.ssh_needs_job and not any(_applies(record, host) for host in record.hosts):
+            cause = "access.ssh_needs_job has no effect, as every compute node is a login host"
+            findings.append(Finding("access-no-node", (), cause, "Take nodes out of [login].", severity="warning"))
+        return record, findings
+
+    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+        if config.access.ssh_needs_job:
+            reasons = {"PrologFlags": "Each job gets a step that its owner's SSH sessions can join."}
+            yield Section("SSH to a node needs a job there", {"PrologFlags": "Contain"}, reasons)
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
+        seen: Seen | None = situation.seen.get(self.name, {}).get(host)
+        if seen and _applies(record, host):
+            named = record.config.access.admin_groups
+            # sssd gives AD's names in lower case.
+            groups = list(dict.fromkeys(["sudo", *named, *(name.lower() for name in named)]))
+            # Named only where it must be, so that two administrators get the same plan.
+            users = sorted({"root", *([] if seen.account_groups & set(groups) else [seen.account])})
+            variables = {
+                "ssh_needs_job_account_lines": pam.account_lines(record.prefix, host, users, groups),
+                "ssh_needs_job_logind_condition": pam.logind_condition(users, groups),
+            }
+            yield Step(host, ROLE, variables, watched=(*_FILES, pam.COMMON_SESSION), stage="own")
+        elif ROLE in situation.facts[host].stamped:
+            yield Step(host, ROLE, _OFF, stage="own", undoes=True)
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        if moment == "started":
+            todos = {todo.step.host: todo for todo in proposal.plan.todos if todo.step.role == ROLE}
+            # Other roles of this run may have changed common-session, of which ours holds a copy.
+            stale = {todo.step.host for todo in proposal.plan.todos if todo.step.role in ("sssd_client", "packages")}
+            for step in proposal.target.steps:
+                if step.role == ROLE and step.host in stale:
+                    todos.setdefault(step.host, Todo(step, "PAM may have changed"))
+            apply_guarded(run, proposal.target.record, "Setting who may SSH to nodes", list(todos.values()), _FILES)
+        return False
+
+    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
+        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+
+
+def _applies(record: Record, host: str) -> bool:
+    return record.config.access.ssh_needs_job and host in record.nodes and not record.hosts[host].is_login

@@ -1,7 +1,166 @@
-"""How it joins a run."""
+"""`directory:`: sssd on every host, and for `managed` a server on the controller."""
 
-from labslurm.operations.part import Part
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from labslurm.checks.finding import Finding, merged, refuse_faults
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.model import Cluster, Node
+from labslurm.cluster.record import Record
+from labslurm.facts.host import HostFacts
+from labslurm.operations.apply import apply_todos
+from labslurm.operations.part import Moment, Part
+from labslurm.operations.proofs import Prover
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run, poll
+from labslurm.parts.access.guard import apply_guarded
+from labslurm.parts.directory import client, client_files, health, server
+from labslurm.parts.directory.ldap import connect_any
+from labslurm.parts.directory.preflight import consult
+from labslurm.parts.directory.settling import Settler, check_local_users, local_uids, own_hosts
+from labslurm.parts.directory.source import PORT, Source, source_of
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Todo
+from labslurm.plan.situation import Situation
+from labslurm.plan.steps import Step
+from labslurm.remote import slurm
+from labslurm.remote.roles import Work
+from labslurm.remote.session import Session
+from labslurm.render.settings import Section
+from labslurm.spec.config import Config
+
+
+def _is_managed(record: Record) -> bool:
+    return record.config.directory is not None and record.config.directory.type == "managed"
 
 
 class DirectoryPart(Part):
     name = "directory"
+
+    def __init__(self) -> None:
+        self._settler = Settler()
+
+    def look(self, session: Session, facts: HostFacts, situation: Situation) -> client.Seen | None:
+        wanted = situation.config.directory or situation.record.config.directory or client.ROLE in facts.stamped
+        if not wanted:
+            return None
+        seen = client.look(session, facts)
+        self._settler.remember(session, situation, seen)
+        return seen
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        return self._settler.settle(run, situation, record)
+
+    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+        if config.directory:
+            reason = "Else jobs get a user's old groups for ten minutes, even after a reload. sssd's cache answers."
+            yield Section("Users come from a directory", {"GroupUpdateTime": "10"}, {"GroupUpdateTime": reason})
+
+    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
+        if record.config.directory and host in own_hosts(situation):
+            yield from client.PACKAGES
+        if _is_managed(record) and host == record.controller:
+            yield "slapd"
+
+    def ports(self, record: Record, host: str) -> Iterable[str]:
+        return [f"{PORT}/tcp"] if _is_managed(record) and host == record.controller else []
+
+    def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
+        facts, source, seen = situation.facts[host], self._settler.source(record), own_hosts(situation).get(host)
+        if _is_managed(record) and host == record.controller:
+            yield server.step(host, self._settler.keys_for(record))
+        elif server.ROLE in facts.stamped:
+            yield Step(host, server.ROLE, {"ldap_server_enabled": False}, stage="own", undoes=True)
+        if seen and source:
+            yield client.step(host, seen, source, facts)
+        elif seen and client.ROLE in facts.stamped:
+            yield Step(host, client.ROLE, client.OFF, stage="own", undoes=True)
+
+    def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
+        if todo.step.role == client.ROLE and (source := self._settler.source(record)):
+            return {"sssd_client_conf": client_files.sssd_conf(source)}
+        if todo.step.role == server.ROLE and not todo.step.undoes:
+            return self._settler.keys_for(record).role_secrets()
+        return {}
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        record = proposal.target.record
+        if moment == "begin" and _is_managed(record):
+            controller = run.fleet[record.controller]
+            controller.write(server.KEYS, self._settler.keys_for(record).model_dump_json().encode())
+            if "slapd" not in proposal.situation.facts[record.controller].packages:
+                # The package would start an empty server of its own.
+                controller.must("systemctl", "mask", "slapd.service")
+        if moment == "configured":
+            self._configure(run, proposal)
+        return False
+
+    def _configure(self, run: Run, proposal: Proposal) -> None:
+        record, source = proposal.target.record, self._settler.source(proposal.target.record)
+        servers = [todo for todo in proposal.plan.todos if todo.step.role == server.ROLE]
+        clients = [todo for todo in proposal.plan.todos if todo.step.role == client.ROLE]
+        if source and source.kind == "managed" and (servers or clients):
+            self._serve(run, proposal, source, servers)
+        seen = own_hosts(proposal.situation)
+
+        def check(session: Session) -> None:
+            if source:
+                # An sssd that is only being started again may have to do with its cache.
+                client.require_working(session, source, not client.is_current(seen[session.name], source))
+
+        apply_guarded(run, record, "Setting up logins", clients, client.GUARDED, check)
+        if servers and servers[0].step.undoes:
+            with run.report.phase("Stopping the directory, whose data stays") as phase:
+                apply_todos(run, record, servers, phase.detail)
+
+    def _serve(self, run: Run, proposal: Proposal, source: Source, todos: Sequence[Todo]) -> None:
+        record, facts = proposal.target.record, proposal.situation.facts
+        controller, keys = run.fleet[record.controller], self._settler.keys_for(record)
+        with run.report.phase("Starting the directory") as phase:
+            apply_todos(run, record, todos, phase.detail)
+            if not poll(lambda: controller.must("ss", "-Hltn", f"sport = :{PORT}"), 30):
+                raise slurm.daemon_failure(controller, server.UNIT, "the directory does not start")
+            taken = {
+                n for host in facts.values() for ids in (host.accounts.uids, host.accounts.gids) for n in ids.values()
+            }
+            with connect_any(controller, keys.as_admin(source)) as ldap:
+                server.seed(ldap, keys, source.allowed, taken)
+            answers = run.fleet.each(facts.keys() & record.hosts.keys(), partial(consult, source=source, local_uids={}))
+            refuse_faults((one for answer in answers.values() for one in answer.findings), "logins are as they were")
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterable[Proof]:
+        source = source_of(prover.record, "")
+        return health.prove_job(prover, source, nodes) if source else ()
+
+    def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
+        source = source_of(situation.record, "")
+        if source is None:
+            return list(check_local_users(run, situation, None, {}))
+        return merged(self._diagnose(run, situation, source))
+
+    def _diagnose(self, run: Run, situation: Situation, source: Source) -> Iterator[Finding]:
+        installed = {host: seen.conf for host, seen in own_hosts(situation).items() if seen.conf}
+        uids, namesakes = local_uids(situation), None
+        # Hosts that share a refused password would lock its account between them, so one of each kind asks first.
+        for password in {client_files.password_in(conf) for conf in installed.values()}:
+            first, *others = [host for host, conf in installed.items() if client_files.password_in(conf) == password]
+            theirs = replace(source, password=password)
+            answers = [consult(run.fleet[first], theirs, uids)]
+            if not any(finding.id == "directory-bind" for finding in answers[0].findings):
+                answers += run.fleet.each(others, partial(consult, source=theirs, local_uids={})).values()
+            namesakes = answers[0].namesakes if answers[0].learned is not None else namesakes
+            yield from (finding for answer in answers for finding in answer.findings)
+        yield from health.check_user(run, source, situation.facts)
+        if namesakes is not None:
+            yield from check_local_users(run, situation, source, namesakes)
+
+    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
+        return {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}
+
+    def summary(self, record: Record) -> Iterable[str]:
+        if _is_managed(record):
+            yield "Add people with `labslurm user add NAME`, or bring in local accounts with `labslurm user import`."

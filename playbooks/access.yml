@@ -1,0 +1,6 @@
+---
+- name: Tie SSH logins to jobs
+  hosts: labslurm_ssh_needs_job
+  gather_facts: false
+  environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
+  roles: [ssh_needs_job]

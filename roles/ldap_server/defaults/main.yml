@@ -1,0 +1,3 @@
+---
+ldap_server_enabled: true
+ldap_server_restart: false

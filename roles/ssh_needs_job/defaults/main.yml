@@ -1,0 +1,2 @@
+---
+ssh_needs_job_enabled: true

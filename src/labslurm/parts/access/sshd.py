@@ -1,0 +1,19 @@
+"""What a host's sshd is set to."""
+
+from collections.abc import Iterator
+
+from labslurm.checks.finding import Finding
+from labslurm.remote.session import Session
+
+
+def effective_settings(session: Session) -> dict[str, str]:
+    """Empty where there is no sshd, or its configuration does not load."""
+    lines = session.run("sshd", "-T").stdout.splitlines()
+    return {key: value for key, _, value in (line.partition(" ") for line in lines)}
+
+
+def check_uses_pam(host: str, settings: dict[str, str]) -> Iterator[Finding]:
+    if not settings:
+        yield Finding("sshd-broken", (host,), "`sshd -T` fails", "Install openssh-server, or mend its settings.")
+    elif settings.get("usepam") != "yes":
+        yield Finding("sshd-without-pam", (host,), "its sshd does not use PAM", "Set `UsePAM yes` in sshd_config.")

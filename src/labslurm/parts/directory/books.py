@@ -1,0 +1,276 @@
+"""The users and groups of a directory. Any can be read; ours and AD can be written."""
+
+import base64
+import re
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from labslurm.errors import InputError
+from labslurm.parts.directory import server
+from labslurm.parts.directory import source as names
+from labslurm.parts.directory.ldap import DirectoryError, Entry, Ldap, Values, child, equals
+from labslurm.parts.directory.preflight import IN_CHAIN
+from labslurm.parts.directory.roster import NewUser
+from labslurm.parts.directory.source import Source
+
+_AD_NORMAL, _AD_DISABLED, _AD_LONGEST_NAME = 0x200, 0x2, 20
+_AD_POLICY_ERROR = "0000052D"
+# What to do to take back each write so far.
+Undo = list[Callable[[], None]]
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int | None  # None where sssd maps it from a SID
+    full_name: str
+    groups: tuple[str, ...]
+    locked: bool | None  # None where we cannot tell
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    gid: int | None
+    members: tuple[str, ...]
+
+
+class Book:
+    def __init__(self, ldap: Ldap, source: Source, local_ids: Collection[int] = ()) -> None:
+        self.ldap, self.source, self.local_ids = ldap, source, local_ids
+
+    def spelt(self, name: str) -> str:
+        """A name as the hosts give it."""
+        return name.lower() if self.source.kind == "ad" else name
+
+    def listing(self) -> tuple[list[User], list[Group]]:
+        source = self.source
+        about = ("uidNumber", "cn", "displayName", "userAccountControl")
+        people = self.ldap.search(source.is_user, source.user_name, *about)
+        teams = self.ldap.search(source.is_group, source.group_name, "gidNumber", "memberUid", "member", "uniqueMember")
+        by_dn = {entry.dn.lower(): self.spelt(entry.one(source.user_name)) for entry in people}
+        by_dn |= {entry.dn.lower(): self.spelt(entry.one(source.group_name)) for entry in teams}
+        groups, memberships = [], dict[str, list[str]]()
+        for entry in teams:
+            linked = [by_dn.get(dn.lower(), dn) for dn in (*entry.all("member"), *entry.all("uniqueMember"))]
+            members = tuple(sorted({*entry.all("memberUid"), *linked}))
+            groups.append(Group(by_dn[entry.dn.lower()], self._id(entry, "gidNumber"), members))
+            for member in members:
+                memberships.setdefault(member, []).append(groups[-1].name)
+        users = []
+        for entry in people:
+            name = by_dn[entry.dn.lower()]
+            theirs = tuple(sorted(memberships.get(name, ())))
+            disabled = bool((entry.number("userAccountControl") or 0) & _AD_DISABLED)
+            locked = {"ad": disabled, "managed": names.LOCKED in theirs, "ldap": None}[source.kind]
+            full_name = entry.one("displayName") or entry.one("cn")
+            users.append(User(name, self._id(entry, "uidNumber"), full_name, theirs, locked))
+        return sorted(users, key=lambda user: user.name), sorted(groups, key=lambda group: group.name)
+
+    def _id(self, entry: Entry, attribute: str) -> int | None:
+        return None if self.source.config.ids == "mapped" else entry.number(attribute)
+
+    def find_user(self, name: str) -> Entry | None:
+        test = f"(&{self.source.is_user}{equals(self.source.user_name, name)})"
+        return self._exactly(name, self.source.user_name, test, "uidNumber", "userAccountControl")
+
+    def find_group(self, name: str) -> Entry | None:
+        test = f"(&{self.source.is_group}{equals(self.source.group_name, name)})"
+        return self._exactly(name, self.source.group_name, test, "gidNumber", "memberUid", "member")
+
+    def _exactly(self, name: str, attribute: str, test: str, *more: str) -> Entry | None:
+        """LDAP's matching ignores case and spaces, where the hosts do not."""
+        found = self.ldap.search(test, attribute, *more) if name else []
+        return next((entry for entry in found if self.spelt(entry.one(attribute)) == self.spelt(name)), None)
+
+    def user(self, name: str) -> Entry:
+        if entry := self.find_user(name):
+            return entry
+        raise InputError(f"the directory has no user {name}", "See `labslurm user list`.")
+
+    def group(self, name: str) -> Entry:
+        if entry := self.find_group(name):
+            return entry
+        raise InputError(f"the directory has no group {name}", "See `labslurm group list`.")
+
+
+class WritableBook(Book, ABC):
+    @abstractmethod
+    def fault_of(self, user: NewUser) -> str | None:
+        """What this kind of directory would refuse, as far as can be told beforehand."""
+
+    @abstractmethod
+    def add_user(self, user: NewUser, undo: Undo) -> None: ...
+
+    @abstractmethod
+    def add_group(self, name: str) -> None: ...
+
+    @abstractmethod
+    def set_password(self, name: str, password: str) -> None: ...
+
+    @abstractmethod
+    def set_locked(self, name: str, locked: bool) -> None: ...
+
+    @abstractmethod
+    def is_member(self, name: str, group: str) -> bool:
+        """Directly or through other groups."""
+
+    @abstractmethod
+    def _membership(self, name: str) -> tuple[str, str]:
+        """The attribute of a group, and the value in it, that make this user a member."""
+
+    def set_member(self, name: str, group: str, wanted: bool) -> None:
+        (attribute, value), entry = self._membership(name), self.group(group)
+        if wanted != (self.spelt(value) in map(self.spelt, entry.all(attribute))):
+            self.ldap.change(entry.dn, "add" if wanted else "delete", attribute, [value])
+
+
+class ManagedBook(WritableBook):
+    def fault_of(self, user: NewUser) -> str | None:
+        return self._password_fault(user.password) if user.password else None
+
+    def _password_fault(self, password: str) -> str | None:
+        # The server holds people to its policy, but not its administrator.
+        if len(password) < names.SHORTEST_PASSWORD:
+            return f"the password is too short: it needs {names.SHORTEST_PASSWORD} characters"
+        return None if password.isprintable() else "the password holds a control character"
+
+    def add_user(self, user: NewUser, undo: Undo) -> None:
+        number = server.free_id(self.ldap, self.local_ids)
+        server.add_group(self.ldap, user.name, number)
+        undo.append(lambda: self.ldap.delete(server.group_dn(user.name)))
+        self.add_account(user, number, number, {}, undo)
+
+    def add_account(self, user: NewUser, uid: int, gid: int, more: Mapping[str, Values], undo: Undo) -> None:
+        dn = child("uid", user.name, names.PEOPLE)
+        attributes: dict[str, Values] = {
+            "objectClass": ["account", "posixAccount", "ldapPublicKey"],
+            "uid": [user.name],
+            "cn": [user.full_name or user.name],
+            "uidNumber": [str(uid)],
+            "gidNumber": [str(gid)],
+            "homeDirectory": [f"/home/{user.name}"],
+            "loginShell": ["/bin/bash"],
+            "sshPublicKey": user.keys,
+        }
+        self.ldap.add(dn, {**attributes, **more})
+        undo.append(lambda: self.ldap.delete(dn))
+        if user.password:
+            self.ldap.set_password(dn, user.password)
+        for group in (names.EVERYONE, *user.groups):
+            self.set_member(user.name, group, True)
+        # Groups list names, which outlive the entry.
+        undo.append(lambda: self._leave(user.name, (names.EVERYONE, *user.groups)))
+
+    def _leave(self, name: str, groups: Collection[str]) -> None:
+        for group in groups:
+            self.set_member(name, group, False)
+
+    def add_group(self, name: str) -> None:
+        server.add_group(self.ldap, name, server.free_id(self.ldap, self.local_ids))
+
+    def set_password(self, name: str, password: str) -> None:
+        if fault := self._password_fault(password):
+            raise InputError(fault, "Choose another.")
+        self.ldap.set_password(self.user(name).dn, password)
+
+    def set_locked(self, name: str, locked: bool) -> None:
+        self.set_member(name, names.LOCKED, locked)
+
+    def is_member(self, name: str, group: str) -> bool:
+        entry = self.group(group)
+        return name in entry.all("memberUid") or entry.one("gidNumber") == self.user(name).one("gidNumber")
+
+    def _membership(self, name: str) -> tuple[str, str]:
+        self.user(name)
+        return "memberUid", name
+
+
+def ad_domain(base: str) -> str:
+    return ".".join(re.findall(r"(?i)\bdc *= *([^,]+)", base))
+
+
+class AdBook(WritableBook):
+    def fault_of(self, user: NewUser) -> str | None:
+        too_long = len(user.name) > _AD_LONGEST_NAME
+        return f"{user.name} is longer than AD's {_AD_LONGEST_NAME} characters" if too_long else None
+
+    def _new_dn(self, name: str) -> str:
+        base = self.source.base
+        return child(
+            "CN", name, self.source.config.create_in or (f"CN=Users,{base}" if base[:2].lower() == "dc" else base)
+        )
+
+    def add_user(self, user: NewUser, undo: Undo) -> None:
+        dn = self._new_dn(user.name)
+        attributes: dict[str, Values] = {
+            "objectClass": ["user"],
+            "sAMAccountName": [user.name],
+            "userPrincipalName": [f"{user.name}@{ad_domain(self.source.base)}"],
+            "displayName": [user.full_name or user.name],
+            "altSecurityIdentities": user.keys,
+            # In the same write as the entry, so that a refused password leaves no account.
+            "unicodePwd": [_ad_password(user.password or random_password())],
+            "userAccountControl": [str(_AD_NORMAL)],
+        }
+        if self.source.config.ids == "directory":
+            attributes["uidNumber"] = [str(server.free_id(self.ldap, self.local_ids))]
+            attributes["gidNumber"] = [self._primary_gid(user)]
+        with _password_rules(user.name):
+            self.ldap.add(dn, attributes)
+        undo.append(lambda: self.ldap.delete(dn))
+        for group in user.groups:
+            self.set_member(user.name, group, True)
+
+    def _primary_gid(self, user: NewUser) -> str:
+        for name in ("Domain Users", *user.groups):
+            if (group := self.find_group(name)) and group.one("gidNumber"):
+                return group.one("gidNumber")
+        raise InputError(f"{user.name} needs a primary group that has a gidNumber", "Name one with --group.")
+
+    def add_group(self, name: str) -> None:
+        gid = [str(server.free_id(self.ldap, self.local_ids))] if self.source.config.ids == "directory" else []
+        self.ldap.add(self._new_dn(name), {"objectClass": ["group"], "sAMAccountName": [name], "gidNumber": gid})
+
+    def set_password(self, name: str, password: str) -> None:
+        with _password_rules(name):
+            self.ldap.change(self.user(name).dn, "replace", "unicodePwd", [_ad_password(password)])
+
+    def set_locked(self, name: str, locked: bool) -> None:
+        entry = self.user(name)
+        flags = (entry.number("userAccountControl") or _AD_NORMAL) & ~_AD_DISABLED | (_AD_DISABLED if locked else 0)
+        self.ldap.change(entry.dn, "replace", "userAccountControl", [str(flags)])
+
+    def is_member(self, name: str, group: str) -> bool:
+        return bool(self.ldap.search(f"(&{equals('sAMAccountName', name)}{equals(IN_CHAIN, self.group(group).dn)})"))
+
+    def _membership(self, name: str) -> tuple[str, str]:
+        return "member", self.user(name).dn
+
+
+def random_password() -> str:
+    """It has the three kinds of character that AD asks for."""
+    letters = base64.b32encode(secrets.token_bytes(10)).decode()
+    return f"{letters[:8].lower()}-{letters[8:]}-{secrets.randbelow(10)}"
+
+
+def _ad_password(password: str) -> bytes:
+    return f'"{password}"'.encode("utf-16-le")
+
+
+@contextmanager
+def _password_rules(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DirectoryError as error:
+        said = " ".join(error.evidence)
+        if _AD_POLICY_ERROR not in said:
+            raise
+        # Samba names the rule, and Windows does not.
+        rule = said.partition("check_password_restrictions: ")[2] or "it breaks a rule of length, complexity or history"
+        raise DirectoryError(
+            "password", f"the server refuses the password of {name}: {rule}", "Choose another."
+        ) from None

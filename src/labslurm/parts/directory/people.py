@@ -1,0 +1,206 @@
+"""What `labslurm user` and `labslurm group` do."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from labslurm.cluster.record import Record
+from labslurm.errors import InputError, LabslurmError
+from labslurm.facts.accounts import Accounts, parse_ids
+from labslurm.hostlist import fold
+from labslurm.operations.run import Run, poll
+from labslurm.operations.survey import make_contact
+from labslurm.parts.directory import client_files, roster, server
+from labslurm.parts.directory.books import AdBook, Book, Group, ManagedBook, Undo, User, WritableBook, ad_domain
+from labslurm.parts.directory.ldap import connect_any
+from labslurm.parts.directory.roster import NewUser
+from labslurm.parts.directory.source import LOCKED, Source, source_of
+from labslurm.remote.session import Session
+from labslurm.spec.secret_source import read_secret
+
+SHOW_SECONDS = 60
+# Asks for the name and password of an administrator of AD.
+AskAdmin = Callable[[], tuple[str, str]]
+
+
+def _installed(record: Record) -> Source:
+    if source := source_of(record, ""):
+        return source
+    raise LabslurmError(
+        "the cluster has no directory", "Put `directory: {type: managed}` in labslurm.yml, and run `labslurm install`."
+    )
+
+
+def listing(run: Run) -> tuple[list[User], list[Group]]:
+    record = make_contact(run, lock=None, only_controller=True).installed_record()
+    source, controller = _installed(record), run.fleet[record.controller]
+    password = client_files.password_in((controller.read(client_files.SSSD_CONF) or b"").decode(errors="replace"))
+    if not password and source.config.bind_password:
+        password = read_secret(source.config.bind_password, run.spec.access)
+    with connect_any(controller, replace(source, password=password)) as ldap:
+        return Book(ldap, source).listing()
+
+
+def _local_accounts(session: Session) -> Accounts:
+    return Accounts(*(parse_ids(session.must("cat", path)) for path in ("/etc/passwd", "/etc/group")))
+
+
+def _as_admin(controller: Session, source: Source, ask_admin: AskAdmin | None) -> Source:
+    if source.kind == "managed":
+        if keys := server.read_keys(controller):
+            return keys.as_admin(source)
+        raise LabslurmError(f"{controller.name}: {server.KEYS} is missing", "Run `labslurm install`.")
+    if ask_admin is None:
+        raise LabslurmError("this works only with the managed directory", "Ask this directory's administrators.")
+    if source.kind == "ldap":
+        raise LabslurmError("labslurm only lists the people of an outside LDAP server", "Ask its administrators.")
+    if source.config.insecure_no_tls:
+        raise LabslurmError("an administrator's password is never sent without TLS", "Turn off insecure_no_tls.")
+    name, password = ask_admin()
+    is_short = not set(name) & set("@\\=")
+    return replace(source, bind_dn=f"{name}@{ad_domain(source.base)}" if is_short else name, password=password)
+
+
+@contextmanager
+def changing(run: Run, command: str, ask_admin: AskAdmin | None) -> Iterator["People"]:
+    contact = make_contact(run, lock=command)
+    record = contact.installed_record()
+    source, controller = _installed(record), run.fleet[record.controller]
+    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: name != record.controller)
+    local = run.fleet.each(hosts, _local_accounts)
+    taken = {number for accounts in local.values() for number in (*accounts.uids.values(), *accounts.gids.values())}
+    with connect_any(controller, _as_admin(controller, source, ask_admin)) as ldap:
+        kind = ManagedBook if source.kind == "managed" else AdBook
+        people = People(run, record, kind(ldap, source, taken), local)
+        if people.away:
+            run.report.warn(f"{fold(people.away)} cannot be reached, and may go by its cache for 90 minutes")
+        yield people
+
+
+def _groups_of(session: Session, user: str) -> list[str]:
+    return session.run("id", "-Gnz", "--", user, timeout=60).stdout.split("\0")
+
+
+@dataclass(frozen=True)
+class People:
+    run: Run
+    record: Record
+    book: WritableBook
+    local: dict[str, Accounts]  # of the hosts in reach, the controller first
+
+    @property
+    def away(self) -> set[str]:
+        return self.record.hosts.keys() - self.local.keys()
+
+    def add_users(self, users: Sequence[NewUser]) -> None:
+        roster.refuse([user.origin + fault for user in users for fault in self._faults_of(user)])
+        with self.all_or_none() as undo:
+            for user in users:
+                self.book.add_user(user, undo)
+
+    def _faults_of(self, user: NewUser) -> Iterator[str]:
+        if fault := self._taken(user.name) or self.book.fault_of(user):
+            yield fault
+        yield from (f"the directory has no group {name}" for name in user.groups if not self.book.find_group(name))
+
+    def _taken(self, name: str) -> str | None:
+        if self.book.find_user(name) or self.book.find_group(name):
+            return f"the directory already has a user or group {name}"
+        if hosts := [host for host, accounts in self.local.items() if name in accounts.uids or name in accounts.gids]:
+            return f"{name} is a local user or group on {fold(hosts)}; `labslurm user import` brings users in"
+        return None
+
+    @contextmanager
+    def all_or_none(self) -> Iterator[Undo]:
+        undo: Undo = []
+        try:
+            yield undo
+        except (LabslurmError, KeyboardInterrupt):
+            try:
+                for action in reversed(undo):
+                    action()
+            except LabslurmError as error:
+                self.run.report.warn(f"Not all that was added could be taken back: {error.cause}")
+            raise
+
+    def welcome(self, names: Sequence[str]) -> None:
+        """Return once every host knows them. A job needs a home on its node, where they may never log in."""
+        self._show(lambda session: session.run("getent", "passwd", "--", *names, timeout=120).ok)
+
+        def make_homes(session: Session) -> None:
+            script = 'for name; do mkhomedir_helper "$name" 0077 || failed=1; done; test -z "$failed"'
+            if not session.run("sh", "-c", script, "sh", *names, timeout=300).ok:
+                self.run.report.warn(f"{session.name}: not every home folder could be made")
+
+        # One host first, in case they share /home.
+        first, *others = self.local
+        for hosts in ([first], others):
+            self.run.fleet.each(hosts, make_homes)
+        allowed = self.book.source.allowed
+        session = self.run.fleet[first]
+        if allowed and (outside := [name for name in names if not set(allowed) & set(_groups_of(session, name))]):
+            self.run.report.warn(f"{', '.join(outside)} cannot log in until added to {' or '.join(allowed)}")
+
+    def add_group(self, name: str) -> None:
+        roster.refuse(list(filter(None, [roster.name_fault(name) or self._taken(name)])))
+        self.book.add_group(name)
+        self._show(lambda session: session.run("getent", "group", "--", name).ok)
+
+    def set_members(self, group: str, names: Collection[str], wanted: bool) -> None:
+        for name in names:
+            self.book.user(name)
+        for name in names:
+            self.book.set_member(name, group, wanted)
+        # AD does not list a primary group's members, and one may stay in a group by way of another.
+        settled = [name for name in names if self.book.is_member(name, group) == wanted]
+        for name in set(names) - set(settled):
+            self.run.report.warn(f"{name} is still in {group}, as their primary group or through another group")
+        self._show(partial(self._shows_members, group, settled, wanted))
+
+    def _shows_members(self, group: str, names: Collection[str], wanted: bool, session: Session) -> bool:
+        theirs = [name for name in names if name not in self.local[session.name].uids]
+        return all((self.book.spelt(group) in _groups_of(session, name)) == wanted for name in theirs)
+
+    def set_password(self, name: str, password: str) -> None:
+        hosts = self._also_local(name)
+        self.book.set_password(name, password)
+        for host in hosts:
+            changed = self.run.fleet[host].run("chpasswd", stdin=f"{name}:{password}\n")
+            if not changed.ok:
+                cause = f"{host}: the directory has the new password, but the local account {name} refuses it"
+                raise LabslurmError(cause, "Choose another.", changed.last_lines())
+        self._show(lambda _: True)
+
+    def set_locked(self, name: str, locked: bool) -> None:
+        if locked and any(self.run.fleet[host].user == self.book.spelt(name) for host in self.local):
+            raise InputError(f"{name} is the account that labslurm logs in with", "Connect as another, with --user.")
+        hosts = self._also_local(name)
+        self.book.set_locked(name, locked)
+        # An expired account is refused by key too, which one with a locked password is not.
+        self.run.fleet.each(hosts, lambda session: session.must("usermod", "-e", "1" if locked else "", "--", name))
+        if self.book.source.kind == "managed":
+            self._show(partial(self._shows_members, LOCKED, [name], locked))
+        else:
+            self._show(lambda session: session.run("id", "--", name).code is not None)
+
+    def _also_local(self, name: str) -> list[str]:
+        """The hosts where an imported user keeps a local account, which wins there."""
+        uid = self.book.user(name).number("uidNumber")
+        if self.away and self.book.source.kind == "managed":
+            self.run.report.warn(f"If {name} has a local account on {fold(self.away)}, run this again when it is back")
+        return [host for host, accounts in self.local.items() if uid and accounts.uids.get(name) == uid]
+
+    def _show(self, shows: Callable[[Session], bool]) -> None:
+        def catch_up(session: Session) -> bool:
+            def fresh() -> bool:
+                session.run("sss_cache", "--everything")
+                return shows(session)
+
+            return bool(poll(fresh, SHOW_SECONDS, 3))
+
+        with self.run.report.phase("Refreshing the hosts"):
+            results = self.run.fleet.each(self.local, catch_up)
+        if behind := [host for host, shown in results.items() if not shown]:
+            cause = f"the directory has the change, but {fold(behind)} does not show it"
+            raise LabslurmError(cause, "Run `labslurm doctor`.")

@@ -1,0 +1,124 @@
+"""The managed directory's server: its keys, its role's inputs and its first entries."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from labslurm.errors import LabslurmError
+from labslurm.parts.directory import certificates
+from labslurm.parts.directory import source as names
+from labslurm.parts.directory.ldap import Ldap, Values, child
+from labslurm.parts.directory.source import Source
+from labslurm.plan.steps import Step
+from labslurm.remote.session import Session
+
+ROLE, UNIT = "ldap_server", "labslurm-slapd"
+KEYS = "/var/lib/labslurm/directory.json"
+POLICY = f"cn=passwords,{names.BASE}"
+_FOLDER = "/etc/ldap/labslurm"
+
+
+class Keys(BaseModel):
+    """Kept on the controller, for root alone."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    ca_key: str = Field(repr=False)
+    ca: str
+    server_key: str = Field(repr=False)
+    certificate: str = ""
+    admin_password: str = Field(repr=False)
+    reader_password: str = Field(repr=False)
+
+    @classmethod
+    def new(cls) -> Self:
+        ca_key = certificates.new_key()
+        return cls(
+            ca_key=ca_key,
+            ca=certificates.ca_certificate(ca_key),
+            server_key=certificates.new_key(),
+            admin_password=secrets.token_urlsafe(32),
+            reader_password=secrets.token_urlsafe(32),
+        )
+
+    def serving(self, address: str) -> Self:
+        if self.certificate and certificates.serves(self.certificate, address):
+            return self
+        certificate = certificates.server_certificate(self.ca_key, self.server_key, address)
+        return self.model_copy(update={"certificate": certificate})
+
+    def as_admin(self, source: Source) -> Source:
+        return replace(source, bind_dn=names.ADMIN, password=self.admin_password)
+
+    def role_secrets(self) -> dict[str, str]:
+        return {"ldap_server_key": self.server_key, "ldap_server_admin_hash": _hashed(self.admin_password)}
+
+
+def read_keys(controller: Session) -> Keys | None:
+    content = controller.read(KEYS)
+    try:
+        return Keys.model_validate_json(content) if content is not None else None
+    except ValidationError:
+        raise LabslurmError(
+            f"{controller.name}: {KEYS} is damaged", "Delete it; `labslurm install` makes new keys and keeps the users."
+        ) from None
+
+
+def _hashed(random_password: str) -> str:
+    """A quick hash without salt will do for 256 random bits, and is the same on every run."""
+    return "{SHA}" + base64.b64encode(hashlib.sha1(random_password.encode()).digest()).decode()
+
+
+def step(host: str, keys: Keys) -> Step:
+    variables = {
+        "ldap_server_base": names.BASE,
+        "ldap_server_port": names.PORT,
+        "ldap_server_certificate": keys.certificate,
+    }
+    files = (f"{_FOLDER}/{name}" for name in ("slapd.conf", "server.key", "server.pem"))
+    watched = (*files, f"/etc/systemd/system/{UNIT}.service")
+    return Step(host, ROLE, variables, watched=watched, enables=(UNIT,), service=UNIT, stage="own")
+
+
+def seed(ldap: Ldap, keys: Keys, allowed: Collection[str], local_ids: Collection[int]) -> None:
+    """Add what is missing of the entries that belong to no person."""
+    entries: dict[str, dict[str, Values]] = {
+        names.BASE: {"objectClass": ["domain"], "dc": ["labslurm"]},
+        names.PEOPLE: {"objectClass": ["organizationalUnit"], "ou": ["people"]},
+        names.GROUPS: {"objectClass": ["organizationalUnit"], "ou": ["groups"]},
+        names.READER: {"objectClass": ["person"], "cn": ["reader"], "sn": ["reader"]},
+        POLICY: {
+            "objectClass": ["device", "pwdPolicy"],
+            "cn": ["passwords"],
+            "pwdAttribute": ["userPassword"],
+            "pwdCheckQuality": ["2"],
+            "pwdMinLength": [str(names.SHORTEST_PASSWORD)],
+        },
+    }
+    for dn, attributes in entries.items():
+        if not ldap.exists(dn):
+            ldap.add(dn, attributes)
+    ldap.change(names.READER, "replace", "userPassword", [_hashed(keys.reader_password)])
+    for group in dict.fromkeys([names.EVERYONE, names.LOCKED, *allowed]):
+        if not ldap.exists(group_dn(group)):
+            add_group(ldap, group, free_id(ldap, local_ids))
+
+
+def group_dn(name: str) -> str:
+    return child("cn", name, names.GROUPS)
+
+
+def add_group(ldap: Ldap, name: str, gid: int) -> None:
+    ldap.add(group_dn(name), {"objectClass": ["posixGroup"], "cn": [name], "gidNumber": [str(gid)]})
+
+
+def free_id(ldap: Ldap, local_ids: Collection[int]) -> int:
+    """A number that is nobody's uid or gid, here or on a host."""
+    entries = ldap.search("(|(uidNumber=*)(gidNumber=*))", "uidNumber", "gidNumber")
+    taken = {*local_ids, *(entry.number(key) for entry in entries for key in ("uidNumber", "gidNumber"))}
+    return next(number for number in range(names.FIRST_ID, 2**31) if number not in taken)

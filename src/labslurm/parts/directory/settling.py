@@ -1,0 +1,151 @@
+"""The directory's preflight, and the secrets that a run holds in memory for it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from labslurm.checks.finding import Finding, merged
+from labslurm.cluster.record import Record
+from labslurm.errors import InputError
+from labslurm.facts.accounts import parse_ids
+from labslurm.operations.run import Run
+from labslurm.parts.directory import certificates, client, client_files, server
+from labslurm.parts.directory.local_accounts import check_agreement, check_collisions, people
+from labslurm.parts.directory.preflight import Answer, consult
+from labslurm.parts.directory.source import Source, source_of
+from labslurm.plan.situation import Situation
+from labslurm.remote.session import Session
+from labslurm.spec.identity import Directory
+from labslurm.spec.secret_source import read_secret
+
+PART = "directory"
+
+
+def own_hosts(situation: Situation) -> dict[str, client.Seen]:
+    """The hosts whose sssd is ours to set up, the controller first."""
+    seen = situation.seen.get(PART, {})
+    return {host: seen[host] for host in situation.hosts if host in seen and not seen[host].foreign}
+
+
+def local_uids(situation: Situation) -> dict[str, Mapping[str, int]]:
+    return {host: facts.accounts.uids for host, facts in situation.facts.items()}
+
+
+def check_local_users(
+    run: Run, situation: Situation, source: Source | None, namesakes: Mapping[str, int | None]
+) -> Iterator[Finding]:
+    uids = local_uids(situation)
+    yield from check_collisions(uids, namesakes)
+    excused = {*namesakes, *(run.fleet[host].user for host in uids)}
+    everyone = {name for on_host in uids.values() for name in people(on_host)} - excused
+
+    def elsewhere(session: Session) -> dict[str, int]:
+        """A host may know a name from a directory that is not ours."""
+        return parse_ids(session.run("getent", "passwd", "--", *sorted(everyone - uids[session.name].keys())).stdout)
+
+    found = run.fleet.each([host for host in uids if everyone - uids[host].keys()], elsewhere)
+    remedy = "Give each one uid on all hosts, or set `directory: {type: managed}` and run `labslurm user import`."
+    if source:
+        remedy = (
+            "Run `labslurm user import`." if source.kind == "managed" else "Have them use the directory's accounts."
+        )
+    yield from check_agreement({host: {**found.get(host, {}), **uids[host]} for host in uids}, excused, remedy)
+
+
+def _account(config: Directory) -> tuple[object, ...]:
+    return config.bind_dn, config.base
+
+
+class Settler:
+    def __init__(self) -> None:
+        self._keys: server.Keys | None = None
+        # By account, as a run that goes back needs the earlier one too.
+        self._passwords: dict[tuple[object, ...], str] = {}
+        self._answers: dict[str, Answer] = {}
+
+    def remember(self, session: Session, situation: Situation, seen: client.Seen) -> None:
+        """Note the secrets that are in use."""
+        before, after = situation.record.config.directory, situation.config.directory
+        if before and (password := client_files.password_in(seen.conf)) and session.name == situation.controller:
+            self._passwords.setdefault(_account(before), password)
+        if session.name == situation.controller and any(it and it.type == "managed" for it in (before, after)):
+            self._keys = self._keys or server.read_keys(session)
+
+    def keys_for(self, record: Record) -> server.Keys:
+        self._keys = (self._keys or server.Keys.new()).serving(record.hosts[record.controller].address)
+        return self._keys
+
+    def source(self, record: Record) -> Source | None:
+        config = record.config.directory
+        if config and config.type == "managed":
+            return source_of(record, self.keys_for(record).reader_password)
+        return source_of(record, self._passwords.get(_account(config), "")) if config else None
+
+    def settle(self, run: Run, situation: Situation, record: Record) -> tuple[Record, list[Finding]]:
+        config, findings = record.config.directory, list(_check_leavers(run, situation, record))
+        others = {name: kept for name, kept in record.parts.items() if name != PART}
+        if config is None:
+            return record.but(parts=others), [*findings, *check_local_users(run, situation, None, {})]
+        hosts = {host: seen for host, seen in own_hosts(situation).items() if host in record.hosts}
+        if hosts:
+            findings += self._fetch_password(run, config)
+        ca = certificates.read_ca(config.ca_cert) if config.ca_cert else ""
+        kept = {**record.parts.get(PART, {}), "ca": self.keys_for(record).ca if config.type == "managed" else ca}
+        source = self.source(record.but(parts={PART: kept}))
+        assert source is not None
+        findings += _warnings(source, source_of(situation.record, ""))
+        for host, seen in situation.seen[PART].items():
+            findings += client.check_host(host, seen, source) if host in record.hosts else ()
+        answer = self._consult(run, situation, source, hosts) if hosts else Answer()
+        kept["learned"] = dict(source.learned if answer.learned is None else answer.learned)
+        if answer.learned is not None or not any(seen.conf for seen in hosts.values()):
+            findings += check_local_users(run, situation, source, answer.namesakes)
+        return record.but(parts={**others, PART: kept}), merged([*findings, *answer.findings])
+
+    def _fetch_password(self, run: Run, config: Directory) -> Iterator[Finding]:
+        try:
+            if config.bind_password:
+                self._passwords[_account(config)] = read_secret(config.bind_password, run.spec.access)
+        except InputError as error:
+            if _account(config) not in self._passwords:
+                raise
+            cause = f"{error.cause}, so the bind password stays the one that the controller has"
+            yield Finding("bind-password-kept", (), cause, error.remedy, severity="warning")
+
+    def _consult(self, run: Run, situation: Situation, source: Source, hosts: Mapping[str, client.Seen]) -> Answer:
+        """Ask by way of one host, and then of each whose settings are to change."""
+        first = next(iter(hosts))
+        if source.kind == "managed" and not hosts[first].conf.count(client_files.domain_name(source)):
+            return Answer()  # It is asked once it has been started.
+        if first not in self._answers:
+            self._answers[first] = consult(run.fleet[first], source, local_uids(situation))
+        answer = self._answers[first]
+        if source.kind == "managed":
+            # Whatever is wrong with it is this run's to mend.
+            return replace(answer, findings=[])
+        source = source if answer.learned is None else replace(source, learned=answer.learned)
+        changing = [host for host, seen in hosts.items() if not client.is_current(seen, source)]
+        if not changing:
+            # Logins go on from the cache, and other changes need not wait for the directory.
+            return replace(answer, findings=[finding.as_warning() for finding in answer.findings])
+        if not any(finding.severity == "fault" for finding in answer.findings):
+            unasked = [host for host in changing if host not in self._answers]
+            self._answers |= run.fleet.each(unasked, partial(consult, source=source, local_uids={}))
+        return replace(answer, findings=[finding for each in self._answers.values() for finding in each.findings])
+
+
+def _warnings(source: Source, before: Source | None) -> Iterator[Finding]:
+    if source.config.insecure_no_tls:
+        cause = "directory.insecure_no_tls is on: every password crosses the network unencrypted"
+        yield Finding("directory-insecure", (), cause, "Turn on TLS on the server.", severity="warning")
+    if before and client_files.domain_name(before) != client_files.domain_name(source):
+        cause = "this changes where uids come from, and users' files and jobs keep the old ones"
+        yield Finding("directory-replaced", (), cause, "Chown the files of those whose uid changes.", (), "warning")
+
+
+def _check_leavers(run: Run, situation: Situation, record: Record) -> Iterator[Finding]:
+    for host, facts in situation.facts.items():
+        account = run.fleet[host].user
+        if host not in record.hosts and client.ROLE in facts.stamped and account not in facts.accounts.uids:
+            cause = f"{account} comes from the directory, and could not log in once it has left the cluster"
+            yield Finding("would-lock-out", (host,), cause, "Connect to it as a local administrator.")
