@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from labslurm.spec import values
+from labslurm.spec.identity import SecretSource
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
 
@@ -34,23 +35,12 @@ def _not_inline(value: object) -> object:
 Text = Annotated[str, AfterValidator(_text)]
 
 
-class Password(Section):
-    env: Text | None = Field(default=None, description="An environment variable that holds it.")
-    file: values.FilePath | None = Field(default=None, description="A file that holds it.")
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if (self.env is None) == (self.file is None):
-            raise ValueError("needs exactly one of env and file")
-        return self
-
-
 class Bmc(Section):
     address: Annotated[str, AfterValidator(_bmc_address)] | None = Field(
         default=None, description="HOST or HOST:PORT, where {node} stands for the node's name."
     )
     user: Text | None = Field(default=None, description="A BMC user who may switch the power.")
-    password: Annotated[Password | None, BeforeValidator(_not_inline)] = Field(
+    password: Annotated[SecretSource | None, BeforeValidator(_not_inline)] = Field(
         default=None, description="Where that user's password is."
     )
     cipher_suite: int | None = Field(default=None, ge=1, le=17, description="ipmitool's -C.")

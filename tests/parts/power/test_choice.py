@@ -8,6 +8,7 @@ from labslurm.cluster.record import HostRecord, Record
 from labslurm.errors import InputError
 from labslurm.parts.power import choice
 from labslurm.spec.config import Config
+from labslurm.spec.model import Access
 
 IPMI = {"address": "{node}-bmc", "user": "power", "password": {"env": "TEST_BMC"}}
 
@@ -78,14 +79,20 @@ def test_bad_settings(record, power, cause):
 
 def test_a_stored_password_serves_until_another_source_is_named(record, monkeypatch):
     stored = {"a": "old", "b": "old"}
-    assert choice.passwords(record(), record(), stored) == stored
+    assert choice.passwords(record(), record(), stored, Access()) == stored
     with pytest.raises(InputError, match="TEST_OTHER"):
-        choice.passwords(record({"bmcs": {"b": {"password": {"env": "TEST_OTHER"}}}}), record(), stored)
+        choice.passwords(record({"bmcs": {"b": {"password": {"env": "TEST_OTHER"}}}}), record(), stored, Access())
     monkeypatch.setenv("TEST_BMC", "new")
-    assert choice.passwords(record(), record(), stored) == {"a": "new", "b": "new"}
+    assert choice.passwords(record(), record(), stored, Access()) == {"a": "new", "b": "new"}
     monkeypatch.setenv("TEST_BMC", "x" * 21)
     with pytest.raises(InputError, match="not hold"):
-        choice.passwords(record(), record(), stored)
+        choice.passwords(record(), record(), stored, Access())
+
+
+def test_a_password_comes_from_a_file(record, tmp_path):
+    (tmp_path / "bmc").write_bytes(b"s3$(cr){{t}}\r\n")
+    wanted = record({"ipmi": {**IPMI, "password": {"file": tmp_path / "bmc"}}, "exclude": "b"})
+    assert choice.passwords(wanted, record(), {}, Access()) == {"a": "s3$(cr){{t}}"}
 
 
 def test_only_a_change_that_stays_on_the_controller_lets_nodes_sleep(record):

@@ -1,8 +1,8 @@
 """Which nodes may sleep, how each is switched, and which of the sleepers a change concerns."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from labslurm.checks.finding import Finding
@@ -10,7 +10,9 @@ from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.hostlist import expand, fold
 from labslurm.plan.diffs import setting_changes
-from labslurm.spec.power import Password
+from labslurm.spec.identity import SecretSource
+from labslurm.spec.model import Access
+from labslurm.spec.secret_source import read_secret
 
 _OUR_KEYS = ("suspendprogram", "resumeprogram", "suspendtime", "suspendtimeout", "resumetimeout")
 _IPMI_PASSWORD_BYTES = 20
@@ -88,19 +90,24 @@ def switch_settings(record: Record) -> dict[str, Any]:
     return {"shutdown_seconds": power.shutdown_minutes * 60, "commands": power.commands.model_dump(), "nodes": nodes}
 
 
-def passwords(record: Record, previous: Record, stored: Mapping[str, str]) -> dict[str, str]:
+def passwords(record: Record, previous: Record, stored: Mapping[str, str], access: Access) -> dict[str, str]:
     """A password that the controller already has need not be at hand for every later run."""
+
+    @cache
+    def read(source: SecretSource) -> str:
+        return read_secret(source, access)
+
     found = {}
     for name in sleepers(record):
         if source := record.config.power_saving.bmc_of(name).password:
             before = previous.config.power_saving.bmc_of(name).password
-            password = _read(source) or (stored.get(name) if before and _label(before) == _label(source) else None)
-            if not password:
-                raise InputError(
-                    f"power_saving: {_label(source)} gives no password for the BMC of {name}",
-                    f"Put the password in {source.file or 'that variable'}, then run this again.",
-                )
-            if len(password.encode(errors="replace")) > _IPMI_PASSWORD_BYTES or not password.isprintable():
+            try:
+                password = read(source)
+            except InputError as error:
+                if not (before and _label(before) == _label(source) and name in stored):
+                    raise InputError(f"the BMC password of {name}: {error.cause}", error.remedy) from None
+                password = stored[name]
+            if len(password.encode()) > _IPMI_PASSWORD_BYTES or not password.isprintable():
                 raise InputError(
                     f"power_saving: {_label(source)} does not hold an IPMI password",
                     f"It must be one line of at most {_IPMI_PASSWORD_BYTES} bytes.",
@@ -109,17 +116,11 @@ def passwords(record: Record, previous: Record, stored: Mapping[str, str]) -> di
     return found
 
 
-def _label(source: Password) -> str:
+def _label(source: SecretSource) -> str:
+    """Without folders, which differ from one administrator to the next."""
+    if source.vault:
+        return f"{source.variable} in {source.vault.name}"
     return source.file.name if source.file else f"${source.env}"
-
-
-def _read(source: Password) -> str | None:
-    if source.file is None:
-        return os.environ.get(str(source.env))
-    try:
-        return source.file.read_text("utf-8-sig", "surrogateescape").rstrip("\n")
-    except OSError:
-        return None
 
 
 def concerns_nodes(previous: Record, wanted: Record) -> bool:

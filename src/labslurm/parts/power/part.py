@@ -62,7 +62,7 @@ class PowerPart(Part):
             return record.but(parts=parts), ()
         choice.check_names(record.but(hosts={**situation.record.hosts, **record.hosts}))
         choice.check_bmcs(record)
-        self._passwords = choice.passwords(record, situation.record, self._stored)
+        self._passwords = choice.passwords(record, situation.record, self._stored, run.spec.access)
         # So that a newer labslurm, whose roles differ, wakes the sleepers too.
         roles = "".join(role_digest(role.name) for role in sorted(ROLES.iterdir()))
         parts[self.name] = {"roles": hashlib.sha256(roles.encode()).hexdigest()}
