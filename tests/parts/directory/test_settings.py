@@ -69,6 +69,7 @@ def test_the_defaults_check_certificates_and_admit_only_the_groups():
     assert "ldap_uri = ldaps://one.example, ldap://two.example" in lines
     assert {"ldap_id_use_start_tls = true", "ldap_tls_reqcert = demand", "simple_allow_groups = team"} <= set(lines)
     assert "ldap_search_base = dc=lab,dc=example" in lines
+    assert lines.index("debug_backtrace_enabled = false") < lines.index("[nss]")
 
 
 def test_other_keys_pass_through_and_null_removes():

@@ -65,7 +65,9 @@ def sssd_conf(source: Source) -> str:
         **source.config.sssd,
     }
     name = domain_name(source)
-    lines = [HEADER, "[sssd]", f"domains = {name}", "", "[nss]", "entry_negative_timeout = 2", "", f"[domain/{name}]"]
+    # On any error, sssd's monitor would log how it read this file, bind password included.
+    lines = [HEADER, "[sssd]", f"domains = {name}", "debug_backtrace_enabled = false", ""]
+    lines += ["[nss]", "entry_negative_timeout = 2", "", f"[domain/{name}]"]
     return "\n".join([*lines, *(f"{key} = {value}" for key, value in settings.items() if value is not None), ""])
 
 
