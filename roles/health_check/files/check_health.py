@@ -24,9 +24,13 @@ LEAST_BYTES, LEAST_SHARE = 100 * 2**20, 0.05
 Runner = Callable[[list[str], int], tuple[Any, str]]
 
 
-def listed(name: str) -> list[str]:
+def text_of(name: str) -> str:
     path = CONFIG / name
-    return [line for line in path.read_text().splitlines() if line.startswith("/")] if path.exists() else []
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
+def listed(name: str) -> list[str]:
+    return [line for line in text_of(name).splitlines() if line.startswith("/")]
 
 
 def slurm_folders(conf: str) -> list[str]:
@@ -57,7 +61,7 @@ def space_problem(run: Runner, path: str) -> str | None:
 
 def find_reason(node: str, shared: dict[str, Any]) -> str | None:
     mounts = listed("required-mounts")
-    folders = [*slurm_folders((CONFIG / "slurm.conf").read_text(errors="replace")), *listed("watched-folders")]
+    folders = [*slurm_folders(text_of("slurm.conf")), *listed("watched-folders")]
     with ThreadPoolExecutor(1 + len(mounts) + len(folders)) as pool:
         cards = pool.submit(shared["find_problem"], node, CONFIG / "accepted-gpus.json")
         disks = [pool.submit(mount_problem, shared["run"], path) for path in mounts]
@@ -88,7 +92,9 @@ def main() -> int:
     if reason:
         syslog.openlog("labslurm-health")
         syslog.syslog(syslog.LOG_WARNING, reason)
-        shared["tell_slurm"](node, reason)
+        # A drain would strand labslurm's test jobs. It runs this check itself after them, and names the node.
+        if sys.argv[1:] or shared["run"]([shared["SCONTROL"], "show", "reservation", "labslurm-verify"], 3)[0] != 0:
+            shared["tell_slurm"](node, reason)
         print(reason)
         return 1
     # slurmd does not register until this ends, so a sound node must not wait for a controller that may be down.
