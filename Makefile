@@ -23,7 +23,9 @@ test: check scenario-first-install
 
 test-all: test other-scenarios
 
-other-scenarios: $(addprefix scenario-,$(OTHER_SCENARIOS))
+# Each has its own sandbox and spends much of its time waiting, so two run at once.
+other-scenarios: setup-sandbox
+	$(MAKE) --jobs=2 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
 
 # Emulated machines are too slow for CI.
 test-vm: setup-vm $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))

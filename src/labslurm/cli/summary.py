@@ -38,13 +38,8 @@ def print_outcome(outcome: Outcome) -> None:
         _print_first_steps(outcome)
 
 
-def describe_state(state: NodeState) -> str:
-    if state.out_of_service:
-        word = "down" if "DOWN" in state.states else "draining" if state.cpus_used else "drained"
-        return f"{word}: {state.reason}"
-    if not state.registered:
-        return "not responding"
-    return "busy" if state.cpus_used else "idle"
+def _describe(state: NodeState) -> str:
+    return f"{state.word}: {state.reason}" if state.out_of_service else state.word
 
 
 def _print_nodes(outcome: Outcome) -> None:
@@ -53,7 +48,7 @@ def _print_nodes(outcome: Outcome) -> None:
         gpus = ", ".join(f"{count} x {gpu_type}" for gpu_type, count in node.gpu_counts.items()) or "-"
         state = outcome.state.nodes[node.name]
         memory = f"{node.real_memory / 1024:.1f} GB"
-        rows[str(node.cpus), memory, gpus, ",".join(state.partitions), describe_state(state)].append(node.name)
+        rows[str(node.cpus), memory, gpus, ",".join(state.partitions), _describe(state)].append(node.name)
     table = Table(box=None, pad_edge=False)
     for title in ("Nodes", "CPUs", "Memory", "GPUs", "Partitions", "State"):
         table.add_column(title, overflow="fold")

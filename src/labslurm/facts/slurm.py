@@ -46,6 +46,14 @@ class NodeState:
         return bool(self.states & {"DRAIN", "DOWN", "FAIL"})
 
     @property
+    def word(self) -> str:
+        if self.out_of_service:
+            return "down" if "DOWN" in self.states else "draining" if self.cpus_used else "drained"
+        if self.asleep:
+            return "waking" if "POWERING_UP" in self.states else "asleep"
+        return "silent" if not self.registered else "busy" if self.cpus_used else "idle"
+
+    @property
     def held_by_us(self) -> bool:
         return self.out_of_service and self.reason.startswith(OUR_REASON)
 

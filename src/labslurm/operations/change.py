@@ -16,6 +16,7 @@ from labslurm.operations.drains import StillBusy, hold, wait_until_empty
 from labslurm.operations.part import Moment
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import claim_hosts, prepare_hosts
+from labslurm.operations.proofs import choose_user
 from labslurm.operations.propose import Proposal, plan_towards, propose
 from labslurm.operations.retire import retire_hosts
 from labslurm.operations.run import Run, author, now
@@ -51,6 +52,8 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
     record = agreed.target.record
     proofs: tuple[Proof, ...] = ()
     if agreed.plan.has_work:
+        if intent.verify_as and config.directory is None:  # A directory's users may not be on the hosts yet.
+            choose_user(run, record.hosts.keys() & agreed.situation.facts.keys(), intent.verify_as, "")
         run.report.confirm("Go ahead?", agreed.plan.needs_yes)
         save_record(run, controller, previous.but(ids=record.ids, build=record.build))
         claim_hosts(run, record, agreed.situation.facts)

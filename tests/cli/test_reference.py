@@ -1,0 +1,19 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from labslurm.cli.reference import reference
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_page_of_commands_is_current():
+    command = "python -m labslurm.cli.reference > docs/commands.md"
+    assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == reference(), f"run: {command}"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
