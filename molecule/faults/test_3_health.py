@@ -1,0 +1,60 @@
+"""The health check, as Slurm itself runs it."""
+
+import pytest
+
+CHECK = "/usr/local/libexec/labslurm/check-health"
+
+
+@pytest.mark.parametrize(("fault", "words"), [("mismatch", "version mismatch"), ("lost", "has lost")])
+def test_a_broken_driver(lab, clinic, fault, words):
+    lab.sandbox("break", "gpu", fault)
+    assert words in clinic.await_state("gpu", "drained")
+    assert words in clinic.findings(("gpu-unreadable", "gpu"))[0]["cause"]
+    lab.sandbox("mend", "gpu")
+    clinic.run_a_job()
+
+
+def test_a_full_disk(clinic):
+    clinic.root("cpu", "mount -t tmpfs -o size=2m,mode=755 full /var/spool/slurmd; fallocate -l 2M /var/spool/slurmd/x")
+    clinic.await_state("cpu", "drained labslurm: health check: the disk under /var/spool/slurmd is full")
+    clinic.findings(("disk-full", "cpu"))
+    clinic.root("cpu", "umount /var/spool/slurmd")
+    clinic.run_a_job()
+
+
+def test_a_missing_mount_stays_drained_through_an_install(lab, clinic):
+    clinic.root("cpu", "mkdir -p /data; echo /data >/etc/slurm/required-mounts")
+    clinic.await_state("cpu", "drained labslurm: health check: /data is not mounted")
+    assert "/data is not mounted" in clinic.findings(("node-unhealthy", "cpu"))[0]["cause"]
+    assert "/data is not mounted" in lab.labslurm("install")
+    assert lab.node("cpu").endswith("/data is not mounted")
+    clinic.root("cpu", "mount -t tmpfs data /data")
+    clinic.run_a_job()
+    clinic.root("cpu", "rm /etc/slurm/required-mounts; umount /data")
+
+
+def test_a_persons_drain_stays(lab, clinic):
+    clinic.root("control", "scontrol update NodeName=gpu State=DRAIN Reason='new fans'")
+    lab.sandbox("break", "gpu", "mismatch")
+    lab.on("gpu", f"sudo {CHECK}", status=1)
+    lab.sandbox("mend", "gpu")
+    # The pipe is open for as long as the check's child, which asks Slurm, lives.
+    clinic.root("gpu", f"{CHECK} 3>&1 | cat")
+    assert lab.node("gpu") == "drained new fans"
+    clinic.root("control", "scontrol update NodeName=gpu State=UNDRAIN")
+
+
+def test_a_card_that_vanishes_drains_its_node_kills_no_job_and_comes_back(lab, clinic):
+    card = lab.hosts()["gpu"]["cards"][1]
+    job = lab.start_job("-w gpu --gres=gpu:1")
+    lab.sandbox("gpus", "gpu", "rtx3090")
+    state = clinic.await_state("gpu", "draining")
+    assert f"RTX 3090 at {card['pci_address']} ({card['uuid']}) is gone" in state
+    assert card["uuid"] in clinic.findings(("gpu-missing", "gpu"))[0]["evidence"][0]
+    assert "gpu: GPU check: the NVIDIA GeForce RTX 3090 at" in lab.labslurm("status")
+    # The slot gets a new card of the same model, which gres.conf fits as well.
+    lab.sandbox("gpus", "gpu", "rtx3090", "rtx3090")
+    clinic.await_state("gpu", "none")
+    assert lab.job_state(job) == "RUNNING"
+    lab.on("control", f"scancel {job}")
+    clinic.findings(("gpu-changed", "gpu"))
