@@ -9,23 +9,27 @@ import typer
 
 from labslurm.cli import (
     add_node,
-    diagnosis,
+    doctor,
     drain,
     facts,
     history,
     init,
     install,
+    logs,
     people,
     plan,
     refresh_gres,
     remove_node,
     render,
     sandbox,
+    ssh,
+    status,
     trust,
     usage,
     verify,
 )
 from labslurm.cli.connecting import with_flags
+from labslurm.cli.options import CommandAfterDashes
 from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
 
@@ -44,9 +48,9 @@ def _add(purpose: str, *commands: Callable[..., None]) -> None:
 _add("Start", init.init, trust.trust)
 _add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove_node, refresh_gres.refresh_gres)
 _add("Change", drain.drain, drain.resume, history.history, history.rollback)
-_add("Look", verify.verify, facts.facts, render.render)
-for module in (diagnosis, usage, people):
-    module.register(app)
+_add("Look", status.status, doctor.doctor, verify.verify, facts.facts, render.render, logs.logs, usage.usage)
+app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
+people.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 
 

@@ -1,9 +1,10 @@
 """Flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 DEFAULT_INVENTORY = Path("hosts.ini")
 
@@ -21,3 +22,12 @@ VerifyAsOption = Annotated[
 AddressOption = Annotated[
     str | None, typer.Option("--address", metavar="ADDR", help="Its address, if its name does not resolve.")
 ]
+
+
+class CommandAfterDashes(TyperCommand):
+    """Splits at `--` before parsing, which would take the command's first word for an omitted HOST."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        dashes = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[dashes + 1 :]
+        return super().parse_args(ctx, args[:dashes])

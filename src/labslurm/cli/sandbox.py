@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
+from labslurm.cli.options import CommandAfterDashes
 from labslurm.cli.output import messages, results
 from labslurm.errors import LabslurmError
 
@@ -118,16 +118,7 @@ def list_hosts(
     results.print(table)
 
 
-class _CommandAfterDashes(TyperCommand):
-    """Splits at `--` before parsing, which would take the command's first word for an omitted HOST."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        dashes = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"] = args[dashes + 1 :]
-        return super().parse_args(ctx, args[:dashes])
-
-
-@app.command(cls=_CommandAfterDashes)
+@app.command(cls=CommandAfterDashes)
 def ssh(
     context: typer.Context,
     host: Annotated[str | None, typer.Argument(metavar="HOST", show_default="control")] = None,

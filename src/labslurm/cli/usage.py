@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from labslurm.cli.connecting import ClusterFlags, with_flags
+from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import print_json, results
 from labslurm.errors import InputError
@@ -16,10 +16,6 @@ from labslurm.errors import InputError
 Row = Mapping[str, Any]
 BAR_WIDTH = 24
 NUMBERS = {"jobs": "Jobs", "cpu_hours": "CPU-hours", "gpu_hours": "GPU-hours"}
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Look")(with_flags(usage))
 
 
 def usage(

@@ -97,18 +97,10 @@ def _short(reason: str) -> str:
 def _node(node: NodeState) -> NodeStatus:
     return NodeStatus(
         name=node.name,
-        state=_word(node),
+        state=node.word,
         reason=plain_reason(node) if node.out_of_service else "",
         partitions=node.partitions,
         cpus=Use(node.cpus_used, node.cpus),
         memory_mb=Use(node.memory_used_mb, node.memory_mb),
         gpus={gpu_type: Use(node.gpus_used.get(gpu_type, 0), count) for gpu_type, count in node.gpus.items()},
     )
-
-
-def _word(node: NodeState) -> str:
-    if node.out_of_service:
-        return "down" if "DOWN" in node.states else "draining" if node.cpus_used else "drained"
-    if node.asleep:
-        return "waking" if "POWERING_UP" in node.states else "asleep"
-    return "silent" if not node.registered else "busy" if node.cpus_used else "idle"

@@ -8,12 +8,14 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labslurm.spec import hostlist, values
-from labslurm.spec.diagnosis import DiagnosisKeys
-from labslurm.spec.identity import IdentityKeys
+from labslurm.spec.accounting import Accounting
+from labslurm.spec.diagnosis import Doctor, Logs
+from labslurm.spec.hooks import Hooks
+from labslurm.spec.identity import Directory, NodeAccess
+from labslurm.spec.power import PowerSaving
 from labslurm.spec.section import Section
-from labslurm.spec.services import ServicesKeys
 from labslurm.spec.slurm_settings import EntryError
-from labslurm.spec.workspace import WorkspaceKeys
+from labslurm.spec.workspace import Software, Storage
 
 
 class Groups(Section):
@@ -81,7 +83,7 @@ class NodeOptions(Section):
     smt: bool = Field(default=True, description="false turns off hardware threads; true leaves them as they are.")
 
 
-class Config(DiagnosisKeys, ServicesKeys, WorkspaceKeys, IdentityKeys):
+class Config(Section):
     model_config = ConfigDict(title="labslurm.yml")
 
     cluster: values.ClusterName = Field(default="lab", description="The cluster's name.")
@@ -92,6 +94,15 @@ class Config(DiagnosisKeys, ServicesKeys, WorkspaceKeys, IdentityKeys):
     partitions: dict[values.PartitionName, Partition] = Field(default={}, description="Partitions by name.")
     nodes: dict[values.HostListKey, NodeOptions] = Field(default={}, description="Options by node or host list.")
     gpu_types: dict[str, values.GpuType] = Field(default={}, description="Your own GPU type for a product name.")
+    directory: Directory | None = Field(default=None, description="Where users and groups come from.")
+    access: NodeAccess = Field(default=NodeAccess(), description="Who may SSH to compute nodes.")
+    storage: Storage = Field(default=Storage(), description="Shared folders and scratch.")
+    software: Software = Field(default=Software(), description="Modules, MPI, conda and more packages.")
+    accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
+    hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
+    power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
+    doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
+    logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")
 
     @field_validator("partitions")
     @classmethod

@@ -30,8 +30,3 @@ class Doctor(Section):
 class Logs(Section):
     forward: bool = Field(default=True, description="Whether hosts send the cluster's logs to the controller.")
     keep_days: int = Field(default=30, ge=1, le=3650, description="How long the controller keeps what they send.")
-
-
-class DiagnosisKeys(Section):
-    doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
-    logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")

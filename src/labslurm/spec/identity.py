@@ -149,8 +149,3 @@ class NodeAccess(Section):
         if self.admin_groups and not self.ssh_needs_job:
             raise EntryError("admin_groups", "goes only with `ssh_needs_job: true`")
         return self
-
-
-class IdentityKeys(Section):
-    directory: Directory | None = Field(default=None, description="Where users and groups come from.")
-    access: NodeAccess = Field(default=NodeAccess(), description="Who may SSH to compute nodes.")

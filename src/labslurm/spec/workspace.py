@@ -139,8 +139,3 @@ class Software(Section):
     @property
     def has_modules(self) -> bool:
         return self.modules or self.conda is not None
-
-
-class WorkspaceKeys(Section):
-    storage: Storage = Field(default=Storage(), description="Shared folders and scratch.")
-    software: Software = Field(default=Software(), description="Modules, MPI, conda and more packages.")

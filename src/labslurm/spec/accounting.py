@@ -1,9 +1,7 @@
-"""The keys of labslurm.yml for accounting, hooks and power saving."""
+"""The keys of labslurm.yml for accounting."""
 
 from pydantic import Field, model_validator
 
-from labslurm.spec.hooks import Hooks
-from labslurm.spec.power import PowerSaving
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
 
@@ -20,9 +18,3 @@ class Accounting(Section):
         if isinstance(given, dict) and given.get("max_gpus_per_user") is not None and given.get("enabled") is None:
             raise EntryError("max_gpus_per_user", "needs `enabled: true` beside it")
         return given
-
-
-class ServicesKeys(Section):
-    accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
-    hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
-    power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
