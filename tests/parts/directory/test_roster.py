@@ -70,3 +70,8 @@ def test_keys():
     assert public_key(f" {KEY}  zoe@laptop\r") == f"{KEY} zoe@laptop"
     assert public_key(f'command="ls" {KEY}') is None
     assert public_key(KEY.replace("ssh-ed25519", "ssh-rsa")) is None
+
+
+def test_a_title_above_the_column_names(tmp_path):
+    (tmp_path / "class.csv").write_text("Vision, spring term\n\nusername;full name\nkai;Kai Li\n")
+    assert [(user.name, user.full_name) for user in read_csv(tmp_path / "class.csv")] == [("kai", "Kai Li")]

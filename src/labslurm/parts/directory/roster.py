@@ -12,6 +12,7 @@ from pathlib import Path
 
 from labslurm.errors import InputError
 
+_HEAD_LINES = 10
 _LARGEST_FILE = 2**22
 _MOST_REPORTED = 20
 _COLUMNS = {
@@ -88,8 +89,10 @@ def _read(path: Path) -> str:
 
 
 def read_csv(path: Path) -> list[NewUser]:
-    rows = _rows(_read(path), path)
-    number, header = next(rows, (1, []))
+    rows = list(_rows(_read(path), path))
+    # A spreadsheet often has a title above the column names.
+    start = next((at for at, (_, row) in enumerate(rows[:_HEAD_LINES]) if _names_users(_titles(row))), 0)
+    (number, header), *rows = rows[start:] or [(1, [])]
     columns = _columns(header, f"{path}:{number}")
     users, faults = [], []
     for number, row in rows:
@@ -98,7 +101,7 @@ def read_csv(path: Path) -> list[NewUser]:
         if None in keys:
             faults.append(f"{path}:{number}: its SSH key is not a whole public key")
         if any(cell.strip() for cell in row[len(header) :]):
-            faults.append(f"{path}:{number}: has more cells than the first line")
+            faults.append(f"{path}:{number}: has more cells than there are column names")
         user = NewUser(
             name=cells["name"].strip(),
             full_name=" ".join(cells.get("full_name", "").split()),
@@ -115,21 +118,31 @@ def read_csv(path: Path) -> list[NewUser]:
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    first = next((line for line in text.splitlines() if line.strip()), "")
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count), strict=True)
+    head = [line for line in text.splitlines() if line.strip()][:_HEAD_LINES] or [""]
+    names = next((line for line in head if _names_users(_titles(re.split("[,;\t]", line)))), head[0])
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=names.count), strict=True)
     try:
         for row in reader:
-            is_hint = reader.line_num == 1 and first.startswith("sep=")
+            is_hint = reader.line_num == 1 and head[0].startswith("sep=")
             if any(cell.strip() for cell in row) and not is_hint:
                 yield reader.line_num, row
     except csv.Error as error:
         raise InputError(f"{path}:{reader.line_num}: is not CSV: {error}", "Look for a stray quote.") from None
 
 
+def _titles(row: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", title.lower()) for title in row]
+
+
+def _names_users(titles: list[str]) -> bool:
+    """A bare `name` does not count: it may be a full name, or part of a title."""
+    return bool(set(titles) & set(_COLUMNS["name"][:-1]))
+
+
 def _columns(header: list[str], where: str) -> dict[str, int]:
-    titles = [re.sub(r"[\W_]", "", title.lower()) for title in header]
+    titles = _titles(header)
     spellings = dict(_COLUMNS)
-    if set(titles) & set(_COLUMNS["name"][:-1]):
+    if _names_users(titles):
         spellings["full_name"] += ("name",)
     found = {key: next((word for word in words if word in titles), None) for key, words in spellings.items()}
     if found["name"] is None:
