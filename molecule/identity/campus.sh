@@ -1,0 +1,108 @@
+#!/bin/sh
+# Make this host a campus: Samba AD on the usual ports, and OpenLDAP on 1389 and 1636.
+# 2636 has an expired certificate, and 3636 one for another name.
+# Usage: campus.sh ADDRESS SECOND_ADDRESS, with the passwords in /srv/campus/{reader,people,administrator}.pw
+set -eu
+cd /srv/campus
+
+printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+chmod +x /usr/sbin/policy-rc.d
+apt-get -qq update
+DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
+    slapd openssl samba samba-ad-provision samba-dsdb-modules samba-vfs-modules
+
+for ca in ca other-ca; do
+    openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj "/CN=Campus $ca" -keyout $ca.key -out $ca.pem
+done
+openssl req -newkey rsa:2048 -nodes -subj /CN=campus -keyout server.key -out server.csr
+certify() {
+    echo "subjectAltName=$3" >names
+    openssl x509 -req -in server.csr -CA ca.pem -CAkey ca.key -days "$2" -extfile names -out "$1.pem"
+}
+certify server 365 "IP:$1,IP:$2"
+certify 2636 0 "IP:$1"
+certify 3636 365 DNS:elsewhere.example
+for port in 2636 3636; do
+    printf 'TLSCertificateFile %s\nTLSCertificateKeyFile %s\n' "$PWD/$port.pem" "$PWD/server.key" >$port.conf
+    systemd-run slapd -d0 -f "$PWD/$port.conf" -h ldaps://:$port
+done
+
+cat >slapd.conf <<END
+include /etc/ldap/schema/core.schema
+include /etc/ldap/schema/cosine.schema
+include /etc/ldap/schema/nis.schema
+modulepath /usr/lib/ldap
+moduleload back_mdb
+TLSCertificateFile /srv/campus/server.pem
+TLSCertificateKeyFile /srv/campus/server.key
+database mdb
+suffix dc=campus,dc=example
+directory /srv/campus/data
+access to attrs=userPassword by anonymous auth
+access to * by users read
+END
+person() {
+    printf 'dn: uid=%s,dc=campus,dc=example\nobjectClass: account\nobjectClass: posixAccount\nuid: %s\ncn: %s\n' "$1" "$1" "$1"
+    printf 'uidNumber: %s\ngidNumber: 30000\nhomeDirectory: /home/%s\nloginShell: /bin/bash\n' "$2" "$1"
+    printf 'userPassword:: %s\n\n' "$(base64 -w0 people.pw)"
+}
+mkdir data
+slapadd -f slapd.conf <<END
+dn: dc=campus,dc=example
+objectClass: domain
+dc: campus
+
+dn: cn=reader,dc=campus,dc=example
+objectClass: person
+cn: reader
+sn: reader
+userPassword:: $(base64 -w0 reader.pw)
+
+dn: cn=everyone,dc=campus,dc=example
+objectClass: posixGroup
+cn: everyone
+gidNumber: 30000
+
+dn: cn=clusterteam,dc=campus,dc=example
+objectClass: posixGroup
+cn: clusterteam
+gidNumber: 30010
+memberUid: lena
+
+dn: cn=bisteam,dc=campus,dc=example
+objectClass: posixGroup
+objectClass: extensibleObject
+cn: bisteam
+gidNumber: 30011
+member: uid=otto,dc=campus,dc=example
+
+$(person lena 30001)
+
+$(person otto 30002)
+END
+systemd-run --unit campus-ldap slapd -d0 -f /srv/campus/slapd.conf -h 'ldap://:1389 ldaps://:1636'
+
+rm /etc/samba/smb.conf
+samba-tool domain provision --realm=AD.EXAMPLE --domain=CAMPUS --server-role=dc --dns-backend=NONE --use-rfc2307 \
+    --option='vfs objects = acl_xattr xattr_tdb' --option='server services = ldap' \
+    --option='tls keyfile = /srv/campus/server.key' --option='tls certfile = /srv/campus/server.pem' \
+    --option='tls cafile = /srv/campus/ca.pem' --option='old password allowed period = 0'
+python3 - <<'END'
+from pathlib import Path
+
+from samba.auth import system_session
+from samba.param import LoadParm
+from samba.samdb import SamDB
+
+settings = LoadParm()
+settings.load_default()
+domain = SamDB(lp=settings, session_info=system_session())
+domain.setpassword("(sAMAccountName=Administrator)", Path("administrator.pw").read_text())
+domain.newuser("reader", Path("reader.pw").read_text())
+for name in ("ada", "oscar"):
+    domain.newuser(name, Path("people.pw").read_text())
+for group, member in (("Vision Lab", "ada"), ("GPU Users", "Vision Lab")):
+    domain.newgroup(group)
+    domain.add_remove_group_members(group, [member])
+END
+systemd-run --unit campus-ad samba --foreground --model=single

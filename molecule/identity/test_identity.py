@@ -1,0 +1,267 @@
+"""One cluster goes through a managed directory, an outside LDAP server and AD. The tests run in order."""
+
+import csv
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
+from lab import wait_until
+
+HOSTS = ("control", "a", "b")
+MANAGED = {"type": "managed"}
+MIA, IVY = "mia's {{ pw }} #1", "ivy-local-pw-5"
+PAM = "cat /etc/pam.d/sshd; ls /etc/pam.d"
+# With our two lines before pam_systemd, this jump lands short, and every session fails.
+TRAP = (
+    "session [success=2 default=ignore] pam_permit.so\nsession optional pam_systemd.so\nsession requisite pam_deny.so\n"
+)
+
+
+def ldap(campus, **changes):
+    directory = {"type": "ldap", "uri": f"ldap://{campus.address}:1389", "base": "dc=campus,dc=example"}
+    directory |= {"ca_cert": "ca.pem", "bind_dn": "cn=reader,dc=campus,dc=example", "allow_groups": ["clusterteam"]}
+    return {**directory, "bind_password": {"env": "CAMPUS_BIND"}, **changes}
+
+
+def ad(campus):
+    servers = {"uri": [campus.second_address, campus.address], "base": "ad.example", "bind_dn": "reader@ad.example"}
+    return ldap(campus, type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
+
+
+def test_without_a_directory_unequal_users_are_named(lab):
+    lab.on(
+        "a", "sudo useradd -m -u 1500 -s /bin/bash ivy && sudo useradd -u 1600 bo && sudo chpasswd", typed=f"ivy:{IVY}"
+    )
+    lab.on("b", "sudo useradd -u 1601 bo")
+    plan = lab.labslurm("plan")
+    assert "bo: 1600 on a, 1601 on b" in plan
+    assert "ivy: not on b,control" in plan
+
+
+def test_managed_a_new_user_logs_in_and_runs_a_job(lab, person):
+    lab.on("control", "sudo useradd -m lou && sudo chpasswd", typed=f"lou:{IVY}")
+    for host in HOSTS:
+        lab.on(host, "echo PasswordAuthentication no | sudo tee /etc/ssh/sshd_config.d/site.conf; sudo systemctl reload ssh")
+    lab.configure(directory=MANAGED)
+    lab.labslurm("install")
+    assert "too short" in lab.labslurm("user", "add", "mia", typed="short\n", status=2)
+    lab.labslurm("user", "add", "mia", "--ssh-key", person.public_key, "--full-name", "Mia Müller", typed=f"{MIA}\n")
+    [listed] = lab.json("user", "list")["users"]
+    assert (listed["full_name"], listed["uid"]) == ("Mia Müller", person.runs_a_job("mia", MIA))
+    assert person.run("mia", None, "whoami", host="b") == "mia"
+    assert person.run("lou", IVY) is None, "a local account got SSH passwords"
+    assert "No changes" in lab.labslurm("install")
+
+
+def test_managed_people_change_their_own_password_and_read_no_hash(lab, person):
+    assert "unchanged" in person.run("mia", MIA, "passwd", answers=[MIA, "tiny", "tiny"])
+    assert "successfully" in person.run("mia", MIA, "passwd", answers=[MIA, "her-own-pw-2", "her-own-pw-2"])
+    assert person.run("mia", MIA) is None
+    lab.on("control", "sudo apt-get -qq install ldap-utils")
+    search = "LDAPTLS_REQCERT=never ldapsearch -xH ldaps://control:7636 -b dc=labslurm"
+    seen = person.run("mia", "her-own-pw-2", f"{search} -D uid=mia,ou=people,dc=labslurm -w her-own-pw-2; {search}")
+    assert seen.count("uid: mia") == 1
+    assert "userPassword:" not in seen
+    lab.labslurm("user", "passwd", "mia", typed=f"{MIA}\n")
+
+
+def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
+    sheet, passwords = lab.folder / "class.csv", lab.folder / "passwords.csv"
+    lab.labslurm("group", "add", "vision")
+    sheet.write_text("Username;Full name;Groups\r\nkai;Kai Öz;vision\r\nzoe;Zoe;nosuch\r\n", encoding="utf-8-sig")
+    add = ("user", "add", "--csv", sheet, "--passwords-to", passwords)
+    assert "class.csv:3: the directory has no group nosuch" in lab.labslurm(*add, status=2)
+    sheet.write_bytes(sheet.read_bytes().replace(b"nosuch", b""))
+    assert "Added kai, zoe" in lab.labslurm(*add)
+    given = dict(csv.reader(passwords.read_text().splitlines()))
+    job = "srun -Q -w b --mem=100M id -Gn"
+    assert "vision" in person.run("kai", given["kai"], job)
+    lab.labslurm("group", "remove-member", "vision", "kai")
+    assert "vision" not in lab.on("b", "id -Gn kai")
+    wait_until(lambda: person.run("kai", given["kai"], job) == "kai cluster-users", 60, pause=2)
+
+
+def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
+    lab.on(
+        "a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text()
+    )
+    refusal = lab.labslurm("user", "import", status=1)
+    assert "usermod -u 1600 bo" in refusal
+    assert "-uid 1601 -exec chown -h 1600" in refusal
+    lab.on("b", "id ivy", status=1)
+    lab.labslurm("user", "import", "ivy")
+    assert person.runs_a_job("ivy", IVY) == 1500
+    assert person.run("ivy", None, "id -u", host="b") == "1500"
+    assert person.run("ivy", None, "stat -c %U .ssh/authorized_keys", host="a") == "ivy"
+    lab.labslurm("user", "lock", "ivy")
+    assert [person.run("ivy", None, host=host) for host in HOSTS] == [None] * 3
+    assert person.run("ivy", IVY) is None
+    lab.labslurm("user", "unlock", "ivy")
+    assert [person.run("ivy", None, host=host) for host in HOSTS] == [""] * 3
+
+
+def test_logins_and_jobs_go_on_while_the_directory_is_down(lab, person):
+    uid = person.runs_a_job("mia", MIA)
+    lab.on("control", "sudo systemctl stop labslurm-slapd")
+    for host in HOSTS:
+        lab.on(host, "sudo sss_cache -E")
+    assert person.runs_a_job("mia", MIA) == uid
+    lab.on("control", "sudo systemctl start labslurm-slapd")
+
+
+def test_a_pam_change_that_breaks_logins_undoes_itself(lab):
+    lab.configure(directory=MANAGED, access={"ssh_needs_job": True})
+    lab.on("a", "sudo cp /etc/pam.d/common-session /root && sudo tee -a /etc/pam.d/common-session", typed=TRAP)
+    before = [lab.on(host, PAM) for host in "ab"]
+    assert "a: a fresh login as admin fails" in lab.labslurm("install", "--no-rollback", status=1)
+    assert [lab.on(host, PAM) for host in "ab"] == before
+
+    # The same, with labslurm killed as soon as logins are broken.
+    watch = "echo watching; until grep -q labslurm-session /etc/pam.d/sshd; do sleep 0.05; done"
+    with lab.spawn("sandbox", "ssh", "a", "--", watch) as watcher:
+        watcher.stdout.readline()
+        with lab.spawn("install") as install:
+            watcher.wait(600)
+            os.killpg(install.pid, signal.SIGKILL)
+    wait_until(lambda: lab.on("a", PAM, status=None) == before[0], pause=1)
+
+    # And by the timer alone.
+    arm = "sh /var/lib/labslurm/login-guard.sh arm 8 /etc/pam.d/sshd"
+    lab.on("a", f"sudo sh -c '{arm} && echo account required pam_deny.so >/etc/pam.d/sshd'")
+    wait_until(lambda: lab.on("a", PAM, status=None) == before[0], pause=1)
+    lab.on("a", "sudo cp /root/common-session /etc/pam.d")
+
+
+def test_ssh_to_a_node_needs_a_job_and_sees_its_card(lab, person):
+    lab.configure(directory=MANAGED, access={"ssh_needs_job": True})
+    lab.labslurm("install")
+    assert person.run("mia", None, host="a") is None
+    assert person.run("ivy", None, host="a") is None, "a local account gets past it"
+    job = person.run("mia", None, "sbatch --parsable --gres=gpu:1 --mem=200M -o /dev/null --wrap 'sleep 900'")
+    wait_until(lambda: lab.job_state(job) == "RUNNING")
+    cards = wait_until(lambda: person.run("mia", MIA, "nvidia-smi -L", host="a"))
+    assert cards.count("RTX 3090") == 1
+    assert person.run("mia", None, host="b") is None
+    assert lab.on("a", "nvidia-smi -L").count("RTX 3090") == 2
+    assert "No changes" in lab.labslurm("install")
+    lab.on("control", f"sudo scancel {job}")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"uri": "ldaps://{}:4636"}, "is unreachable"),
+        ({"ca_cert": "other-ca.pem"}, "unknown CA"),
+        ({"uri": "ldaps://{}:2636"}, "has expired"),
+        ({"uri": "ldaps://{}:3636"}, "for another name"),
+        ({"bind_password": {"env": "HOME"}}, "wrong password"),
+        ({"base": "dc=other,dc=example"}, "It serves dc=campus,dc=example"),
+        ({"allow_groups": ["nobodies"]}, "group nobodies does not exist"),
+    ],
+)
+def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, person, change, words):
+    directory = ldap(campus, **change)
+    lab.configure(directory={**directory, "uri": directory["uri"].format(campus.address)})
+    output = lab.labslurm("install", "--yes", status=1)
+    assert words in output
+    assert "nothing was changed" in output
+    assert person.run("mia", MIA, "whoami") == "mia"
+
+
+def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
+    lab.on("b", "sudo useradd -u 30002 squatter")
+    lab.configure(directory=ldap(campus))
+    output = lab.labslurm("install", "--yes", "-v")
+    assert "b: squatter has the uid 30002, which is otto's" in output
+    assert "srun as lena, a user of the directory" in output
+    lab.on("b", "sudo userdel squatter")
+    assert person.runs_a_job("lena", campus.passwords["people"]) == 30001
+    assert person.run("otto", campus.passwords["people"]) is None
+    assert "pam_sss(su:account)" in lab.on(
+        "control", "sudo -u lou su otto; sudo journalctl -t su", typed=campus.passwords["people"] + "\n"
+    )
+    assert person.run("mia", MIA) is None
+    assert [user["name"] for user in lab.json("user", "list")["users"]] == ["lena", "otto"]
+    assert "only lists" in lab.labslurm("user", "lock", "lena", status=1)
+    # ssh_needs_job has been turned off too.
+    assert "pam.d" not in lab.on("b", "sudo dpkg --verify openssh-server; find /etc/pam.d -name '*labslurm*'")
+
+
+def test_ldap_with_rfc2307bis_a_vault_and_a_host_with_its_own_sssd(lab, campus, person):
+    vault = VaultLib([("default", VaultSecret(b"open"))])
+    (lab.folder / "vault.yml").write_bytes(vault.encrypt(f"bind: '{campus.passwords['reader']}'"))
+    (lab.folder / "vault-password").write_text("open")
+    own = lab.on("b", "sudo sed -i.ours 1d /etc/sssd/sssd.conf && sudo sha256sum /etc/sssd/sssd.conf")
+    changes = {"bind_password": {"vault": "vault.yml", "variable": "bind"}, "allow_groups": ["bisteam"]}
+    lab.configure(directory=ldap(campus, uri=f"{campus.address}:1636", sssd={"override_shell": "/bin/sh"}, **changes))
+    output = lab.labslurm("install", "--yes", "--vault-password-file", "vault-password")
+    assert "b: its own sssd set-up is left as it is" in output
+    assert "stays the one" not in output
+    assert person.runs_a_job("otto", campus.passwords["people"]) == 30002
+    assert lab.on("a", "getent passwd otto").endswith(":/bin/sh")
+    assert lab.on("b", "sudo sha256sum /etc/sssd/sssd.conf") == own
+    lab.on("b", "sudo mv /etc/sssd/sssd.conf.ours /etc/sssd/sssd.conf")
+
+
+def test_ad_a_nested_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
+    lab.on("dc", f"sudo ip address replace {campus.second_address}/32 dev lo")
+    lab.configure(directory=ad(campus))
+    lab.labslurm("install", "--yes", "-v")
+    assert person.runs_a_job("ada", campus.passwords["people"]) >= 200000
+    assert person.run("oscar", campus.passwords["people"]) is None
+    assert "No changes" in lab.labslurm("install")
+
+
+def test_ad_people_are_managed_with_an_administrators_password(lab, campus, person):
+    def as_admin(*arguments, then="", status=0):
+        typed = f"{campus.passwords['administrator']}\n{then}\n"
+        return lab.labslurm(*arguments, "--admin", "Administrator", typed=typed, status=status)
+
+    assert "too short" in as_admin("user", "add", "noor", then="abc", status=1)
+    assert "noor" not in lab.labslurm("user", "list")
+    assert "cannot log in until" in as_admin("user", "add", "noor", "--ssh-key", person.public_key, then="First-pw-11")
+    as_admin("group", "add", "robots")
+    as_admin("group", "add-member", "robots", "noor")
+    assert "robots" in lab.on("b", "id -Gn noor")
+    as_admin("group", "add-member", "GPU Users", "noor")
+    assert "complexity" in as_admin("user", "passwd", "noor", then="alllowercase", status=1)
+    as_admin("user", "passwd", "noor", then="Second-pw-22")
+    assert person.run("noor", "Second-pw-22", "whoami") == "noor"
+    assert person.run("noor", None, "whoami") == "noor"
+    as_admin("user", "lock", "noor")
+    assert person.run("noor", None) is None
+
+
+def test_ad_logins_work_with_the_first_server_dead(lab, campus, person):
+    lab.on("dc", f"sudo ip address del {campus.second_address}/32 dev lo")
+    # oscar has never logged in, so no cache can answer for him.
+    lab.on("dc", "sudo samba-tool group addmembers 'Vision Lab' oscar")
+    lab.on("control", "sudo sss_cache -E")
+    wait_until(lambda: person.run("oscar", campus.passwords["people"], "whoami"), pause=2)
+    person.runs_a_job("oscar", campus.passwords["people"])
+
+
+def test_no_secret_is_left_lying_about(lab, campus):
+    stored = lab.on("a", "sudo sed -n 's/^ldap_default_authtok = //p' /etc/sssd/sssd.conf")
+    secrets = ["R3ad {{", stored, campus.passwords["administrator"], "Second-pw-22", "First-pw-11", MIA, IVY]
+    assert len(stored) > 60
+    search = "sudo grep -rlsaFf - /etc /var/log /var/lib/labslurm /var/lib/sss /tmp /root /home /proc/[0-9]*/cmdline"
+    for host in HOSTS:
+        found = set(lab.on(host, search, typed="\n".join(secrets), status=None).split())
+        assert found - {"/var/lib/sss/db/config.ldb"} == {"/etc/sssd/sssd.conf"}
+        assert lab.on(host, "sudo stat -c %a /etc/sssd/sssd.conf /var/lib/sss/db/config.ldb").split() == ["600"] * 2
+    ours = [*Path.home().glob(".local/state/labslurm/logs/*"), *lab.folder.glob("*")]
+    for file in filter(Path.is_file, ours):
+        content = file.read_bytes()
+        assert [secret for secret in secrets if secret.encode() in content] == [], file
+
+
+def test_a_removed_node_loses_the_bind_password(lab, campus):
+    lab.labslurm("remove-node", "b", "--yes")
+    assert (
+        lab.on("b", "sudo find /etc/sssd /var/lib/sss/db /etc/ssh/sshd_config.d/labslurm* -type f 2>/dev/null; true")
+        == ""
+    )
+    lab.on("b", "id ada || grep pam_sss /etc/pam.d/common-auth", status=1)
