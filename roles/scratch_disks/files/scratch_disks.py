@@ -145,7 +145,9 @@ def make(path: str, serials: list[str]) -> None:
         if is_mounted(path) and all(path in disk["mounted_at"] for disk in disks() if disk["serial"] in serials):
             return
         work = {"path": path, "serials": serials, "array": str(uuid.uuid4()), "files": str(uuid.uuid4())}
-    line = f"UUID={work['files']} {path} ext4 defaults,noatime,nosuid,nodev,nofail 0 2\n"
+    # systemd gives up on a disk after 90 s, which a slow controller or a busy boot can exceed.
+    options = "defaults,noatime,nosuid,nodev,nofail,x-systemd.device-timeout=15min"
+    line = f"UUID={work['files']} {path} ext4 {options} 0 2\n"
     fstab = FSTAB.read_bytes() if FSTAB.exists() else b""
     if line.encode() not in fstab and is_taken(path):
         raise Refusal(f"{path} exists already, and is used as it is")

@@ -123,7 +123,11 @@ class Prover:
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
         if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
             return Proof(claim, tuple(names), "not tested", "busy with other jobs")
-        return _proof(claim, names, _failure(output) or judge(output.stdout))
+        failure = _failure(output)
+        if not failure and (failure := judge(output.stdout)):
+            # srun can exit with 0 although its task never started.
+            failure = "; ".join([failure, *(line for line in output.stderr.splitlines() if "error" in line)][:3])
+        return _proof(claim, names, failure)
 
     def _others_queue(self) -> bool:
         return any(name != JOB_NAME for name in self.controller.must("squeue", "-ah", "-o", "%j").splitlines())

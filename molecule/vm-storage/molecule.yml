@@ -1,0 +1,4 @@
+---
+ansible:
+  env:
+    SANDBOX_HOSTS: --host node:rtx3090,rtx3090 --vm control --vm node:BLANK1,BLANK2,USED3
