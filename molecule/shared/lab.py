@@ -9,10 +9,12 @@ from pathlib import Path
 
 import yaml
 
+from labslurm.sandbox import access, state
+
 PROGRAM = Path(sys.executable).with_name("labslurm")
 
 
-def wait_until(condition, seconds=120, pause=0.2):
+def wait_until(condition, seconds=120, pause=0.5):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -55,7 +57,13 @@ class Lab:
         return self.labslurm("sandbox", *arguments, program=PROGRAM, **options)
 
     def on(self, host, line, status=0, typed=""):
-        return self.sandbox("ssh", host, "--", line, status=status, typed=typed)
+        """What `labslurm sandbox ssh` runs, without starting Python for each of a scenario's hundreds of calls."""
+        sandbox = state.load(self.name)
+        argv = access.ssh_command(sandbox, sandbox.host(host), [line])
+        merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(argv, input=typed, text=True, timeout=1200, check=False, **merged)
+        assert status in (None, done.returncode), f"{host}: `{line}` gave {done.returncode}:\n{done.stdout}"
+        return done.stdout.strip()
 
     def hosts(self):
         return {host["name"]: host for host in json.loads(self.sandbox("list", "--json"))}
