@@ -60,7 +60,7 @@ def test_reboot_and_poweroff_work_from_inside(lab):
     lab.wait_until(lambda: len(now := lab.on("gpu", BOOT_ID, status=None)) == len(before) and now != before)
     lab.on("gpu", "sudo poweroff", status=None)
     lab.wait_until(lambda: lab.hosts()["gpu"]["power"] == "off")
-    assert "is off" in lab.on("gpu", "true", status=1)
+    assert "is off" in lab.run("ssh", "gpu", "--", "true", status=1)
     lab.run("start", "gpu")
 
 
