@@ -67,7 +67,7 @@ def changing(run: Run, command: str, ask_admin: AskAdmin | None) -> Iterator["Pe
     contact = make_contact(run, lock=command)
     record = contact.installed_record()
     source, controller = _installed(record), run.fleet[record.controller]
-    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: name != record.controller)
+    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.controller, name))
     local = run.fleet.each(hosts, _local_accounts)
     taken = {number for accounts in local.values() for number in (*accounts.uids.values(), *accounts.gids.values())}
     with connect_any(controller, _as_admin(controller, source, ask_admin)) as ldap:
