@@ -133,7 +133,8 @@ def test_an_idle_node_powers_off_and_is_no_fault(lab, bmcs):
     wait_until(lambda: is_asleep(lab, bmcs, "b"), pause=1)
     output = lab.labslurm("install")
     assert "No changes" in output
-    assert "Warning" not in output
+    [warning] = [line for line in output.splitlines() if line.startswith("Warning")]
+    assert "local users are missing" in warning  # `early`, who is on the controller alone
     assert (bmcs.is_on("a"), bmcs.is_on("b")) == (True, False)
 
 

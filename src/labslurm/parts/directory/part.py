@@ -138,9 +138,9 @@ class DirectoryPart(Part):
 
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         source = source_of(situation.record, "")
-        if source is None:
-            return list(check_local_users(run, situation, None, {}))
-        return merged(self._diagnose(run, situation, source))
+        found = self._diagnose(run, situation, source) if source else check_local_users(run, situation, None, {})
+        # doctor tells of these itself, host by host.
+        return merged(finding for finding in found if finding.id != "uid-differs")
 
     def _diagnose(self, run: Run, situation: Situation, source: Source) -> Iterator[Finding]:
         installed = {host: seen.conf for host, seen in own_hosts(situation).items() if seen.conf}
