@@ -43,7 +43,8 @@ def test_without_a_directory_unequal_users_are_named(lab):
 def test_managed_a_new_user_logs_in_and_runs_a_job(lab, person):
     lab.on("control", "sudo useradd -m lou && sudo chpasswd", typed=f"lou:{IVY}")
     for host in HOSTS:
-        lab.on(host, "echo PasswordAuthentication no | sudo tee /etc/ssh/sshd_config.d/site.conf; sudo systemctl reload ssh")
+        lab.on(host, "echo PasswordAuthentication no | sudo tee /etc/ssh/sshd_config.d/site.conf")
+        lab.on(host, "sudo systemctl reload ssh")
     lab.configure(directory=MANAGED)
     lab.labslurm("install")
     assert "too short" in lab.labslurm("user", "add", "mia", typed="short\n", status=2)
@@ -84,9 +85,7 @@ def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
 
 
 def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
-    lab.on(
-        "a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text()
-    )
+    lab.on("a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text())
     refusal = lab.labslurm("user", "import", status=1)
     assert "usermod -u 1600 bo" in refusal
     assert "-uid 1601 -exec chown -h 1600" in refusal
