@@ -84,6 +84,19 @@ def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
     wait_until(lambda: person.run("kai", given["kai"], job) == "kai cluster-users", 60, pause=2)
 
 
+def test_managed_an_outsider_is_refused(lab, person):
+    given = dict(csv.reader((lab.folder / "passwords.csv").read_text().splitlines()))
+    lab.labslurm("group", "add-member", "vision", "zoe")
+    lab.configure(directory={**MANAGED, "allow_groups": ["vision"]})
+    lab.labslurm("install", "--yes")
+    assert person.runs_a_job("zoe", given["zoe"]) > 1000
+    assert person.run("kai", given["kai"]) is None
+    assert person.run("mia", None) is None
+    lab.configure(directory=MANAGED)
+    lab.labslurm("install", "--yes")
+    assert person.run("kai", given["kai"], "whoami") == "kai"
+
+
 def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
     lab.on("a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text())
     refusal = lab.labslurm("user", "import", status=1)
