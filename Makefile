@@ -27,8 +27,8 @@ test-all: test other-scenarios
 other-scenarios: setup-sandbox
 	$(MAKE) --jobs=2 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
 
-# Emulated machines are too slow for CI.
-test-vm: setup-vm $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
+# Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
+test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
 
 scenario-%: setup-sandbox
 	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*

@@ -97,10 +97,21 @@ def test_a_second_run_changes_nothing(lab):
     assert "No changes" in lab.labslurm("install")
 
 
+def test_a_folder_comes_from_a_server_that_the_lab_already_has(lab):
+    export = "/srv/nas *(rw,no_subtree_check)"
+    lab.on("control", f"sudo install -d -o alice /srv/nas && echo '{export}' | sudo tee /etc/exports")
+    lab.on("control", "sudo exportfs -a")
+    data = {"path": "/data", "from": f"{lab.hosts()['control']['address']}:/srv/nas"}
+    lab.configure(**{**SETTINGS, "storage": {**SETTINGS["storage"], "shared": [{"path": "/home"}, data]}})
+    assert "passed     node: a job has /data mounted" in lab.labslurm("install", "--yes")
+    assert as_alice(lab, "srun --quiet sh -c 'echo result >/data/out'; cat /srv/nas/out") == "result"
+
+
 def test_turning_it_all_off_brings_back_the_homes_and_the_threads(lab):
     lab.configure()
     lab.labslurm("install", "--yes")
     assert lab.on("node", f"cat thesis.txt; {THREADS}").split() == ["thesis", "on", "2", "1:1:2"]
     assert lab.on("node", "ls /etc/ssh/sshd_config.d | grep local-keys; ls -d /home*") == "/home"
     assert lab.on("node", SCRATCH_DISKS).split() == ["BLANK1", "BLANK2"]
-    assert lab.on("control", "sudo exportfs -s") == ""
+    assert lab.on("node", "grep -w nfs4 /proc/mounts", status=1) == ""
+    assert [line.split()[0] for line in lab.on("control", "sudo exportfs -s").splitlines()] == ["/srv/nas"]
