@@ -1,12 +1,12 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-OTHER_SCENARIOS := $(filter-out first-install vm-%,$(SCENARIOS))
+OTHER_SCENARIOS := $(filter-out first-install slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: demo check test test-all test-vm other-scenarios setup-check setup-sandbox setup-vm
+.PHONY: demo check test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
@@ -26,6 +26,9 @@ test-all: test other-scenarios
 # Each has its own sandbox and spends much of its time waiting, so two run at once.
 other-scenarios: setup-sandbox
 	$(MAKE) --jobs=2 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
+
+# These need further compiles, or run for long.
+test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))
 
 # Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
 test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))

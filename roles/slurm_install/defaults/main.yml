@@ -1,2 +1,3 @@
 ---
 slurm_install_replace: false
+slurm_install_link: true

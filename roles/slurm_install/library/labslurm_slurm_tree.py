@@ -38,13 +38,15 @@ def link(target: Path, name: Path) -> None:
 
 def main() -> None:
     path = {"type": "path", "required": True}
-    module = AnsibleModule({"archive": path, "prefix": path}, supports_check_mode=True)
+    arguments = {"archive": path, "prefix": path, "link": {"type": "bool", "default": True}}
+    module = AnsibleModule(arguments, supports_check_mode=True)
     os.umask(0o022)
     archive, prefix = Path(module.params["archive"]), Path(module.params["prefix"])
     packed = archive.exists()
     if packed and not module.check_mode:
         unpack(module, archive, prefix)
-    links = {target: "/usr/local" / target.relative_to(prefix) for part in LINKED for target in prefix.glob(part)}
+    parts = LINKED if module.params["link"] else ()
+    links = {target: "/usr/local" / target.relative_to(prefix) for part in parts for target in prefix.glob(part)}
     wrong = {target: name for target, name in links.items() if not name.is_symlink() or name.readlink() != target}
     if not module.check_mode:
         for target, name in wrong.items():

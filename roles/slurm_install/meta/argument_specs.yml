@@ -4,9 +4,8 @@ argument_specs:
     short_description: Unpack a build of Slurm, and link its commands and manuals
     options:
       slurm_install_archive:
-        description: The packed build, on the machine that runs Ansible.
+        description: The packed build, on the machine that runs Ansible. Needed unless the prefix exists.
         type: path
-        required: true
       slurm_install_prefix:
         description: The prefix that it was built for.
         type: str
@@ -15,3 +14,7 @@ argument_specs:
         description: Unpack it again even if the prefix exists.
         type: bool
         default: false
+      slurm_install_link:
+        description: Link it into /usr/local. Without this, the Slurm that is in use stays so.
+        type: bool
+        default: true

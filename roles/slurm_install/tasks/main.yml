@@ -15,3 +15,4 @@
   labslurm_slurm_tree:
     archive: "{{ __slurm_install_packed }}"
     prefix: "{{ slurm_install_prefix }}"
+    link: "{{ slurm_install_link }}"

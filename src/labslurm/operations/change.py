@@ -61,7 +61,7 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             if _parts_act("begin", run, intent, proposal):
                 proposal = _plan_again(run, contact, intent, proposal)
             touched = _touched(proposal.plan)
-            if any(todo.step.stage == "prepare" for todo in proposal.plan.todos):
+            if proposal.plan.preparations:
                 prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
                 proposal = _plan_again(run, contact, intent, proposal)
             check_config(run.fleet[controller], proposal.target.record)

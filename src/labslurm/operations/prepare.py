@@ -41,7 +41,7 @@ def claim_hosts(run: Run, record: Record, facts: Mapping[str, HostFacts]) -> Non
 
 
 def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record, plan: Plan) -> None:
-    todos = [todo for todo in plan.todos if todo.step.stage == "prepare"]
+    todos = list(plan.preparations)
     if not todos:
         return
     controller = run.fleet[record.controller]
@@ -67,7 +67,13 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
         )
     hosts = {todo.step.host for todo in todos}
     with run.report.phase("Installing Slurm" if plan.compiles else "Preparing hosts", len(hosts)) as phase:
-        apply_todos(run, record, todos, phase.detail, extras)
+        apply_todos(run, record, [todo for todo in todos if todo.step.stage == "prepare"], phase.detail, extras)
+        unlinked: Work = {
+            todo.step.host: {todo.step.role: {**todo.step.variables, **extras(todo), "slurm_install_link": False}}
+            for todo in todos
+            if todo.step.stage != "prepare"
+        }
+        run_work(run, unlinked, phase.detail)
         phase.advance(len(hosts))
     platforms = {situation.facts[name].platform for name in hosts}
     for name in (build.source_sha256, *build.patch_sha256s, *map(build.archive, platforms)):

@@ -62,6 +62,11 @@ class Plan:
         return any(parts) or bool(self.admit or self.settings or self.turned_off)
 
     @property
+    def preparations(self) -> tuple[Todo, ...]:
+        """What can be done while jobs run. A build that is linked only at the switch is unpacked now."""
+        return tuple(todo for todo in self.todos if todo.step.stage == "prepare" or todo.step.role == "slurm_install")
+
+    @property
     def needs_yes(self) -> bool:
         """Whether it does more than add and restart."""
         return bool(self.drains or self.removed or self.turned_off)

@@ -87,6 +87,7 @@ def steps_for(
         for step in (
             _hosts_file(name, host, entries, record.hosts[name].address),
             *(replace(step, stage="prepare") for step in _preparing(name, record, host, more[name])),
+            _build(name, record, host, more[name]),
             *_firewall(name, record, host, more[name].ports),
             *_slurm(name, record, accepted.get(name)),
             *more[name].steps,
@@ -112,15 +113,21 @@ def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> I
     )
     if keeps_time(host):
         yield _time_sync(name, record, _time_keeper(host))
+
+
+def _build(name: str, record: Record, host: HostFacts, more: Additions) -> Step:
+    """Where another Slurm is in use, its commands stay until its daemons are about to be restarted."""
+    has_another = any(not path.startswith(f"{record.prefix}/") for path in host.slurm_programs)
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
     # A part that wraps one of them looks after it.
     programs = [path for path in programs if not any(path in step.watched for step in more.steps)]
     libraries = [f"{record.prefix}/{path}" for path in SERIES[record.chosen_build.series].required_files]
-    yield Step(
+    return Step(
         name,
         "slurm_install",
         {"slurm_install_prefix": record.prefix},
         watched=(*programs, *libraries),
+        stage="configure" if has_another else "prepare",
         needs_proof=True,
     )
 
