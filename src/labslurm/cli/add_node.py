@@ -17,7 +17,10 @@ def add_node(
     name: Annotated[str, typer.Argument(help="The new host's name in the inventory.")],
     address: AddressOption = None,
 ) -> None:
-    """Bring a host into the cluster as a compute node, and write it into the inventory."""
+    """Bring a host into the cluster as a compute node, and write it into the inventory.
+
+    Example: labslurm add-node gpu4 --address 192.0.2.14
+    """
     from labslurm.cli.summary import print_outcome
     from labslurm.operations.change import change
     from labslurm.operations.survey import make_contact

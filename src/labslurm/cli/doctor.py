@@ -12,7 +12,10 @@ from labslurm.facts.text import printable
 
 
 def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
-    """Say what is wrong, why, and what mends it. It changes nothing, and exits 1 on a fault."""
+    """Say what is wrong, why, and what mends it. It changes nothing, and exits 1 on a fault.
+
+    Example: labslurm doctor --inventory ~/lab/hosts.ini
+    """
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.reach import reach
 

@@ -24,7 +24,10 @@ def drain(
     wait_limit: WaitLimitOption = DEFAULT_WAIT,
     yes: NeedlessYes = False,
 ) -> None:
-    """Give nodes no new jobs. Those that are running go on."""
+    """Give nodes no new jobs. Those that are running go on.
+
+    Example: labslurm drain 'gpu[1-2]' --reason 'new fans' --wait
+    """
     from labslurm.operations.by_hand import drain_nodes
 
     with cluster.run("drain") as run:
@@ -41,7 +44,10 @@ def resume(
     verify_as: VerifyAsOption = None,
     yes: NeedlessYes = False,
 ) -> None:
-    """Test drained nodes with real jobs, and put them back in service."""
+    """Test drained nodes with real jobs, and put them back in service.
+
+    Example: labslurm resume 'gpu[1-2]'
+    """
     from labslurm.cli.summary import print_proofs
     from labslurm.operations.by_hand import resume_nodes
 

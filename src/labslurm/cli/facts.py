@@ -10,7 +10,10 @@ from labslurm.cli.output import results
 
 
 def facts(cluster: ClusterFlags, out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save them.")]) -> None:
-    """Save what the hosts say of their hardware, for `render` or a bug report. Users' processes are left out."""
+    """Save what the hosts say of their hardware, for `render` or a bug report. Users' processes are left out.
+
+    Example: labslurm facts --out facts
+    """
     from labslurm.checks.finding import refuse_faults
     from labslurm.operations.save_facts import save_facts
 

@@ -12,7 +12,10 @@ from labslurm.cli.output import messages, print_json, results
 
 
 def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
-    """List the generations of the cluster's configuration: when, who, and what changed."""
+    """List the generations of the cluster's configuration: when, who, and what changed.
+
+    Example: labslurm history
+    """
     from labslurm.operations.survey import make_contact
 
     with cluster.run("history") as run:
@@ -35,7 +38,10 @@ def rollback(
         int | None, typer.Argument(help="Its number in `history`.", show_default="the last with other settings")
     ] = None,
 ) -> None:
-    """Go back to earlier settings, with today's nodes and hardware."""
+    """Go back to earlier settings, with today's nodes and hardware.
+
+    Example: labslurm rollback 3
+    """
     from labslurm.cli.summary import print_outcome
     from labslurm.operations.change import change
     from labslurm.operations.rollback import choose_generation

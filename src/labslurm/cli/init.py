@@ -26,7 +26,11 @@ def init(
     jump: Annotated[str | None, typer.Option(metavar="[USER@]HOST[:PORT]", help="A jump host.")] = None,
     yes: TrustOption = False,
 ) -> None:
-    """Ask a few questions, write hosts.ini and labslurm.yml, and test SSH and sudo."""
+    """Ask a few questions, write hosts.ini and labslurm.yml, and test SSH and sudo.
+
+    Example: labslurm init
+    Example: labslurm init --controller head=192.0.2.10 --compute 'gpu[1-3]'
+    """
     from labslurm.checks.finding import Finding, refuse_faults
     from labslurm.render.starter import Answers, starter_config, starter_inventory
 

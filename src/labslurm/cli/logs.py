@@ -28,7 +28,11 @@ def logs(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the Slurm, munge, sssd and hook logs of the hosts, merged by time."""
+    """Show the Slurm, munge, sssd and hook logs of the hosts, merged by time.
+
+    Example: labslurm logs gpu2 --since 2h
+    Example: labslurm logs --job 1234
+    """
     from labslurm.operations import bundle as bundling
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.logs import Selection, parse_job, parse_since, read_logs

@@ -34,7 +34,7 @@ from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
 
 app = typer.Typer(
-    help="Turn a lab's own GPU servers into a Slurm cluster, and keep it right.",
+    help="Turn a lab's own GPU servers into a Slurm cluster, and keep it right.\n\nExample: labslurm init",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )

@@ -78,7 +78,11 @@ def user_add(
         Path | None, typer.Option(help="Make up the passwords that are not given, and write them to this new file.")
     ] = None,
 ) -> None:
-    """Add a user, or a whole class from a CSV file."""
+    """Add a user, or a whole class from a CSV file.
+
+    Example: labslurm user add alice --full-name 'Alice Ng' --ssh-key alice.pub
+    Example: labslurm user add --csv class.csv --passwords-to passwords.csv
+    """
     from labslurm.parts.directory import roster
 
     if (name is None) == (csv is None) or (csv and (full_name or ssh_key)):
@@ -124,7 +128,10 @@ def _made_up_passwords(users: list["NewUser"], path: Path | None) -> Iterator[li
 def user_import(
     cluster: ClusterFlags, names: Annotated[list[str] | None, typer.Argument(metavar="[USER...]")] = None
 ) -> None:
-    """Bring the hosts' local accounts into the managed directory, with their uids, passwords and SSH keys."""
+    """Bring the hosts' local accounts into the managed directory, with their uids, passwords and SSH keys.
+
+    Example: labslurm user import alice bob
+    """
     from labslurm.parts.directory.importing import import_users
 
     with _changing(cluster, "user import", None) as people:
@@ -133,7 +140,10 @@ def user_import(
 
 
 def user_passwd(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
-    """Set a user's password, from the prompt or stdin."""
+    """Set a user's password, from the prompt or stdin.
+
+    Example: labslurm user passwd alice
+    """
     with _changing(cluster, "user passwd", admin) as people:
         people.book.user(name)
         if not (password := _ask_password(f"New password for {name}: ", twice=True)):
@@ -143,21 +153,30 @@ def user_passwd(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
 
 
 def user_lock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
-    """Refuse a user's logins, by password and by key. Their files, jobs and open sessions stay."""
+    """Refuse a user's logins, by password and by key. Their files, jobs and open sessions stay.
+
+    Example: labslurm user lock alice
+    """
     with _changing(cluster, "user lock", admin) as people:
         people.set_locked(name, True)
     results.print(f"Locked {name}.")
 
 
 def user_unlock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
-    """Let a locked user log in again."""
+    """Let a locked user log in again.
+
+    Example: labslurm user unlock alice
+    """
     with _changing(cluster, "user unlock", admin) as people:
         people.set_locked(name, False)
     results.print(f"Unlocked {name}.")
 
 
 def user_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
-    """List the directory's users."""
+    """List the directory's users.
+
+    Example: labslurm user list
+    """
     from labslurm.parts.directory.people import listing
 
     with cluster.run("user-list") as run:
@@ -170,28 +189,40 @@ def user_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
 
 
 def group_add(cluster: ClusterFlags, admin: AdminFlag, group: GroupName) -> None:
-    """Add a group."""
+    """Add a group.
+
+    Example: labslurm group add vision
+    """
     with _changing(cluster, "group add", admin) as people:
         people.add_group(group)
     results.print(f"Added the group {group}.")
 
 
 def group_add_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, names: Names) -> None:
-    """Put users in a group."""
+    """Put users in a group.
+
+    Example: labslurm group add-member vision alice bob
+    """
     with _changing(cluster, "group add-member", admin) as people:
         people.set_members(group, names, True)
     results.print(f"Now in {group}: {', '.join(names)}.")
 
 
 def group_remove_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, names: Names) -> None:
-    """Take users out of a group."""
+    """Take users out of a group.
+
+    Example: labslurm group remove-member vision bob
+    """
     with _changing(cluster, "group remove-member", admin) as people:
         people.set_members(group, names, False)
     results.print(f"Taken out of {group}: {', '.join(names)}.")
 
 
 def group_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
-    """List the directory's groups and their members."""
+    """List the directory's groups and their members.
+
+    Example: labslurm group list
+    """
     from labslurm.parts.directory.people import listing
 
     with cluster.run("group-list") as run:
@@ -218,7 +249,9 @@ def register(app: typer.Typer) -> None:
         "group": (group_add, group_add_member, group_remove_member, group_list),
     }
     for noun, functions in commands.items():
-        verbs = typer.Typer(help=f"Manage the directory's {noun}s.", no_args_is_help=True)
+        verbs = typer.Typer(
+            help=f"Manage the directory's {noun}s.\n\nExample: labslurm {noun} list", no_args_is_help=True
+        )
         for function in functions:
             verbs.command(function.__name__.removeprefix(f"{noun}_").replace("_", "-"))(with_flags(function))
         app.add_typer(verbs, name=noun, rich_help_panel="People")

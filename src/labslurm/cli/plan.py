@@ -18,7 +18,10 @@ def plan(
     check: Annotated[bool, typer.Option("--check", help="Exit with 3 if there is work to do.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what `install` would do, and touch nothing."""
+    """Show what `install` would do, and touch nothing.
+
+    Example: labslurm plan --check
+    """
     from labslurm.checks.finding import refuse_faults
     from labslurm.cli.plan_view import plan_as_json, print_plan
     from labslurm.operations.change import preview

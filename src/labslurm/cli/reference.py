@@ -1,6 +1,6 @@
 """docs/commands.md, from the commands themselves: `python -m labslurm.cli.reference > docs/commands.md`."""
 
-import inspect
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +13,12 @@ _HEAD = """# Commands
 Results go to stdout and progress to stderr. [Installing](install.md#when-it-fails) lists the exit codes, and
 [Configuration](configuration.md) the keys of `labslurm.yml`.
 """
+_EXAMPLE = re.compile(r"^ *Example: (.+)$", re.MULTILINE)
+
+
+def examples(command: Any) -> list[str]:
+    """The lines of a command's docstring that begin with `Example: `."""
+    return _EXAMPLE.findall(command.help)
 
 
 def reference() -> str:
@@ -25,9 +31,10 @@ def reference() -> str:
         rows = _rows(command)
         taken = [group for group, flags in shared.items() if flags.items() <= rows.items()]
         own = {flag: meaning for flag, meaning in rows.items() if not any(flag in shared[group] for group in taken)}
-        summary = " ".join(inspect.cleandoc(command.help).split())
+        summary = " ".join(_EXAMPLE.sub("", command.help).split())
+        shown = "".join(f"{example}\n" for example in examples(command))
         takes = f" It takes the {' and '.join(taken)} flags." if taken else ""
-        text += [f"## `{name}`\n\n{summary}{takes}\n", *([_table(own)] if own else [])]
+        text += [f"## `{name}`\n\n{summary}{takes}\n\n```sh\n{shown}```\n", *([_table(own)] if own else [])]
     return "\n".join(text)
 
 

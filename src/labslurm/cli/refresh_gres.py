@@ -15,7 +15,10 @@ def refresh_gres(
     names: Annotated[list[str] | None, typer.Argument(help="The nodes to read again.", show_default="all")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Also clear a drain that a person set on them.")] = False,
 ) -> None:
-    """Read nodes' GPUs again after a swap, and put the new cards in service."""
+    """Read nodes' GPUs again after a swap, and put the new cards in service.
+
+    Example: labslurm refresh-gres gpu2
+    """
     from labslurm.cli.summary import print_outcome
     from labslurm.operations.change import change
     from labslurm.operations.survey import make_contact

@@ -14,7 +14,10 @@ from labslurm.errors import InputError
 def remove_node(
     cluster: ClusterFlags, flags: ChangeFlags, name: Annotated[str, typer.Argument(help="The host, alive or dead.")]
 ) -> None:
-    """Drain a node, wait for its jobs, take it out of the cluster and the inventory, and take its munge key."""
+    """Drain a node, wait for its jobs, take it out of the cluster and the inventory, and take its munge key.
+
+    Example: labslurm remove-node gpu4
+    """
     from labslurm.cli.summary import print_outcome
     from labslurm.operations.change import change
     from labslurm.operations.survey import make_contact

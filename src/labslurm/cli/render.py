@@ -15,7 +15,10 @@ def render(
     inventory: InventoryOption = DEFAULT_INVENTORY,
     config: ConfigOption = None,
 ) -> None:
-    """Write slurm.conf, gres.conf and cgroup.conf from saved facts. No host is contacted."""
+    """Write slurm.conf, gres.conf and cgroup.conf from saved facts. No host is contacted.
+
+    Example: labslurm render --facts facts --out rendered
+    """
     from labslurm.operations.render import render_saved_facts
     from labslurm.parts.registry import all_parts
     from labslurm.spec.load import load_spec

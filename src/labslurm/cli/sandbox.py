@@ -12,7 +12,8 @@ from labslurm.cli.output import messages, results
 from labslurm.errors import LabslurmError
 
 app = typer.Typer(
-    help="Throwaway Debian hosts with simulated GPUs on this machine, for trying labslurm or rehearsing a change.",
+    help="Throwaway Debian hosts with simulated GPUs on this machine, for trying labslurm or rehearsing a change."
+    "\n\nExample: sudo labslurm sandbox up",
     no_args_is_help=True,
 )
 
@@ -55,7 +56,10 @@ def up(
         typer.Option(metavar="HOST[:SERIAL,...]", help="Make that host a virtual machine, with these blank disks."),
     ] = None,
 ) -> None:
-    """Boot a controller and compute hosts, and print the path of their hosts.ini."""
+    """Boot a controller and compute hosts, and print the path of their hosts.ini.
+
+    Example: sudo labslurm sandbox up --host gpu1:rtx4090,t4 --host cpu1
+    """
     from labslurm.sandbox import lifecycle
 
     chosen = release.value if release else None
@@ -68,7 +72,10 @@ def down(
     name: Name = DEFAULT_NAME,
     purge: Annotated[bool, typer.Option("--purge", help="Remove the cached images and packages too.")] = False,
 ) -> None:
-    """Remove the sandbox, with its hosts' disks."""
+    """Remove the sandbox, with its hosts' disks.
+
+    Example: sudo labslurm sandbox down
+    """
     from labslurm.sandbox import lifecycle
 
     lifecycle.down(name, purge)
@@ -77,7 +84,10 @@ def down(
 
 @app.command()
 def inventory(name: Name = DEFAULT_NAME) -> None:
-    """Print the path of the sandbox's hosts.ini."""
+    """Print the path of the sandbox's hosts.ini.
+
+    Example: labslurm sandbox inventory
+    """
     from labslurm.sandbox import state
 
     results.print(str(state.load(name).inventory))
@@ -87,7 +97,10 @@ def inventory(name: Name = DEFAULT_NAME) -> None:
 def list_hosts(
     name: Name = DEFAULT_NAME, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Show the hosts with their addresses, power states and cards."""
+    """Show the hosts with their addresses, power states and cards.
+
+    Example: labslurm sandbox list
+    """
     from dataclasses import asdict
 
     from rich.table import Table
@@ -124,7 +137,10 @@ def ssh(
     host: Annotated[str | None, typer.Argument(metavar="HOST", show_default="control")] = None,
     name: Name = DEFAULT_NAME,
 ) -> None:
-    """Log in to a host, or run the command given after `--` there and pass on its exit code."""
+    """Log in to a host, or run the command given after `--` there and pass on its exit code.
+
+    Example: labslurm sandbox ssh compute0 -- nvidia-smi -L
+    """
     from labslurm.sandbox import access, power, state, system
 
     system.require_tools("ssh")
@@ -137,7 +153,10 @@ def ssh(
 
 @app.command()
 def add(host: Annotated[str, typer.Argument(metavar=HOST_WITH_CARDS)], name: Name = DEFAULT_NAME) -> None:
-    """Boot one more host, left out of hosts.ini, and print its address."""
+    """Boot one more host, left out of hosts.ini, and print its address.
+
+    Example: sudo labslurm sandbox add compute3:rtx4090
+    """
     from labslurm.sandbox import lifecycle
 
     results.print(lifecycle.add(name, host))
@@ -145,7 +164,10 @@ def add(host: Annotated[str, typer.Argument(metavar=HOST_WITH_CARDS)], name: Nam
 
 @app.command()
 def stop(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
-    """Shut hosts down. Their disks stay."""
+    """Shut hosts down. Their disks stay.
+
+    Example: sudo labslurm sandbox stop compute1
+    """
     from labslurm.sandbox import lifecycle
 
     lifecycle.switch(name, hosts, off=True, on=False)
@@ -153,7 +175,10 @@ def stop(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
 
 @app.command()
 def start(hosts: HostNames, name: Name = DEFAULT_NAME) -> None:
-    """Turn hosts on, and wait until SSH answers."""
+    """Turn hosts on, and wait until SSH answers.
+
+    Example: sudo labslurm sandbox start compute1
+    """
     from labslurm.sandbox import lifecycle
 
     lifecycle.switch(name, hosts, off=False, on=True)
@@ -164,7 +189,10 @@ def reboot(
     hosts: Annotated[list[str] | None, typer.Argument(metavar="HOST...", show_default="all")] = None,
     name: Name = DEFAULT_NAME,
 ) -> None:
-    """Reboot hosts, and wait until SSH answers."""
+    """Reboot hosts, and wait until SSH answers.
+
+    Example: sudo labslurm sandbox reboot control
+    """
     from labslurm.sandbox import lifecycle
 
     lifecycle.switch(name, hosts or (), off=True, on=True)
@@ -177,7 +205,10 @@ def set_gpus(
     minors: Annotated[str | None, typer.Option(metavar="N,N...", help="The cards' minor numbers.")] = None,
     name: Name = DEFAULT_NAME,
 ) -> None:
-    """Set a host's cards. A slot whose model stays the same keeps its UUID."""
+    """Set a host's cards. A slot whose model stays the same keeps its UUID.
+
+    Example: sudo labslurm sandbox gpus compute0 rtx3090 rtx4090
+    """
     from labslurm.sandbox import cards, gpus
 
     gpus.set_cards(name, host, cards.parse_models(models), None if minors is None else cards.parse_minors(minors))
@@ -185,7 +216,10 @@ def set_gpus(
 
 @app.command("break")
 def break_driver(host: HostName, fault: Fault, name: Name = DEFAULT_NAME) -> None:
-    """Make a host's GPU driver fail in one of the ways that real ones do."""
+    """Make a host's GPU driver fail in one of the ways that real ones do.
+
+    Example: sudo labslurm sandbox break compute0 mismatch
+    """
     from labslurm.sandbox import gpus
 
     gpus.set_fault(name, host, fault.value)
@@ -193,7 +227,10 @@ def break_driver(host: HostName, fault: Fault, name: Name = DEFAULT_NAME) -> Non
 
 @app.command()
 def mend(host: HostName, name: Name = DEFAULT_NAME) -> None:
-    """Undo `break`."""
+    """Undo `break`.
+
+    Example: sudo labslurm sandbox mend compute0
+    """
     from labslurm.sandbox import gpus
 
     gpus.set_fault(name, host, None)
@@ -201,7 +238,10 @@ def mend(host: HostName, name: Name = DEFAULT_NAME) -> None:
 
 @app.command()
 def gpu_process(host: HostName, pid: int, name: Name = DEFAULT_NAME) -> None:
-    """Make nvidia-smi list one of a host's processes on the first card, for as long as it lives."""
+    """Make nvidia-smi list one of a host's processes on the first card, for as long as it lives.
+
+    Example: sudo labslurm sandbox gpu-process compute0 1234
+    """
     from labslurm.sandbox import gpus
 
     gpus.add_process(name, host, pid)

@@ -16,7 +16,10 @@ def ssh(
     cluster: ClusterFlags,
     host: Annotated[str | None, typer.Argument(metavar="[HOST] [-- COMMAND]", show_default="the login host")] = None,
 ) -> None:
-    """Log in with the inventory's settings, or run the command after `--` and pass on its exit code."""
+    """Log in with the inventory's settings, or run the command after `--` and pass on its exit code.
+
+    Example: labslurm ssh gpu2 -- nvidia-smi -L
+    """
     from labslurm.remote.openssh import ssh_command, ssh_environment
 
     inventory = cluster.load().inventory

@@ -16,7 +16,10 @@ PrometheusOption = Annotated[
 
 
 def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: PrometheusOption = False) -> None:
-    """Show the nodes, what is in use and the queue."""
+    """Show the nodes, what is in use and the queue.
+
+    Example: labslurm status --json
+    """
     from labslurm.cli.status_view import print_status, prometheus_text
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.reach import reach

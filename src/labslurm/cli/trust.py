@@ -24,7 +24,11 @@ def trust(
     address: AddressOption = None,
     yes: TrustOption = False,
 ) -> None:
-    """Show and record the hosts' SSH keys. With -k, also install your public key on them."""
+    """Show and record the hosts' SSH keys. With -k, also install your public key on them.
+
+    Example: labslurm trust --ask-pass
+    Example: labslurm trust gpu4 --address 192.0.2.14
+    """
     from labslurm.checks.finding import refuse_faults
     from labslurm.spec.inventory_edit import with_host
     from labslurm.spec.load import read_inventory_text

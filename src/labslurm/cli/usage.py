@@ -26,7 +26,10 @@ def usage(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
 ) -> None:
-    """Show GPU-hours and CPU-hours by user, GPU type and period."""
+    """Show GPU-hours and CPU-hours by user, GPU type and period.
+
+    Example: labslurm usage --by month,user --since 2025-01-01
+    """
     from labslurm.parts.accounting.history import read_allocations
     from labslurm.parts.accounting.usage import add_up, parse_days, parse_groupings
 

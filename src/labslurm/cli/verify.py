@@ -8,7 +8,10 @@ from labslurm.cli.output import print_json
 
 
 def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: JsonOption = False) -> None:
-    """Prove the cluster with real jobs, run by an ordinary user."""
+    """Prove the cluster with real jobs, run by an ordinary user.
+
+    Example: labslurm verify --as alice
+    """
     from labslurm.checks.proofs import require_passed
     from labslurm.cli.summary import print_proofs
     from labslurm.operations import verify as operation
