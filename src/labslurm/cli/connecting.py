@@ -37,7 +37,7 @@ class ClusterFlags:
         list[Path] | None, _flag("--vault-password-file", help="Read the vault's password from this file.")
     ] = None
     forks: Annotated[int, _flag("--forks", "-f", min=1, help="How many hosts to work on at once.")] = 25
-    verbose: Annotated[bool, _flag("--verbose", "-v", help="Show Ansible's own output.")] = False
+    verbose: Annotated[bool, _flag("--verbose", "-v", help="Show each command, and Ansible's own output.")] = False
 
     @functools.cached_property
     def access(self) -> "Access":
@@ -66,11 +66,13 @@ class ClusterFlags:
         from labslurm.remote.log import RunLog
 
         spec = spec or self.load()
-        log = RunLog(command)
-        with Fleet(log, self.forks) as fleet:
+        log = RunLog(command, Terminal(verbose=self.verbose).verbose)
+        terminal = Terminal(yes, self.verbose, log.write)
+        with Fleet(log, self.forks, terminal.note) as fleet:
             try:
-                yield Run(spec, fleet, Terminal(yes, self.verbose), all_parts())
+                yield Run(spec, fleet, terminal, all_parts())
             except LabslurmError as error:
+                fleet.explain(error)
                 log.write("\n".join((error.cause, *error.evidence)))
                 error.log = log.path
                 raise

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from rich.live import Live
@@ -43,8 +43,8 @@ class PhaseLine:
 
 
 class Terminal:
-    def __init__(self, yes: bool = False, verbose: bool = False) -> None:
-        self._yes, self._verbose = yes, verbose
+    def __init__(self, yes: bool = False, verbose: bool = False, log: Callable[[str], None] = lambda _: None) -> None:
+        self._yes, self._verbose, self._log = yes, verbose, log
         self._live = messages.is_terminal and not messages.is_dumb_terminal and not os.environ.get("NO_COLOR")
 
     @contextmanager
@@ -52,6 +52,8 @@ class Terminal:
         line = PhaseLine(title, hosts, self._live)
         mark = Text("FAIL", "red")
         try:
+            self._log(f"begin {title}")
+            self.verbose(f"begin {title}")
             with Live(line, console=messages, transient=True, refresh_per_second=8) if self._live else nullcontext():
                 yield line
             mark = Text("ok  ", "green")
@@ -59,6 +61,7 @@ class Terminal:
             mark = Text("stop", "yellow")
             raise
         finally:
+            self._log(f"{mark} {line.summary()}")
             messages.print(mark, line.summary())
 
     def note(self, text: str) -> None:

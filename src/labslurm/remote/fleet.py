@@ -23,6 +23,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 HEARTBEAT_SECONDS = 5
 TIDY_SECONDS = 330
+LOCK_SECONDS = 8
+# Where a run writes, and the room below which a disk counts as full.
+WRITTEN = (
+    "/etc/slurm",
+    "/etc",
+    "/opt",
+    "/usr/local",
+    "/var/lib/labslurm",
+    "/var/spool",
+    "/var/cache",
+    "/var/tmp",
+    "/var/log",
+    "/run",
+)
+FULL_BYTES = 5 * 2**20
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
@@ -37,8 +52,8 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: 
 class Fleet:
     """Sessions by the name that Slurm knows a host by, or by its inventory name until that is known."""
 
-    def __init__(self, log: RunLog, forks: int) -> None:
-        self.log, self.forks = log, forks
+    def __init__(self, log: RunLog, forks: int, note: Callable[[str], None] = lambda _: None) -> None:
+        self.log, self.forks, self._note = log, forks, note
         self.run_id = secrets.token_hex(8)
         self.sessions: dict[str, Session] = {}
         self.failures: dict[str, ConnectError] = {}
@@ -75,7 +90,8 @@ class Fleet:
         """A run that has lost the lock does nothing more."""
         if self.stopped():
             raise LabslurmError(
-                "the connection to the controller was lost, and the lock with it", "Run the same command again."
+                "the connection to the controller was lost, and the lock with it",
+                "Once it is back, run the same command again.",
             )
 
     def stopped(self) -> bool:
@@ -107,14 +123,51 @@ class Fleet:
         self.sessions[new].name = new
 
     def lock(self, controller: str, path: str, holder: str) -> None:
-        # A run that has just died may still be tidying up.
-        other = self[controller].call("lock", path=path, holder=holder, patience=8)
-        if other is not None:
-            raise LabslurmError(
-                f"{controller}: the cluster is being changed by {other}",
-                "Wait for that run to end. The lock of a run that has died frees itself within a minute.",
-            )
+        """The controller's lock is the cluster's. The others' show that no earlier run is still at work there."""
+
+        def lock_if_there(session: Session) -> None:
+            with contextlib.suppress(ConnectError):
+                self._take_lock(session, path, holder)
+
+        self._take_lock(self[controller], path, holder)
         self._lock_holder = self[controller]
+        self.each(self.sessions.keys() - {controller}, lock_if_there)
+
+    def _take_lock(self, session: Session, path: str, holder: str) -> None:
+        deadline, told = time.monotonic() + TIDY_SECONDS, False
+        while other := session.call("lock", path=path, holder=holder, patience=LOCK_SECONDS):
+            if other["alive"]:
+                raise LabslurmError(
+                    f"{session.name}: the cluster is being changed by {other['holder']}", "Wait for that run to end."
+                )
+            if time.monotonic() > deadline:
+                raise LabslurmError(
+                    f"{session.name}: the run of {other['holder']} was cut off, but is there after {TIDY_SECONDS} s",
+                    f"Look on it for a hung mount or disk. The last line of {path} is the process that waits.",
+                )
+            if not told:
+                self._note(f"{session.name}: waiting for the run of {other['holder']}, which was cut off, to tidy up")
+                told = True
+
+    def explain(self, error: LabslurmError) -> None:
+        """Add the troubles that make any step fail, and that its own words may not name."""
+
+        def troubles(session: Session) -> list[str]:
+            try:
+                free = session.call("free_bytes", 40, folders=WRITTEN)
+            except LabslurmError as silence:
+                return [silence.cause]
+            hung = [folder for folder, room in free.items() if room is None]
+            full = [folder for folder, room in free.items() if room is not None and room < FULL_BYTES]
+            found = (("a mount or disk hangs at", hung), ("the disk is full at", full))
+            return [f"{session.name}: {what} {', '.join(folders)}" for what, folders in found if folders]
+
+        if self._lock_holder:
+            said = "\n".join((error.cause, *error.evidence))
+            lines = [
+                line for found in in_parallel(troubles, list(self.sessions.values()), self.forks) for line in found
+            ]
+            error.evidence += tuple(line for line in lines if line not in said)[:10]
 
     def each(self, names: Iterable[str], work: Callable[[Session], Result]) -> dict[str, Result]:
         names = list(names)

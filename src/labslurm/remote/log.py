@@ -1,15 +1,18 @@
 """The full log of a run, on the administrator's machine."""
 
+import contextlib
 import os
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 KEEP_DAYS = 30
 
 
 class RunLog:
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, echo: Callable[[str], None] = lambda _: None) -> None:
+        self._echo = echo
         folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "labslurm/logs"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for old in folder.glob("*.log"):
@@ -20,5 +23,15 @@ class RunLog:
         self._writing = threading.Lock()
 
     def write(self, text: str) -> None:
-        with self._writing, self.path.open("a", encoding="utf-8", errors="replace") as file:
+        # A full disk here must not stop a run halfway through its restarts.
+        with (
+            self._writing,
+            contextlib.suppress(OSError),
+            self.path.open("a", encoding="utf-8", errors="replace") as file,
+        ):
             file.write(f"{time.strftime('%H:%M:%S')} {text.strip()}\n")
+
+    def trace(self, text: str) -> None:
+        """Log a step of the run, which -v shows too."""
+        self.write(text)
+        self._echo(text.strip())

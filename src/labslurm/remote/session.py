@@ -9,7 +9,7 @@ import shlex
 import subprocess
 import threading
 from concurrent.futures import Future
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -20,9 +20,11 @@ from labslurm.remote.openssh import ConnectError, explain_failure, ssh_command, 
 from labslurm.spec.model import Connection
 
 READY = "labslurm-ready"
+GOODBYE = b'{"gone": true}\n'
 SUDO_PROMPT = "labslurm-sudo-prompt"
 LOGIN_SECONDS = 45
 ANSWER_SECONDS = 120
+ANSWER_LIMIT = 512 * 2**20
 # One line without quotes or exclamation marks, so that it passes through any login shell.
 BOOTSTRAP = f'import sys,json;print("\\n{READY}",flush=True);exec(json.loads(sys.stdin.buffer.readline()))'
 LOADER = """
@@ -36,7 +38,7 @@ for name, source in {sources!r}:
     setattr(package, name, module)
 package.serve.serve({marker!r})
 """
-VISITOR_MODULES = ("commands", "files", "network", "probe", "sources", "leaving", "serve")
+VISITOR_MODULES = ("commands", "files", "disks", "network", "probe", "sources", "lock", "leaving", "serve")
 
 
 @cache
@@ -88,7 +90,9 @@ class Session:
         except TimeoutError:
             self._process.kill()
             raise ConnectError(
-                "login", "the login hangs", "Look on it for a hung mount, or a shell profile that waits for input."
+                "login",
+                f"the login has hung for {connection.timeout + LOGIN_SECONDS} s",
+                "Look on it for a hung mount, such as the SSH account's home, or a shell profile that waits for input.",
             ) from None
         self.python: str = hello["python"]
         self.hostname: str = hello["hostname"].partition(".")[0]
@@ -99,12 +103,12 @@ class Session:
         number = next(self._ids)
         future = self._waiting[number] = Future()
         if not self.alive:
-            raise self._lost()
+            raise self.lost()
         self._send(json.dumps({"id": number, "action": action, "arguments": arguments}).encode() + b"\n")
         try:
             answer = future.result(seconds)
         except ConnectError:
-            raise self._lost() from None
+            raise self.lost() from None
         except TimeoutError:
             raise LabslurmError(
                 f"{self.name}: no answer to `{action}` in {seconds:.0f} s", "Look on it for a hung mount or disk."
@@ -115,7 +119,7 @@ class Session:
 
     def run(self, *argv: str, timeout: float = 30, stdin: str = "", user: str | None = None) -> Output:
         output = Output(**self.call("run", timeout + 30, argv=argv, timeout=timeout, stdin=stdin, user=user))
-        self._log.write(f"{self.name}$ {shlex.join(argv)} -> {output.code}\n{output.stderr}")
+        self._log.trace(f"{self.name}$ {shlex.join(argv)} -> {output.code}\n{output.stderr}")
         return output
 
     def must(self, *argv: str, timeout: float = 30) -> str:
@@ -152,8 +156,10 @@ class Session:
         except subprocess.TimeoutExpired:
             self._process.kill()
 
-    def _lost(self) -> ConnectError:
-        return ConnectError("unreachable", f"{self.name}: the connection was lost", "Run the same command again.")
+    def lost(self) -> ConnectError:
+        return ConnectError(
+            "unreachable", f"{self.name}: the connection was lost", "Once it is back, run the same command again."
+        )
 
     def _send(self, data: bytes) -> None:
         # A broken pipe is reported by the reader, which sees the connection end.
@@ -177,9 +183,14 @@ class Session:
     def _read_answers(self, run_marker: str) -> None:
         with cast(IO[bytes], self._process.stdout) as stream:
             # Whatever a shell profile prints comes before the ready line, and is passed over.
-            if any(line.strip() == READY.encode() for line in stream):
+            if any(line.strip() == READY.encode() for line in iter(partial(stream.readline, 2**16), b"")):
                 self._send(_visitor(run_marker))
-            for line in stream:
+            for line in iter(partial(stream.readline, ANSWER_LIMIT), b""):
+                if line == GOODBYE or len(line) == ANSWER_LIMIT:
+                    # A local one is root's, and ends by itself.
+                    with contextlib.suppress(PermissionError):
+                        self._process.terminate()
+                    break
                 with contextlib.suppress(ValueError, KeyError, TypeError):
                     answer = json.loads(line)
                     self._waiting.pop(answer["id"]).set_result(answer)

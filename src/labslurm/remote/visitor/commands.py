@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import pwd
+import selectors
 import signal
 import subprocess
 import tempfile
+import time
 from typing import Any
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -48,21 +50,49 @@ def run(
     except OSError as error:
         return {"code": 127, "stdout": "", "stderr": f"{argv[0]}: {error.strerror}"}
     running.add(process.pid)
+    stdout, stderr = bytearray(), bytearray()
     code = None
     try:
-        stdout, stderr = process.communicate(stdin.encode(), timeout)
-        code = process.returncode
-    except subprocess.TimeoutExpired as expired:
-        # No wait after the kill: a process stuck in a driver or on a mount never ends.
-        end_group(process.pid)
-        stdout, stderr = expired.stdout or b"", expired.stderr or b""
+        code = _converse(process, stdin.encode(), stdout, stderr, time.monotonic() + timeout)
+    except OverflowError:
+        return {"code": 1, "stdout": "", "stderr": f"{argv[0]}: printed more than {OUTPUT_LIMIT >> 20} MiB"}
     finally:
+        if code is None:
+            # No wait after the kill: a process stuck in a driver or on a mount never ends.
+            end_group(process.pid)
         running.discard(process.pid)
-    return {
-        "code": code,
-        "stdout": stdout[:OUTPUT_LIMIT].decode(errors="replace"),
-        "stderr": stderr[:OUTPUT_LIMIT].decode(errors="replace"),
-    }
+    return {"code": code, "stdout": stdout.decode(errors="replace"), "stderr": stderr.decode(errors="replace")}
+
+
+def _converse(process: Any, typed: bytes, stdout: bytearray, stderr: bytearray, deadline: float) -> int | None:
+    """Like Popen.communicate, which would gather an endless output until the time is up."""
+    unsent = memoryview(typed)
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.PollSelector() as pipes, process.stdin, process.stdout, process.stderr:
+        pipes.register(process.stdin, selectors.EVENT_WRITE)
+        pipes.register(process.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(process.stderr, selectors.EVENT_READ, stderr)
+        while pipes.get_map():
+            if time.monotonic() >= deadline:
+                return None
+            for pipe, _ in pipes.select(deadline - time.monotonic()):
+                if pipe.data is None:
+                    try:
+                        unsent = unsent[os.write(pipe.fd, unsent) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        pipes.unregister(process.stdin)
+                        process.stdin.close()
+                elif chunk := os.read(pipe.fd, 2**16):
+                    pipe.data.extend(chunk)
+                    if len(pipe.data) > OUTPUT_LIMIT:
+                        raise OverflowError
+                else:
+                    pipes.unregister(pipe.fileobj)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        return int(process.wait(max(0, deadline - time.monotonic())))
+    return None
 
 
 def run_beside(files: dict[str, str], argv: list[str], paths: dict[str, str]) -> dict[str, Any]:

@@ -9,13 +9,18 @@ import os
 import stat
 from typing import Any
 
+from .commands import OUTPUT_LIMIT
+
 
 def text(path: str) -> str | None:
     try:
         with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
-            return file.read()
+            content = file.read(OUTPUT_LIMIT + 1)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ProcessLookupError):
         return None
+    if len(content) > OUTPUT_LIMIT:
+        raise ValueError(f"{path} is larger than {OUTPUT_LIMIT >> 20} MiB")
+    return content
 
 
 def read(path: str) -> str | None:
@@ -37,6 +42,8 @@ def write(path: str, content: str) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
     finally:
         remove([partial])
     descriptor = os.open(folder, os.O_RDONLY)

@@ -1,9 +1,8 @@
-"""The lock, and what happens when the connection ends, however it ends."""
+"""What happens when the connection ends, however it ends."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import glob
 import os
 import signal
@@ -12,24 +11,6 @@ import time
 from . import commands, files
 
 _promised: dict[str, list[list[str]]] = {}
-
-
-def lock(path: str, holder: str, patience: float) -> str | None:
-    """Take the lock until this process ends, or return who holds it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                os.close(descriptor)
-                return files.text(path) or "another run"
-            time.sleep(0.1)
-        else:
-            os.ftruncate(descriptor, 0)
-            os.write(descriptor, holder.encode())
-            return None
 
 
 def promise(name: str, argvs: list[list[str]]) -> None:

@@ -12,7 +12,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import commands, files, network
+from . import commands, disks, files, network
 
 DRIVER_SECONDS = 30
 
@@ -26,6 +26,7 @@ def probe(
     stamps: str,
     gpus: bool,
 ) -> dict[str, Any]:
+    free_bytes = disks.answering(folders)
     wanted = {
         "fqdn": (["hostname", "--fqdn"], 3),
         "passwd": (["getent", "passwd", *accounts], 20),
@@ -46,7 +47,7 @@ def probe(
             "pci": _pci_devices(),
             "texts": {path: files.text(path) for path in texts},
             "programs": _find_programs(programs),
-            "free_bytes": {folder: _free_bytes(folder) for folder in folders},
+            "free_bytes": free_bytes,
             "units": _unit_states(units),
             "stamped": [os.path.basename(path) for path in glob.glob(stamps + "/*")],
             "job_steps": _job_steps(),
@@ -104,9 +105,3 @@ def _pci_devices() -> list[dict[str, str | None]]:
 def _find_programs(names: list[str]) -> list[str]:
     candidates = [os.path.join(folder, name) for folder in commands.PATH.split(":") for name in names]
     return sorted({os.path.realpath(path) for path in candidates if os.path.exists(path)})
-
-
-def _free_bytes(folder: str) -> int:
-    while not os.path.exists(folder):
-        folder = os.path.dirname(folder)
-    return shutil.disk_usage(folder).free

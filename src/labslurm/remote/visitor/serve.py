@@ -13,16 +13,17 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from . import commands, files, leaving, network, probe, sources
+from . import commands, disks, files, leaving, lock, network, probe, sources
 
 SILENCE_SECONDS = 60
 ACTIONS: dict[str, Callable[..., Any]] = {
     "apt_source": sources.apt_source,
     "download": sources.download,
     "fingerprints": files.fingerprints,
+    "free_bytes": disks.free_bytes,
     "knock": network.knock,
     "listen": network.listen,
-    "lock": leaving.lock,
+    "lock": lock.take,
     "now": time.time,
     "observe": probe.observe,
     "probe": probe.probe,
@@ -47,8 +48,20 @@ def serve(run_marker: str) -> None:
             if line:
                 threading.Thread(target=_answer, args=(json.loads(line),), daemon=True).start()
     finally:
-        leaving.leave(run_marker)
-        os._exit(0)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        try:
+            leaving.leave(run_marker)
+            lock.release()
+            _say_goodbye()
+        finally:
+            os._exit(0)
+
+
+def _say_goodbye() -> None:
+    """So that the run need not wait for whatever else holds the connection open. A dead one may take no more."""
+    goodbye = threading.Thread(target=_send, args=({"gone": True},), daemon=True)
+    goodbye.start()
+    goodbye.join(1)
 
 
 def _lines() -> Iterator[bytes]:
@@ -57,6 +70,7 @@ def _lines() -> Iterator[bytes]:
         chunk = os.read(0, 2**20)
         if not chunk:
             return
+        lock.touch()
         *complete, rest = chunk.split(b"\n")
         for end in complete:
             yield b"".join([*pending, end])
@@ -74,5 +88,6 @@ def _answer(request: dict[str, Any]) -> None:
 
 def _send(message: dict[str, Any]) -> None:
     with _sending, contextlib.suppress(OSError):
-        sys.stdout.write(json.dumps(message) + "\n")
+        # On a line of its own, whatever a shell profile has left running and printing.
+        sys.stdout.write("\n" + json.dumps(message) + "\n")
         sys.stdout.flush()
