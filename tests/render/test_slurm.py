@@ -54,3 +54,27 @@ def test_partition_lines(made):
         "PartitionName=p Nodes=n Default=YES AllowGroups=a,b MaxTime=12:00:00 PriorityTier=5 defmempercpu=100",
         'PartitionName=none Nodes="" MaxTime=INFINITE',
     ]
+
+
+def test_cgroup_keys_replace_remove_and_add_to_ours(made):
+    cgroup = {"constrainramspace": "no", "ConstrainSwapSpace": None, "MemorySwappiness": 0}
+    text = made.files([made.member("a")], slurm={"cgroup": cgroup})["cgroup.conf"]
+    keys = ["ConstrainCores=yes", "ConstrainRAMSpace=NO", "ConstrainDevices=yes", "AllowedSwapSpace=0"]
+    assert [line for line in text.splitlines() if "=" in line] == [*keys, "MemorySwappiness=0"]
+
+
+def test_a_node_has_its_own_keys_and_gpu_types(made):
+    members = [made.member(name, cards=["Tesla T4"]) for name in "ab"]
+    nodes = {"a": {"settings": {"Weight": 5}, "gpu_types": {"t4": "Tesla-T4"}}}
+    text = made.files(members, nodes=nodes, gpu_types={"Tesla T4": "small"})["slurm.conf"]
+    assert [line.partition("Gres=")[2] for line in text.splitlines() if line.startswith("NodeName")] == [
+        "gpu:Tesla-T4:1 Weight=5",
+        "gpu:small:1",
+    ]
+
+
+def test_settings_that_leave_gpus_open_are_told_of(made):
+    members = [made.member("a", cards=["Tesla T4"])]
+    for slurm in ({"settings": {"TaskPlugin": None}}, {"cgroup": {"ConstrainDevices": False}}):
+        assert "a job can open GPUs that it was not given" in made.cluster(members, slurm=slurm).warnings[0]
+    assert made.cluster(members, slurm={"settings": {"TaskPlugin": "cgroup"}}).warnings == ()

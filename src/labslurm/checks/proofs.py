@@ -22,6 +22,7 @@ done
 [ -z "$SLURM_STEP_GPUS" ] || timeout 30 nvidia-smi -q -x | grep -e '<uuid>' -e '^[^[:space:]<]'
 true
 """
+GIVEN_CARDS_JOB = 'echo "given $CUDA_VISIBLE_DEVICES"; timeout 30 nvidia-smi -q -x | grep "<uuid>"; true'
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ def judge_cards(node: Node, gpu_type: str | None, count: int, output: str) -> st
         said = [line for line in output.splitlines() if not re.match(r"open |closed |\s*<", line)]
         return f"nvidia-smi in the job does not list {', '.join(unseen)}{': ' + said[0] if said else ''}"
     return None
+
+
+def judge_given_cards(node: Node, count: int, output: str) -> str | None:
+    """For a cluster whose settings confine no job: it is told its cards, and can use them."""
+    given = re.search(r"^given (\S+)$", output, re.MULTILINE)
+    if not given or len(given[1].split(",")) != count:
+        return f"it asked for {count} but was given {given[1] if given else 'none'}"
+    unseen = [gpu.card.uuid for gpu in node.offered if gpu.card.uuid not in output]
+    return f"nvidia-smi in the job does not list {', '.join(unseen)}" if unseen else None
 
 
 def judge_hello(nodes: Collection[str], uid: int, output: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
@@ -36,15 +37,21 @@ def build_cluster(
             for entry in options.exclude_gpus
             if card_key(entry) not in present
         )
-    return Cluster(
+    cluster = Cluster(
         name=config.cluster,
         controller=controller,
         nodes=nodes,
         partitions=partitions,
         settings=dict(config.slurm.settings),
         series=SERIES[config.slurm.version],
-        warnings=(*warnings, *partition_warnings),
+        cgroup=dict(config.slurm.cgroup),
     )
+    if not cluster.confines_gpus and any(node.gpus for node in nodes):
+        warnings.append(
+            "a job can open GPUs that it was not given, excluded ones too; to prevent that, "
+            "take TaskPlugin and ConstrainDevices out of labslurm.yml"
+        )
+    return replace(cluster, warnings=(*warnings, *partition_warnings))
 
 
 def _by_lower_case_name(members: Sequence[Member]) -> dict[str, str]:
@@ -82,11 +89,12 @@ def _node(member: Member, config: Config) -> Node:
         cpus=topology.usable_cpus,
         real_memory=real_memory(topology.memory_mb),
         gpus=tuple(
-            Gpu(card, gpu_type(card, config.gpu_types), excluded=bool(card.keys & excluded))
+            Gpu(card, gpu_type(card, options.gpu_types, config.gpu_types), excluded=bool(card.keys & excluded))
             for card in member.hardware.cards
         ),
         features=options.features,
         topology=topology,
+        settings=options.settings,
     )
 
 

@@ -36,17 +36,14 @@ _SECOND_SIZE_GB = {
 _SIZES_GB = (1, 2, 3, 4, 5, 6, 8, 10, 11, 12, 16, 20, 22, 24, 32, 40, 48, 64, 72, 80, 96, 128, 144, 192, 288)
 
 
-def gpu_type(card: Card, overrides: Mapping[str, str]) -> str:
-    """`overrides` is keyed by the driver's name for a card, or by the type that it would get."""
+def gpu_type(card: Card, overrides: Mapping[str, str], *weaker: Mapping[str, str]) -> str:
+    """Overrides are keyed by the driver's name for a card, or by the type that it would get."""
     derived = _derive(card)
-    if not overrides:
-        return derived
-    if card.name in overrides:
-        return overrides[card.name]
-    product = _product(card.name)
-    return overrides.get(derived) or next(
-        (new for name, new in overrides.items() if _product(name) == product), derived
-    )
+    for table in filter(None, (overrides, *weaker)):
+        same_product = (new for name, new in table.items() if _product(name) == _product(card.name))
+        if chosen := table.get(card.name) or table.get(derived) or next(same_product, None):
+            return chosen
+    return derived
 
 
 def _derive(card: Card) -> str:

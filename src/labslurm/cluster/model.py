@@ -51,6 +51,7 @@ class Node:
     gpus: tuple[Gpu, ...]
     features: tuple[str, ...]
     topology: Topology
+    settings: Mapping[str, str] = field(default_factory=dict)  # the administrator's own keys for its line
 
     @property
     def offered(self) -> tuple[Gpu, ...]:
@@ -91,3 +92,10 @@ class Cluster:
     settings: Mapping[str, str | None]
     series: Series
     warnings: tuple[str, ...] = ()
+    cgroup: Mapping[str, str | None] = field(default_factory=dict)
+
+    @property
+    def confines_gpus(self) -> bool:
+        """False where the administrator's settings leave every card open to every job."""
+        given = {key.lower(): (value or "").lower() for key, value in {**self.settings, **self.cgroup}.items()}
+        return "cgroup" in given.get("taskplugin", "cgroup") and given.get("constraindevices", "yes") in ("yes", "1")

@@ -132,7 +132,7 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             nodes=_names(row[4]),
             named_nodes=_names(row[5]) + _names(excluded.get(row[0], "")),
             time_left=row[6],
-            gpu_types=tuple(re.findall(r"gpu:([A-Za-z][\w.-]*)", ",".join(row[7:]))),
+            gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)

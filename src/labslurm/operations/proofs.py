@@ -5,7 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
-from labslurm.checks.proofs import CARDS_JOB, HELLO_JOB, Proof, judge_cards, judge_hello
+from labslurm.checks.proofs import (
+    CARDS_JOB,
+    GIVEN_CARDS_JOB,
+    HELLO_JOB,
+    Proof,
+    judge_cards,
+    judge_given_cards,
+    judge_hello,
+)
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError
@@ -162,17 +170,21 @@ class Prover:
         return result
 
     def _cards(self, node: Node, state: NodeState) -> list[Proof]:
-        requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus else []
+        confined = self.cluster.confines_gpus
+        requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus and confined else []
         requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
         proofs = []
         for gpu_type, count in requests:
             gres = f"gpu:{gpu_type}:{count}"
             claim = f"a job with {gres} opens its own and no other" if count else "a job without a GPU opens none"
+            script, judge = CARDS_JOB, partial(judge_cards, node, gpu_type, count)
+            if not confined:
+                claim = f"a job with {gres} gets its own, though nothing keeps it from the others"
+                script, judge = GIVEN_CARDS_JOB, partial(judge_given_cards, node, count)
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
                 proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
                 continue
-            judge = partial(judge_cards, node, gpu_type, count)
-            proofs.append(self.job(claim, [node.name], CARDS_JOB, judge, *([f"--gres={gres}"] if count else [])))
+            proofs.append(self.job(claim, [node.name], script, judge, *([f"--gres={gres}"] if count else [])))
         return proofs
 
 

@@ -10,7 +10,7 @@ from labslurm.plan.conf_text import differing, meaningful_lines, parse_gres_conf
 __all__ = ["ConfChange", "Need", "compare", "keep_hints"]
 
 # Every other key of a node's line describes what jobs there were given.
-_HARMLESS_NODE_KEYS = {"nodeaddr", "nodehostname", "feature", "features", "weight", "state", "reason"}
+_HARMLESS_NODE_KEYS = {"nodeaddr", "nodehostname", "feature", "features", "weight", "tresweights", "state", "reason"}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The cluster-wide keys of slurm.conf: ours, merged with the administrator's."""
+"""The cluster-wide keys of slurm.conf and cgroup.conf: ours, merged with the administrator's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,16 +18,35 @@ class Section:
 
 
 def sections(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> list[Section]:
-    theirs = {key.lower(): (key, value) for key, value in cluster.settings.items()}
+    theirs = {key: value for key, value in cluster.settings.items() if key.lower() != "grestypes"}
     # Nodes with cards, or with excluded cards, do not start without these two.
-    _, more_types = theirs.pop("grestypes", ("", None))
+    more_types = next((value for key, value in cluster.settings.items() if key not in theirs), None)
     gres_types = ",".join(dict.fromkeys([*GRES_TYPES, *filter(None, (more_types or "").split(","))]))
+    return _merged(_each_key_once([*_defaults(cluster, layout, gres_types), *more]), theirs, "slurm.settings")
+
+
+def cgroup_sections(cluster: Cluster) -> list[Section]:
+    ours = [
+        Section(
+            "A job can use only the cores, memory and GPUs that it was given.",
+            dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes"),
+        ),
+        Section(
+            "A job that outgrows its memory is killed, and does not go on in swap.",
+            {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0", **cluster.series.cgroup_settings},
+        ),
+    ]
+    return _merged(ours, cluster.cgroup, "slurm.cgroup")
+
+
+def _merged(ours: Sequence[Section], given: Mapping[str, str | None], origin: str) -> list[Section]:
+    theirs = {key.lower(): (key, value) for key, value in given.items()}
     merged = []
-    for section in _each_key_once([*_defaults(cluster, layout, gres_types), *more]):
+    for section in ours:
         settings = {key: theirs.pop(key.lower(), (key, value))[1] for key, value in section.settings.items()}
         reasons = {key: why for key, why in section.reasons.items() if settings[key] == section.settings[key]}
         merged.append(Section(section.title, _without_removed(settings), reasons))
-    merged.append(Section("From slurm.settings in labslurm.yml", _without_removed(dict(sorted(theirs.values())))))
+    merged.append(Section(f"From {origin} in labslurm.yml", _without_removed(dict(sorted(theirs.values())))))
     return [section for section in merged if section.settings]
 
 

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
 from labslurm.hostlist import fold, fold_in_order
-from labslurm.render.settings import Section, sections
+from labslurm.render.settings import Section, cgroup_sections, sections
 
 Line = Mapping[str, object]
 
@@ -23,7 +23,7 @@ def render_config(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()
             "partitions": [_partition_line(partition) for partition in cluster.partitions],
         },
         "gres.conf": {"groups": _gres_groups(cluster.nodes), "fence": FENCE_GRES},
-        "cgroup.conf": {"series_settings": cluster.series.cgroup_settings},
+        "cgroup.conf": {"sections": cgroup_sections(cluster)},
     }
     return {name: templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
 
@@ -69,6 +69,7 @@ def _shape(node: Node) -> Line:
         "RealMemory": node.real_memory,
         "Gres": node.gres,
         "Features": ",".join(node.features),
+        **node.settings,
     }
     return {key: value for key, value in shape.items() if value}
 

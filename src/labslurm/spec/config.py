@@ -47,6 +47,7 @@ class Slurm(Section):
     version: values.SeriesName = Field(default="22.05", description="The Slurm series to build.")
     source: Source | None = Field(default=None, description="Where Slurm's source comes from.")
     settings: values.SlurmSettings = Field(default={}, description="Any slurm.conf key; null removes one of ours.")
+    cgroup: values.CgroupSettings = Field(default={}, description="Any cgroup.conf key; null removes one of ours.")
 
 
 class Ids(Section):
@@ -81,6 +82,8 @@ class NodeOptions(Section):
     features: values.Features = Field(default=(), description="Words that jobs can ask for with --constraint.")
     exclude_gpus: values.Cards = Field(default=(), description="Cards that no job may use, by UUID or PCI address.")
     smt: bool = Field(default=True, description="false turns off hardware threads; true leaves them as they are.")
+    gpu_types: dict[str, values.AnyGpuType] = Field(default={}, description="GPU types for these nodes alone.")
+    settings: values.NodeSettings = Field(default={}, description="Any other key of a NodeName= line.")
 
 
 class Config(Section):
@@ -133,6 +136,8 @@ class Config(Section):
             smt=all(entry.smt for entry in entries),
             features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
             exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
+            gpu_types={product: name for entry in entries for product, name in entry.gpu_types.items()},
+            settings={key: value for entry in entries for key, value in entry.settings.items()},
         )
 
 

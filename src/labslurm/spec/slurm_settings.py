@@ -24,6 +24,14 @@ _RESERVED_IN_PARTITION = {
     "prioritytier": "`priority`",
     "allowgroups": "`allow_groups`",
 }
+_FROM_HARDWARE = "cpus procs boards sockets socketsperboard corespersocket threadspercore realmemory gres"
+_RESERVED_IN_NODE = {
+    **dict.fromkeys(_FROM_HARDWARE.split(), "`labslurm refresh-gres`, which reads the hardware,"),
+    **dict.fromkeys(("nodename", "nodeaddr", "nodehostname"), "the inventory"),
+    **dict.fromkeys(("feature", "features"), "`features`"),
+    **dict.fromkeys(("state", "reason"), "`labslurm drain`"),
+    "port": "SlurmdPort in `slurm.settings`",
+}
 _BOOLEANS = {"true": "YES", "yes": "YES", "on": "YES", "false": "NO", "no": "NO", "off": "NO"}
 
 
@@ -41,6 +49,14 @@ def for_slurm_conf(settings: object) -> object:
 
 def for_partition(settings: object) -> object:
     return _checked(settings, _RESERVED_IN_PARTITION)
+
+
+def for_node(settings: object) -> object:
+    return _checked(settings, _RESERVED_IN_NODE)
+
+
+def for_cgroup_conf(settings: object) -> object:
+    return _checked(settings, {"include": "`slurm.cgroup` for each line of that file"})
 
 
 def _checked(settings: object, reserved: Mapping[str, str]) -> object:

@@ -134,9 +134,12 @@ TimeLimit = Annotated[str, BeforeValidator(_time_limit), _schema("string", "inte
 HostList = Annotated[str, BeforeValidator(_host_list), _WORDS]
 HostListKey = Annotated[str, BeforeValidator(_host_list)]
 PartitionName = Annotated[str, AfterValidator(partition_name)]
+GOOD_GPU_TYPE = r"[a-z][a-z0-9_.]*"
 GpuType = Annotated[
-    str, _matching(r"[a-z][a-z0-9_.]*", "a GPU type such as rtx3090: a lower-case letter, then a-z, 0-9, '_' or '.'")
+    str, _matching(GOOD_GPU_TYPE, "a GPU type such as rtx3090: a lower-case letter, then a-z, 0-9, '_' or '.'")
 ]
+# What Slurm allows, for the names that a lab's scripts already use.
+AnyGpuType = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "one word of letters, digits, '_', '.' and '-'")]
 GpuTypes = Annotated[tuple[GpuType, ...], BeforeValidator(_one_or_many), _WORDS]
 Feature = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", "one word of letters, digits, '_', '.' and '-'")]
 Features = Annotated[tuple[Feature, ...], BeforeValidator(_one_or_many), _WORDS]
@@ -145,3 +148,5 @@ UnixGroups = Annotated[tuple[UnixGroup, ...], BeforeValidator(_group_names), _WO
 Cards = Annotated[tuple[Annotated[str, AfterValidator(_card)], ...], BeforeValidator(_one_or_many), _WORDS]
 SlurmSettings = Annotated[dict[str, str | None], BeforeValidator(slurm_settings.for_slurm_conf), _SETTINGS]
 PartitionSettings = Annotated[dict[str, str], BeforeValidator(slurm_settings.for_partition), _SETTINGS]
+NodeSettings = Annotated[dict[str, str], BeforeValidator(slurm_settings.for_node), _SETTINGS]
+CgroupSettings = Annotated[dict[str, str | None], BeforeValidator(slurm_settings.for_cgroup_conf), _SETTINGS]
