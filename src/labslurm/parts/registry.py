@@ -8,6 +8,7 @@ from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
 from labslurm.parts.logs.part import LogsPart
 from labslurm.parts.power.part import PowerPart
+from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
 from labslurm.parts.software.part import SoftwarePart
 from labslurm.parts.storage.part import StoragePart
@@ -25,4 +26,5 @@ def all_parts() -> tuple[Part, ...]:
         AccountingPart(),
         HealthPart(),
         LogsPart(),
+        SlurmdTimeoutPart(),
     )

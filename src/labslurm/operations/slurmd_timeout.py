@@ -1,0 +1,105 @@
+"""Running slurmctld with SlurmdTimeout=0, so that a node that is cut off for a while loses no job.
+
+slurm.conf is left alone: a systemd drop-in has slurmctld read a file that includes it and overrides that one key. So
+this outlasts a new slurm.conf, a restart, a reboot and the run itself, and no plan takes it for a hand edit. A stamp
+says that it may be in force, and the next change that ends with healthy daemons puts the timeout back.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+
+from labslurm.catalog import paths
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.operations.apply import clear_stamps
+from labslurm.operations.daemons import READY_SECONDS
+from labslurm.operations.run import Run, poll
+from labslurm.plan.steps import config_paths
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+STAMP = "slurmd_timeout"
+DROP_IN = "/etc/systemd/system/slurmctld.service.d/labslurm-no-timeout.conf"
+_NOTICE = "# Written by labslurm for the length of a change. If that was cut off, run it again.\n"
+
+
+@contextmanager
+def no_slurmd_timeout(run: Run, record: Record) -> Iterator[None]:
+    """`record` is what the cluster runs now. If the block fails, nodes may be cut off, so the timeout stays off."""
+    controller = run.fleet[record.controller]
+    restart = slurm.answers(controller) and not timeout_is_off(controller)
+    if restart:
+        require_unedited(controller, record)
+    write_override(controller, record)
+    if restart:
+        _restart(controller)
+        if not timeout_is_off(controller):
+            raise LabslurmError(
+                f"{controller.name}: slurmctld does not take SlurmdTimeout=0",
+                "Look in `systemctl cat slurmctld` for a drop-in of your own that names another slurm.conf.",
+            )
+    yield
+    restore_timeout(run.fleet[record.controller], record)
+
+
+def require_unedited(controller: Session, record: Record) -> None:
+    """A restart would load a hand edit, which could cost jobs."""
+    if edited := [path for path, text in config_paths(record).items() if controller.read(path) != text.encode()]:
+        raise LabslurmError(
+            f"{controller.name}: {edited[0]} is not as the last change left it",
+            "Run `labslurm install` first, then this again.",
+        )
+
+
+def override_path(record: Record) -> str:
+    # Slurm looks for gres.conf and the others beside the file that it is given.
+    return f"{record.layout.config_dir}/slurmctld-no-timeout.conf"
+
+
+def write_override(controller: Session, record: Record) -> None:
+    """It takes effect when slurmctld next starts."""
+    settings = f"Include {record.layout.config_dir}/slurm.conf\nSlurmdTimeout=0\nDebugFlags=NO_CONF_HASH\n"
+    unit = f"[Service]\nEnvironment=SLURM_CONF={override_path(record)}\n"
+    controller.write(f"{paths.STAMPS}/{STAMP}", b"")
+    controller.must("install", "-d", str(PurePosixPath(DROP_IN).parent))
+    for path, text in ((override_path(record), settings), (DROP_IN, unit)):
+        if controller.read(path) != (_NOTICE + text).encode():
+            controller.write(path, (_NOTICE + text).encode())
+        controller.must("chmod", "644", path)
+    controller.must("systemctl", "daemon-reload", timeout=120)
+
+
+def withdraw_override(controller: Session) -> None:
+    """It takes effect when slurmctld next starts, and `restore_timeout` then only tidies up."""
+    if controller.read(DROP_IN) is not None:
+        controller.call("remove", paths=[DROP_IN])
+        controller.run("rmdir", str(PurePosixPath(DROP_IN).parent))
+    controller.must("systemctl", "daemon-reload", timeout=120)
+
+
+def restore_timeout(controller: Session, record: Record) -> None:
+    if controller.read(f"{paths.STAMPS}/{STAMP}") is None:
+        return
+    withdraw_override(controller)
+    if _runs_with_override(controller, record):
+        _restart(controller)
+    controller.call("remove", paths=[override_path(record)])
+    clear_stamps(controller, [STAMP])
+
+
+def timeout_is_off(controller: Session) -> bool:
+    return bool(re.search(r"^SlurmdTimeout += 0\b", controller.must("scontrol", "show", "config"), re.MULTILINE))
+
+
+def _runs_with_override(controller: Session, record: Record) -> bool:
+    pid = controller.must("systemctl", "show", "--value", "--property=MainPID", "slurmctld").strip()
+    return override_path(record).encode() in (controller.read(f"/proc/{pid}/environ") or b"")
+
+
+def _restart(controller: Session) -> None:
+    # One job of systemd's, which starts it again even if this run dies.
+    controller.run("systemctl", "restart", "slurmctld", timeout=120)
+    if not poll(lambda: slurm.answers(controller), READY_SECONDS):
+        raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
