@@ -6,7 +6,7 @@ says that it may be in force, and the next change that ends with healthy daemons
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
@@ -98,8 +98,20 @@ def _runs_with_override(controller: Session, record: Record) -> bool:
     return override_path(record).encode() in (controller.read(f"/proc/{pid}/environ") or b"")
 
 
+def await_registration(controller: Session, nodes: Collection[str]) -> None:
+    """A node that stays silent is for the test jobs to report."""
+
+    def registered() -> bool:
+        states = slurm.read_nodes(controller)
+        return all(states[name].registered for name in nodes)
+
+    poll(registered, READY_SECONDS)
+
+
 def _restart(controller: Session) -> None:
+    before = slurm.read_nodes(controller).values() if slurm.answers(controller) else ()
     # One job of systemd's, which starts it again even if this run dies.
     controller.run("systemctl", "restart", "slurmctld", timeout=120)
     if not poll(lambda: slurm.answers(controller), READY_SECONDS):
         raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
+    await_registration(controller, [state.name for state in before if state.registered and not state.asleep])
