@@ -11,6 +11,14 @@ _ITEM = re.compile(r"(?:[^\s,\[\]]|\[[^\[\]]*\])+")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _LONGEST_NUMBER = 18
 _MOST_HOSTS = 65536
+LONGEST_NAME = 253  # As in DNS.
+# The ranges in one pair of brackets, each with the width that its numbers are padded to.
+_Spans = list[tuple[range, int]]
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a host's name is safe to write unquoted into any file."""
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name))
 
 
 def fold(names: Iterable[str]) -> str:
@@ -35,16 +43,27 @@ def natural_order(name: str) -> tuple[str, int, str]:
 
 
 def expand(text: str) -> list[str]:
+    try:
+        if count(text) > _MOST_HOSTS:
+            raise ValueError("names too many hosts")
+    except ValueError as error:
+        raise InputError(
+            f"{text[:200]!r} is not a host list: it {error}", "Write it as Slurm does, such as gpu[01-04,07],login."
+        ) from None
+    return ["".join(words) for item in _ITEM.findall(text) for words in product(*map(_spellings, _pieces(item)))]
+
+
+def count(text: str) -> int:
+    """How many names a list stands for, without making them. Raises ValueError, with words that follow "it"."""
     if _ITEM.sub("", text).replace(",", "").strip():
-        raise _malformed(text, "its brackets do not pair up")
-    names: list[str] = []
-    for item in _ITEM.findall(text):
-        pieces = re.split(r"\[(.*?)\]", item, flags=re.DOTALL)
-        choices = [_numbers(piece, text) if index % 2 else [piece] for index, piece in enumerate(pieces)]
-        if len(names) + prod(map(len, choices)) > _MOST_HOSTS:
-            raise _malformed(text, "it names too many hosts")
-        names += map("".join, product(*choices))
-    return names
+        raise ValueError("has brackets that do not pair up")
+    total = 0
+    for pieces in map(_pieces, _ITEM.findall(text)):
+        widths = (len(it) if isinstance(it, str) else _widest(it) for it in pieces)
+        if sum(widths) > LONGEST_NAME:
+            raise ValueError(f"has a name of more than {LONGEST_NAME} characters")
+        total += prod(sum(len(span) for span, _ in piece) for piece in pieces if not isinstance(piece, str))
+    return total
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -64,18 +83,25 @@ def _ranges(numbers: list[str]) -> str:
     return ",".join(first if first == last else f"{first}-{last}" for first, last in runs)
 
 
-def _numbers(ranges: str, text: str) -> list[str]:
-    numbers: list[str] = []
-    for part in ranges.split(","):
-        found = _RANGE.fullmatch(part.strip())
-        if not found or int(found[1]) > int(found[2] or found[1]):
-            raise _malformed(text, f"{part!r} is not a number or a rising range")
-        span = range(int(found[1]), int(found[2] or found[1]) + 1)
-        if len(numbers) + len(span) > _MOST_HOSTS:
-            raise _malformed(text, "it names too many hosts")
-        numbers += (str(number).zfill(len(found[1])) for number in span)
-    return numbers
+def _pieces(item: str) -> list[str | _Spans]:
+    """The fixed text and the brackets of one name, in turn."""
+    pieces = re.split(r"\[(.*?)\]", item, flags=re.DOTALL)
+    return [list(map(_span, piece.split(","))) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
-def _malformed(text: str, why: str) -> InputError:
-    return InputError(f"{text!r} is not a host list: {why}", "Write it as Slurm does, such as gpu[01-04,07],login.")
+def _span(text: str) -> tuple[range, int]:
+    found = _RANGE.fullmatch(text.strip())
+    if not found:
+        raise ValueError(f"has {text[:40]!r} where a number or a range belongs")
+    first, last = int(found[1]), int(found[2] or found[1])
+    if first > last:
+        raise ValueError(f"has a range that runs backwards: {found[0]}")
+    return range(first, last + 1), len(found[1])
+
+
+def _spellings(piece: str | _Spans) -> list[str]:
+    return [piece] if isinstance(piece, str) else [str(number).zfill(width) for span, width in piece for number in span]
+
+
+def _widest(spans: _Spans) -> int:
+    return max(max(len(str(span[-1])), width) for span, width in spans)

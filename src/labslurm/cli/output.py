@@ -2,14 +2,29 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from typing import Any
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 from labslurm.errors import LabslurmError
+from labslurm.facts.text import harmless
 
-# Text from hosts and users' files is never read as markup.
-results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+class DataConsole(Console):
+    """Text from hosts and users' files is never read as markup, by Rich or by the terminal."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False, soft_wrap=True, **options)
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterator[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(harmless(segment.text), segment.style)
+
+
+results = DataConsole()
+messages = DataConsole(stderr=True)
 
 
 def print_error(error: LabslurmError) -> None:

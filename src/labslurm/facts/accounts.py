@@ -1,5 +1,6 @@
 """Users and groups, from the formats of /etc/passwd and /etc/group."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -14,6 +15,6 @@ def parse_ids(text: str) -> dict[str, int]:
     ids: dict[str, int] = {}
     for line in text.split("\n"):
         fields = line.split(":")
-        if len(fields) >= 3 and not line.startswith(("#", "+", "-")) and fields[2].isascii() and fields[2].isdigit():
+        if len(fields) >= 3 and not line.startswith(("#", "+", "-")) and re.fullmatch("[0-9]{1,10}", fields[2]):
             ids.setdefault(fields[0], int(fields[2]))
     return ids

@@ -10,11 +10,14 @@ from pydantic import BaseModel, ConfigDict
 from labslurm.errors import HardwareError
 from labslurm.facts.pci import ADDRESS, PciDevice, bus_order, pci_address
 from labslurm.facts.smi_xml import Entry, Listing, parse_listing, without_processes
+from labslurm.facts.text import printable
 
 __all__ = ["Card", "GpuReport", "PciDevice", "SmiOutput", "card_key", "read_gpus", "without_processes"]
 
 # nvidia-smi exits 14 for a damaged infoROM, on cards that work and after a whole answer.
 _ANSWERED = (0, 14)
+# Parsing costs memory by the tag, attribute and line. Sixteen cards with full accounting logs have 1.5 million.
+_MOST_MARKS = 2_000_000
 _NO_HANDLE = re.compile(rf"Unable to determine the device handle for GPU(?:[0-9]+: )? ?({ADDRESS.pattern})", re.I)
 _NO_DRIVER = re.compile(r"couldn't communicate with|No devices were found|couldn't find libnvidia-ml|Driver Not Loaded")
 _MEND_DRIVER = "Mend the driver until `nvidia-smi -q -x` lists every card; `dmesg | grep NVRM` often has the reason."
@@ -69,6 +72,8 @@ def read_gpus(smi: SmiOutput | None, pci: Sequence[PciDevice] | None, excluded: 
             "nvidia-smi did not answer in time, so the GPU driver is probably hung",
             "Look at `dmesg | grep NVRM` on that host; a hung driver usually needs a reboot.",
         )
+    if sum(text.count(mark) for text in (smi.stdout, smi.stderr) for mark in "<=\n") > _MOST_MARKS:
+        raise HardwareError(f"nvidia-smi's answer has more than {_MOST_MARKS:,} lines and tags", _MEND_DRIVER)
     listing = parse_listing(smi.stdout)
     messages = _messages(smi)
     lost = _lost_addresses(messages, shunned)
@@ -87,7 +92,7 @@ def read_gpus(smi: SmiOutput | None, pci: Sequence[PciDevice] | None, excluded: 
 def _messages(smi: SmiOutput) -> list[str]:
     """What nvidia-smi said beside its XML."""
     lines = (line.strip() for line in f"{without_processes(smi.stdout)}\n{smi.stderr}".splitlines())
-    return ["".join(filter(str.isprintable, line[:300])) for line in lines if line and not line.startswith("<")]
+    return [printable(line[:300]) for line in lines if line and not line.startswith("<")]
 
 
 def _lost_addresses(messages: Sequence[str], shunned: set[str]) -> set[str]:

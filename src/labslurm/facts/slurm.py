@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from labslurm.errors import InputError
 from labslurm.hostlist import expand
 
 OUR_REASON = "labslurm: "
@@ -88,7 +89,8 @@ class SlurmState:
 
 
 def parse_nodes(text: str) -> dict[str, NodeState]:
-    nodes = [_node(block) for block in re.split(r"^(?=NodeName=)", text, flags=re.MULTILINE)[1:]]
+    # An empty line parts two nodes. A comment is printed with its line breaks, and can start a line with anything.
+    nodes = [_node(block) for block in re.split(r"(?:\A|\n\n)\n*(?=NodeName=)", text)[1:]]
     return {node.name: node for node in nodes}
 
 
@@ -96,7 +98,8 @@ def _node(block: str) -> NodeState:
     # A reason or a comment is free text, and can look like anything.
     facts = re.split(r"^\s+(?:Reason|Comment|Extra)=", block, maxsplit=1, flags=re.MULTILINE)[0]
     values = dict(re.findall(r"(?<!\S)(\w+)=(\S*)", facts))
-    reason = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", block, re.MULTILINE)
+    free_text = re.split(r"^\s+(?:Comment|Extra)=", block, maxsplit=1, flags=re.MULTILINE)[0]
+    reason = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", free_text, re.MULTILINE)
     state = values.get("State", "UNKNOWN")
     return NodeState(
         name=values["NodeName"],
@@ -130,13 +133,21 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             state=row[2],
             partitions=tuple(row[3].split(",")),
             nodes=_names(row[4]),
-            named_nodes=_names(row[5]) + _names(excluded.get(row[0], "")),
+            named_nodes=_asked_for(row[5]) + _asked_for(excluded.get(row[0], "")),
             time_left=row[6],
             gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)
     )
+
+
+def _asked_for(host_list: str) -> tuple[str, ...]:
+    """A user wrote this list, and must not be able to stop every command with it."""
+    try:
+        return _names(host_list)
+    except InputError:
+        return ()
 
 
 def _names(host_list: str) -> tuple[str, ...]:

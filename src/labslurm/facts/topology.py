@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel, ConfigDict
 
 from labslurm.errors import HardwareError
+from labslurm.hostlist import is_plain_name
 
 _FIELDS = {
     "CPUs": "cpus",
@@ -16,6 +17,7 @@ _FIELDS = {
 }
 _NODE_NAME = re.compile(r"(?<!\S)NodeName=(\S*)")
 _NUMBER = re.compile(r"(?<!\S)([A-Za-z]+)=([0-9]{1,12})(?!\S)")
+_LONGEST_OUTPUT = 2**20
 _REMEDY = "Run `slurmd -C` on that host; it should print one NodeName= line."
 
 
@@ -40,6 +42,8 @@ class Topology(BaseModel):
 
 
 def parse_slurmd_c(text: str) -> Topology:
+    if len(text) > _LONGEST_OUTPUT:
+        raise HardwareError("`slurmd -C` printed more than 1 MiB", _REMEDY)
     names = list(_NODE_NAME.finditer(text))
     if len(names) > 1:
         raise HardwareError(f"`slurmd -C` describes {len(names)} machines, not one", _REMEDY)
@@ -62,4 +66,4 @@ def parse_slurmd_c(text: str) -> Topology:
 def reported_name(text: str) -> str | None:
     """The host's own short name, where the output has a usable one."""
     found = _NODE_NAME.search(text)
-    return found[1] if found and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", found[1]) else None
+    return found[1] if found and is_plain_name(found[1]) else None

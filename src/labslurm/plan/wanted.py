@@ -11,6 +11,7 @@ from labslurm.cluster.ids import choose_ids
 from labslurm.cluster.record import AccountIds, HostRecord, Record
 from labslurm.errors import HardwareError
 from labslurm.facts.topology import Topology, parse_slurmd_c
+from labslurm.hostlist import is_plain_name
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 
@@ -32,6 +33,7 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     ids = choose_ids({name: host.accounts for name, host in facts.items()}, fixed)
     findings = [
         *_check_membership(situation, intent),
+        *_check_names(situation),
         *_check_settled(situation, asked),
         *host_checks.check_systems(facts),
         *host_checks.check_clocks(facts),
@@ -137,6 +139,14 @@ def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]
         previous.installed or not situation.unreachable
     ):
         yield Finding("no-node", (), "no compute host would be left in reach", "Bring at least one back.")
+
+
+def _check_names(situation: Situation) -> Iterator[Finding]:
+    """Where the inventory has only an address the host names itself, and the name goes into files and to Ansible."""
+    for name, host in situation.hosts.items():
+        if host.slurm_name is None and name in situation.facts and not is_plain_name(name):
+            remedy = f"Give it a name in the inventory, with ansible_host={host.name}."
+            yield Finding("unusable-name", (host.name,), f"its own name, {name!r}, cannot be used", remedy)
 
 
 def _check_settled(situation: Situation, asked: dict[str, AccountIds]) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -141,7 +141,7 @@ class Config(Section):
         )
 
 
-@lru_cache(maxsize=1024)
+@cache
 def _names_in(host_list: str) -> frozenset[str]:
     names = hostlist.expand(host_list.lower())
     return frozenset(names) | {name.partition(".")[0] for name in names}

@@ -20,6 +20,7 @@ from labslurm.spec.text_file import UNREADABLE, place, read_text
 Keys = Sequence[str | int]
 
 _MOST_REPORTED = 10
+_MOST_READ = 50  # Finding a fault's line takes a walk through the file.
 _MAPPING = "must hold indented `key: value` lines, with a space after each colon"
 _EXPECTATIONS = {
     "model_type": _MAPPING,
@@ -42,7 +43,7 @@ def read_config(path: Path) -> Config:
     try:
         return Config.model_validate(_as_typed(root, path), context={"folder": path.absolute().parent})
     except ValidationError as error:
-        faults = sorted((_line_of(root, _keys_of(fault)), *_explain(fault)) for fault in error.errors())
+        faults = sorted((_line_of(root, _keys_of(fault)), *_explain(fault)) for fault in error.errors()[:_MOST_READ])
     (line, cause, remedy), *others = faults
     evidence = [f"also {place(path.name, line)}: {cause}" for line, cause, _ in others[:_MOST_REPORTED]]
     raise InputError(f"{place(path, line)}: {cause}", remedy, evidence)

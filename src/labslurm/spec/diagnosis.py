@@ -3,17 +3,17 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
-from labslurm.spec import hostlist
+from labslurm.spec import hostlist, values
 from labslurm.spec.section import Section
 
 
-def _silence(text: str) -> str:
+def _silence(text: str, info: ValidationInfo) -> str:
     finding, at, hosts = text.partition("@")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", finding) or (at and not hosts):
         raise ValueError("must be the id of a finding, such as node-drained, or with hosts, node-drained@gpu[1-2]")
-    return f"{finding}@{hostlist.normalise(hosts)}" if at else finding
+    return f"{finding}@{values.counted(hostlist.normalise(hosts), info)}" if at else finding
 
 
 Silences = Annotated[

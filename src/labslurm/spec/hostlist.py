@@ -1,9 +1,10 @@
 """Host lists as people type them: Slurm's gpu[01-04,07] and Ansible's gpu[01:04]."""
 
-import math
 import re
 
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+from labslurm.hostlist import count, expand
+
+__all__ = ["MOST_HOSTS", "expand", "normalise"]
 
 MOST_HOSTS = 10_000
 
@@ -15,43 +16,26 @@ _TOO_MANY = f"names more than {MOST_HOSTS:,} hosts"
 
 def normalise(text: str) -> str:
     """The list in Slurm's notation. Raises ValueError for anything else, and before expanding a huge range."""
-    compact = re.sub(r" *, *", ",", text.strip(" "))
-    slurm_text = re.sub(" +", ",", _ANSIBLE_RANGE.sub(_as_slurm_range, compact))
-    total = 0
-    for item in re.findall(r"(?:\[[^\[\]]*\]|[^,])+", slurm_text) or [""]:
-        if not _ITEM.fullmatch(item):
-            raise ValueError("must be a list of host names, such as gpu[01-04],bigmem")
-        total += math.prod(_size(brackets) for brackets in re.findall(_BRACKETS, item))
-    if total > MOST_HOSTS:
+    compact = ",".join(re.findall("[^ ,]+", text))
+    if sum(len(_numbers(match)) for match in _ANSIBLE_RANGE.finditer(compact)) > MOST_HOSTS:
         raise ValueError(_TOO_MANY)
-    slurm_text = re.sub(",+", ",", slurm_text).strip(",")
-    try:
-        expand(slurm_text)
-    except NodeSetException:
-        raise ValueError("has a range whose ends are padded differently; write it like gpu[01-12]") from None
+    slurm_text = _ANSIBLE_RANGE.sub(_as_slurm_range, compact)
+    if not all(map(_ITEM.fullmatch, re.findall(r"(?:\[[^\[\]]*\]|[^,])+", slurm_text) or [""])):
+        raise ValueError("must be a list of host names, such as gpu[01-04],bigmem")
+    if count(slurm_text) > MOST_HOSTS:
+        raise ValueError(_TOO_MANY)
+    for ends in re.findall(r"([0-9]+)-([0-9]+)", " ".join(re.findall(_BRACKETS, slurm_text))):
+        if len(ends[0]) != len(ends[1]) and any(end != str(int(end)) for end in ends):
+            raise ValueError("has a range whose ends are padded differently; write it like gpu[01-12]")
     return slurm_text
 
 
-def expand(host_list: str) -> list[str]:
-    """The names in a normalised list."""
-    return list(NodeSet(host_list, resolver=RESOLVER_NOGROUP))
+def _numbers(match: re.Match[str]) -> range:
+    return range(int(match[1] or 0), int(match[2]) + 1, int(match[3] or 1))
 
 
 def _as_slurm_range(match: re.Match[str]) -> str:
-    first, last, step = match[1] or "0", match[2], match[3]
-    if step is None or int(first) > int(last):
-        return f"[{first}-{last}]"
-    numbers = range(int(first), int(last) + 1, int(step))
-    if len(numbers) > MOST_HOSTS:
-        raise ValueError(_TOO_MANY)
-    return "[" + ",".join(str(number).zfill(len(first)) for number in numbers) + "]"
-
-
-def _size(brackets: str) -> int:
-    size = 0
-    for part in brackets[1:-1].split(","):
-        first, _, last = part.partition("-")
-        if int(last or first) < int(first):
-            raise ValueError(f"has a range that runs backwards: {part}")
-        size += int(last or first) - int(first) + 1
-    return size
+    first = match[1] or "0"
+    if match[3] is None or not _numbers(match):
+        return f"[{first}-{match[2]}]"
+    return "[" + ",".join(str(number).zfill(len(first)) for number in _numbers(match)) + "]"

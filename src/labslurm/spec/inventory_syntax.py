@@ -5,12 +5,14 @@ import math
 import re
 import shlex
 
+from labslurm.hostlist import LONGEST_NAME
 from labslurm.spec.hostlist import MOST_HOSTS
 from labslurm.spec.text_file import lines_of
 
 ADDRESS_VARIABLES = ("ansible_host", "ansible_ssh_host")
 INI_SECTION = re.compile(r"\s*\[\s*(?P<group>[^:\]\s]+)\s*(?::\s*(?P<kind>\w+)\s*)?\]\s*(?:[#;].*)?", re.DOTALL)
 RANGE = re.compile(r"\[([0-9]{0,9}|[A-Za-z]):([0-9]{1,9}|[A-Za-z])(?::([0-9]{1,9}))?\]")
+_LONGEST_HOST_LINE = 16_384
 _IPV6_WITH_PORT = re.compile(r"\[([0-9A-Fa-f:.]+)\]:[0-9]+")
 
 
@@ -30,10 +32,12 @@ def is_yaml(text: str) -> bool:
 
 
 def host_line_words(line: str) -> list[str]:
-    """An INI host line as its pattern and key=value words. Raises ValueError for an open quote.
+    """An INI host line as its pattern and key=value words. Raises ValueError for an open quote or a huge line.
 
     A trailing `; comment` and spaces around `=` are accepted, although Ansible takes them only elsewhere in the file.
     """
+    if len(line) > _LONGEST_HOST_LINE:
+        raise ValueError(f"has a host line of more than {_LONGEST_HOST_LINE:,} characters")
     stream = io.StringIO(line)
     lexer = shlex.shlex(stream, posix=True)
     lexer.whitespace_split = True
@@ -53,6 +57,8 @@ def host_line_words(line: str) -> list[str]:
 
 def count_hosts(pattern: str) -> int:
     """How many hosts a pattern stands for, without expanding it. Raises ValueError for a range that is wrong."""
+    if len(pattern) > LONGEST_NAME:
+        raise ValueError(f"has a name of more than {LONGEST_NAME} characters")
     if re.search(r"\[[0-9]+[-,][0-9,-]+\]", pattern):
         raise ValueError("has a range in Slurm's notation; an inventory writes gpu[01-04] as gpu[01:04]")
     if re.search(r"[0-9]{10}[0-9:]*\]", pattern):

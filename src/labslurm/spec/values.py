@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
 from labslurm.catalog.series import SERIES
+from labslurm.hostlist import count
 from labslurm.spec import hostlist, slurm_settings
 
+_MOST_HOSTS_NAMED = 200_000
 _TIME = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,8}(?::[0-9]{1,4}){0,2})")
 _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
 
@@ -84,11 +86,20 @@ def _time_limit(value: object) -> str:
     raise ValueError("must be minutes, hours:minutes:seconds, days-hours:minutes:seconds or INFINITE")
 
 
-def _host_list(value: object) -> str:
+def _host_list(value: object, info: ValidationInfo) -> str:
     items = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError('must be host names; inside { } or [ ], put a range in quotes: "gpu[01-04]"')
-    return hostlist.normalise(",".join(str(item).strip() for item in items))
+    return counted(hostlist.normalise(",".join(str(item).strip() for item in items)), info)
+
+
+def counted(host_list: str, info: ValidationInfo) -> str:
+    """Each list of a file is expanded sooner or later, so their sum has a limit too."""
+    file = info.context if info.context is not None else {}
+    file["hosts_named"] = file.get("hosts_named", 0) + count(host_list)
+    if file["hosts_named"] > _MOST_HOSTS_NAMED:
+        raise ValueError(f"brings the file's host lists to more than {_MOST_HOSTS_NAMED:,} names in all")
+    return host_list
 
 
 def partition_name(name: str) -> str:

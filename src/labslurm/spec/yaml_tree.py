@@ -12,6 +12,7 @@ from labslurm.spec.text_file import for_parsing, lines_of, place
 ANSIBLE_TAGS = ("!unsafe", "!vault", "!vault-encrypted")
 
 _MOST_VALUES = 100_000
+_MOST_CHARACTERS = 4 * 2**20
 _DEEPEST = 40
 _MERGE = "tag:yaml.org,2002:merge"
 _FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -68,22 +69,27 @@ def line_of(node: Node) -> int:
 
 
 def _check_size(text: str, path: Path | str) -> None:
-    """Count the values that aliases stand for, from the stream of events, before anything is built."""
-    total = 0
-    sizes: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
+    """Count the values and text that aliases stand for, from the stream of events, before anything is built."""
+    values = characters = 0
+    sizes: dict[str | None, tuple[int, int]] = {}
+    open_collections: list[tuple[str | None, int, int]] = []
     for event in yaml.parse(text, _FastLoader):
+        size = (1, 0)
         if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, total))
-            sizes[event.anchor] = _MOST_VALUES  # Until it is closed, an alias to it would never end.
+            open_collections.append((event.anchor, values, characters))
+            sizes[event.anchor] = (_MOST_VALUES, 0)  # Until it is closed, an alias to it would never end.
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_collections.pop()
-            sizes[anchor] = total - before
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if total > _MOST_VALUES or len(open_collections) > _DEEPEST:
+            anchor, values_before, characters_before = open_collections.pop()
+            sizes[anchor] = (values - values_before, characters - characters_before)
+        elif isinstance(event, yaml.ScalarEvent):
+            size = sizes[event.anchor] = (1, len(event.value))
+        elif isinstance(event, yaml.AliasEvent):
+            size = sizes.get(event.anchor, size)
+        values, characters = values + size[0], characters + size[1]
+        if values > _MOST_VALUES or characters > _MOST_CHARACTERS or len(open_collections) > _DEEPEST:
             line = event.start_mark.line + 1 if event.start_mark else None
             raise InputError(
-                f"{place(path, line)}: holds too many values, or nests them too deeply",
+                f"{place(path, line)}: holds too many values or too much text, or nests them too deeply",
                 "Look for an alias (*name) that repeats itself or other aliases.",
             )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ansible.inventory.data import InventoryData
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.inventory import ini as ini_plugin
 from ansible.plugins.inventory import yaml as yaml_plugin
@@ -18,6 +19,8 @@ from labslurm.spec.membership import Listing
 from labslurm.spec.text_file import for_parsing, lines_of, place
 from labslurm.spec.via_ansible.files import Files
 
+_MOST_GROUPS = 5_000
+_MOST_ENTRIES = 500_000
 _INI_REMEDY = "Write `[group]` lines, each followed by hosts such as `gpu[01:04] ansible_user=admin`."
 _YAML_REMEDY = "Give each group `hosts:`, `children:` or `vars:`, and write each host as `name:`."
 # Ansible's complaints quote the line, which may hold a password, so we use our own words for them.
@@ -38,11 +41,39 @@ _COMPLAINTS = {
     "Plugin configuration": "configures an inventory plugin; save `ansible-inventory --list --yaml` to a file instead",
     "invalid structure": "is not a mapping of groups",
 }
-_SAFE_TO_QUOTE = re.compile(r"undefined group|recursive dependency|to itself|requires a dictionary")
+_SAFE_TO_QUOTE = re.compile(r"has a host line of|undefined group|recursive dependency|to itself|requires a dictionary")
 
 
 class _Refusal(Exception):
     """Our own complaint, raised from inside Ansible's parser."""
+
+
+class _LimitedData(InventoryData):  # type: ignore[misc]
+    """Ansible copies each variable and each parent group to every host of a range, so a short file can fill memory."""
+
+    entries = 0
+
+    def count(self, entries: int) -> None:
+        self.entries += entries
+        if self.entries > _MOST_ENTRIES:
+            raise _Refusal(f"gives its hosts more than {_MOST_ENTRIES:,} variables and groups in all")
+
+    def add_group(self, group: str) -> Any:
+        if len(self.groups) >= _MOST_GROUPS and group not in self.groups:
+            raise _Refusal(f"has more than {_MOST_GROUPS:,} groups")
+        return super().add_group(group)
+
+    def add_host(self, host: str, group: str | None = None, port: int | None = None) -> Any:
+        self.count(self._reach(group))
+        return super().add_host(host, group, port)
+
+    def add_child(self, group: str, child: str) -> Any:
+        inner = self.groups.get(child)
+        self.count(self._reach(group) * (1 + len(inner.get_hosts()) + len(inner.get_descendants()) if inner else 1))
+        return super().add_child(group, child)
+
+    def _reach(self, group: str | None) -> int:
+        return 1 + len(self.groups[group].get_ancestors()) if group in self.groups else 1
 
 
 class _Parser:
@@ -72,6 +103,7 @@ class _Parser:
     def _populate_host_vars(self, hosts: list[str], variables: Any, group: str, port: int | None) -> None:
         if not isinstance(variables, Mapping):
             raise _Refusal(_COMPLAINTS["expected dictionary"])
+        self.inventory.count(len(hosts) * len(variables))
         for name in hosts:
             self.host_lines.setdefault(name, self.line)
             self.inventory.add_host(name, group=group, port=port)
@@ -132,6 +164,7 @@ def parse(path: Path, text: str, files: Files) -> tuple[InventoryManager, Listin
     source = files.path_dwim(str(path.absolute()))
     files.stand_ins[source] = for_parsing(text)
     manager = InventoryManager(files, sources=[source], parse=False)
+    manager._inventory = _LimitedData()
     manager._inventory.current_source = source
     try:
         parser.parse(manager._inventory, files, source)
