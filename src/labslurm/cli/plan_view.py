@@ -76,6 +76,8 @@ def _order(plan: Plan) -> Iterator[str]:
     yield from restart_order(plan)
     if plan.admit:
         yield f"test {fold(plan.admit)} with real jobs, and put in service"
+    if unproven := set(plan.unproven) - set(plan.admit):
+        yield f"test {fold(unproven)}, which the last change did not get to"
     if plan.removed:
         yield f"stop Slurm on {fold(plan.removed)} and take the munge key away"
 
@@ -120,6 +122,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "holds": plan.holds,
         "jobs": [{"id": job.id, "user": job.user, "nodes": job.nodes} for job in plan.jobs],
         "verify": plan.admit,
+        "unproven": plan.unproven,
         "behind": plan.behind,
         "notes": plan.notes,
         "findings": [asdict(finding) for finding in plan.findings],

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
+from labslurm.catalog import paths
 from labslurm.checks.proofs import Proof, require_passed
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
+from labslurm.operations.apply import clear_stamps
 from labslurm.operations.drains import hold
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
@@ -14,11 +16,17 @@ from labslurm.operations.run import Run, poll
 from labslurm.operations.survey import save_record
 from labslurm.plan.intent import Intent
 from labslurm.plan.service import SQUATTERS, UNVERIFIED
+from labslurm.plan.stamps import UNPROVEN
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
 
 RESERVATION = "labslurm-verify"
 _DELETE = ["scontrol", "delete", f"ReservationName={RESERVATION}"]
+
+
+def mark_unproven(run: Run, hosts: Collection[str]) -> None:
+    """Else a run that is cut off after its restarts would leave the next with nothing to do, and no job run."""
+    run.fleet.each(hosts, lambda session: session.write(f"{paths.STAMPS}/{UNPROVEN}", b""))
 
 
 def admit_nodes(
@@ -47,6 +55,7 @@ def admit_nodes(
     untested = {name for proof in proofs if proof.result != "passed" for name in proof.hosts}
     record = record.with_hosts(set(entering) - untested, verified=True)
     save_record(run, record.controller, record)
+    run.fleet.each(record.hosts.keys() & situation.facts.keys(), lambda session: clear_stamps(session, [UNPROVEN]))
     return record, tuple(proofs)
 
 

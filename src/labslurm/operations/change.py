@@ -9,7 +9,7 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.hostlist import fold
-from labslurm.operations.admit import admit_nodes
+from labslurm.operations.admit import admit_nodes, mark_unproven
 from labslurm.operations.apply import apply_todos
 from labslurm.operations.daemons import check_config, restart_daemons, stamp_loaded
 from labslurm.operations.drains import StillBusy, hold, wait_until_empty
@@ -69,9 +69,11 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             if _parts_act("drained", run, intent, proposal):
                 proposal = _plan_again(run, contact, intent, proposal)
                 _drain(run, intent, proposal)
+            touched |= _touched(proposal.plan)
+            mark_unproven(run, {controller, *touched} & proposal.situation.facts.keys())
             _switch(run, intent, proposal)
             record = _commit(run, intent, proposal)
-            record, proofs = admit_nodes(run, intent, proposal, record, touched | _touched(proposal.plan))
+            record, proofs = admit_nodes(run, intent, proposal, record, touched)
             _parts_act("verified", run, intent, proposal)
         except StillBusy:
             raise
@@ -164,7 +166,7 @@ def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
 
 
 def _touched(plan: Plan) -> set[str]:
-    return {todo.step.host for todo in plan.todos if todo.step.needs_proof}
+    return {todo.step.host for todo in plan.todos if todo.step.needs_proof}.union(plan.unproven)
 
 
 def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
@@ -174,6 +176,9 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
         return error
     run.report.warn(f"{error.cause}. Going back to generation {previous.generations[-1].number}.")
     intent = replace(intent, remove=frozenset(), full=False, resume=False, accept_fewer_gpus=True, wait_seconds=60)
+    # One that has dropped out may have the new files, and stays drained until a run has put them right.
+    lost = [name for name in agreed.situation.facts if name in previous.hosts and not run.fleet[name].alive]
+    previous = previous.with_hosts(lost, behind=True)
     try:
         retire_hosts(run, previous, plan.added)
         save_record(run, contact.controller, previous)
@@ -187,4 +192,5 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
     except LabslurmError as second:
         evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
         return LabslurmError(error.cause, "Mend both, then run `labslurm install`.", evidence)
-    return LabslurmError(f"{error.cause} (the cluster is as it was before)", error.remedy, error.evidence)
+    but = f", but {fold(lost)} is behind" if lost else ""
+    return LabslurmError(f"{error.cause} (the cluster is as it was before{but})", error.remedy, error.evidence)

@@ -17,6 +17,7 @@ from labslurm.remote import slurm
 from labslurm.remote.session import Session
 
 READY_SECONDS = 90
+QUEUE_MB = 10
 REVIVAL = "labslurm-revive-slurmctld"
 REVIVAL_SECONDS = 150
 
@@ -50,6 +51,8 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
                 raise slurm.daemon_failure(session, "slurmd", "slurmd does not start")
             phase.advance()
 
+        if restarts.slurmctld or restarts.reload:
+            require_room_for_queue(controller, record)
         if restarts.slurmctld:
             _stop_controller(controller)
         try:
@@ -65,6 +68,18 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
         run.fleet.each(fresh, restart_slurmd)
         phase.detail("waiting for the nodes to register")
         _await_nodes(run, controller, set(restarts.slurmds) - target.in_doubt, before)
+
+
+def require_room_for_queue(controller: Session, record: Record) -> None:
+    """On a full disk the queue is in slurmctld's memory alone, and a restart would lose it."""
+    folder = record.layout.state_dir
+    free = controller.call("free_bytes", folders=[folder])[folder]
+    if free is None or free < QUEUE_MB * 2**20:
+        trouble = "hangs" if free is None else f"has {free // 2**20} MB free and needs {QUEUE_MB}"
+        raise LabslurmError(
+            f"{controller.name}: slurmctld was left running, as it could not save its queue: {folder} {trouble}",
+            "Mend that, then run the same command again.",
+        )
 
 
 def _stop_controller(controller: Session) -> None:

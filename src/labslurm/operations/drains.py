@@ -36,10 +36,14 @@ def wait_until_empty(run: Run, controller: str, nodes: Collection[str], seconds:
             jobs[:] = state.jobs_on(nodes)
             if undrained := [name for name in nodes if name in state.nodes and not state.nodes[name].out_of_service]:
                 raise StillBusy(f"somebody has resumed {fold(undrained)}", "Agree with them, then run this again.")
+            if lost := [session.name for session in sessions if not session.alive]:
+                cause = f"{fold(lost)}: the connection was lost, and it stays drained"
+                raise StillBusy(cause, "Once it is back, run the same command again.")
             phase.detail(", ".join(map(str, jobs[:3])))
             return None if jobs else state
 
         jobs: list[object] = []
+        sessions = [session for name, session in run.fleet.sessions.items() if name in nodes and session.alive]
         if state := poll(empty, seconds, longest_pause=3):
             return state
         raise StillBusy(

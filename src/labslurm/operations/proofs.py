@@ -124,6 +124,10 @@ class Prover:
         self.controller.promise("jobs")
 
     def _srun(self, login: Session, names: list[str], script: str, *options: str) -> Output:
+        # Each job on a node that has dropped off the network would take its whole time limit to fail.
+        for name in names:
+            if (session := self.run.fleet.sessions.get(name)) and not session.alive:
+                raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
         argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
         return login.run(*argv, timeout=JOB_SECONDS, user=self.user)

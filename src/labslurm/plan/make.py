@@ -20,7 +20,7 @@ from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.restarts import plan_restarts
 from labslurm.plan.service import plan_service
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import Observed, why_run
+from labslurm.plan.stamps import UNPROVEN, Observed, why_run
 from labslurm.plan.steps import Step
 
 MB_PER_COMPILER = 512
@@ -86,6 +86,7 @@ def make_plan(
         turned_off=(*turned_off, *(f"the partition {name}" for name in sorted(change.removed_partitions))),
         drains=tuple(drains),
         jobs=tuple(state.jobs_on(drains)) if state else (),
+        unproven=tuple(name for name, host in situation.facts.items() if name in observed and UNPROVEN in host.stamped),
         notes=(*_notes(situation, wanted), *service.notes, *target.cluster.warnings),
         findings=tuple(merged(findings)),
     )

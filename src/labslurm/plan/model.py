@@ -53,13 +53,15 @@ class Plan:
     behind: tuple[str, ...] = ()
     # Nodes to test with real jobs and then put in service.
     admit: tuple[str, ...] = ()
+    # Hosts of an earlier change that was cut off, or failed, before a job had run.
+    unproven: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
 
     @property
     def has_work(self) -> bool:
         parts = (self.todos, self.restarts, self.added, self.removed, self.hardware, self.drains, self.holds)
-        return any(parts) or bool(self.admit or self.settings or self.turned_off)
+        return any(parts) or bool(self.admit or self.unproven or self.settings or self.turned_off)
 
     @property
     def preparations(self) -> tuple[Todo, ...]:

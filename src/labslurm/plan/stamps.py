@@ -13,6 +13,8 @@ from labslurm.catalog import paths
 from labslurm.facts.units import Unit, parse_units
 from labslurm.plan.steps import Step
 
+# Beside the stamps, from before a change is put in force until a job has run after it.
+UNPROVEN = "unproven"
 Fingerprints = Mapping[str, Mapping[str, Any]]
 
 
