@@ -1,4 +1,7 @@
-"""Put several folders and files in place in one task. A loop over `copy` costs three round trips a file."""
+"""Put folders and files in place, and run the service that reads them, in one task.
+
+A loop over `copy` costs three round trips a file, and each starts Python on the host.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.labslurm_service import SERVICE, run_service
 
 ACCESS = {"path": {"type": "path", "required": True}, "owner": {"default": "root"}}
 ARGUMENTS = {
@@ -26,6 +30,7 @@ ARGUMENTS = {
         "required_one_of": [("content", "base64")],
     },
     "absent": {"type": "list", "elements": "path", "default": []},
+    "service": {"type": "dict", "options": SERVICE},
 }
 
 
@@ -92,7 +97,9 @@ def main() -> None:
         changed += [name for name in module.params["absent"] if remove(name, module.check_mode)]
     except (OSError, KeyError) as error:
         module.fail_json(msg=str(error))
-    module.exit_json(changed=bool(changed), paths=changed)
+    service = module.params["service"]
+    acted = service is not None and run_service(module, service, changed)
+    module.exit_json(changed=bool(changed) or acted, paths=changed)
 
 
 if __name__ == "__main__":

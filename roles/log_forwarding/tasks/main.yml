@@ -4,5 +4,5 @@
   when: log_forwarding_side != 'none'
 
 - name: Turn log forwarding off
-  ansible.builtin.import_tasks: remove.yml
+  ansible.builtin.include_tasks: remove.yml
   when: log_forwarding_side == 'none'

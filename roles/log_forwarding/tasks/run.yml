@@ -1,7 +1,10 @@
 ---
-- name: Configure log forwarding
+- name: Run log forwarding
   labslurm_files:
     files: "{{ both + (pruning if log_forwarding_side == 'receiver' else []) }}"
+    service:
+      name: labslurm-logs
+      restart: "{{ 'always' if log_forwarding_restart else 'on_change' }}"
   vars:
     both:
       - path: "{{ __log_forwarding_conf }}"
@@ -11,11 +14,3 @@
     pruning:
       - path: "{{ __log_forwarding_pruning }}"
         content: "{{ lookup('ansible.builtin.template', 'tmpfiles.conf.j2') }}"
-  register: log_forwarding_placed
-
-- name: Run log forwarding
-  ansible.builtin.systemd_service:
-    name: labslurm-logs
-    daemon_reload: true
-    enabled: true
-    state: "{{ 'restarted' if log_forwarding_restart or log_forwarding_placed is changed else 'started' }}"

@@ -1,4 +1,4 @@
-"""Unpack a build to its prefix, if its archive is there, and link it into /usr/local."""
+"""Unpack a build to its prefix, if it is given the archive, and link it into /usr/local."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ def unpack(module: AnsibleModule, archive: Path, prefix: Path) -> None:
         shutil.rmtree(partial)
     else:
         partial.rename(prefix)
-    archive.unlink()
 
 
 def link(target: Path, name: Path) -> None:
@@ -37,21 +36,23 @@ def link(target: Path, name: Path) -> None:
 
 
 def main() -> None:
-    path = {"type": "path", "required": True}
-    arguments = {"archive": path, "prefix": path, "link": {"type": "bool", "default": True}}
+    arguments = {
+        "archive": {"type": "path"},
+        "prefix": {"type": "path", "required": True},
+        "link": {"type": "bool", "default": True},
+    }
     module = AnsibleModule(arguments, supports_check_mode=True)
     os.umask(0o022)
-    archive, prefix = Path(module.params["archive"]), Path(module.params["prefix"])
-    packed = archive.exists()
-    if packed and not module.check_mode:
-        unpack(module, archive, prefix)
+    archive, prefix = module.params["archive"], Path(module.params["prefix"])
+    if archive and not module.check_mode:
+        unpack(module, Path(archive), prefix)
     parts = LINKED if module.params["link"] else ()
     links = {target: "/usr/local" / target.relative_to(prefix) for part in parts for target in prefix.glob(part)}
     wrong = {target: name for target, name in links.items() if not name.is_symlink() or name.readlink() != target}
     if not module.check_mode:
         for target, name in wrong.items():
             link(target, name)
-    module.exit_json(changed=packed or bool(wrong))
+    module.exit_json(changed=bool(archive or wrong))
 
 
 if __name__ == "__main__":

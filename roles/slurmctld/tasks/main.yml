@@ -9,10 +9,4 @@
         content: "{{ lookup('ansible.builtin.template', 'slurmctld.service.j2') }}"
       - path: /etc/logrotate.d/slurmctld
         content: "{{ lookup('ansible.builtin.template', 'logrotate.j2') }}"
-
-- name: Enable slurmctld
-  ansible.builtin.systemd_service:
-    name: slurmctld
-    daemon_reload: true
-    enabled: true
-    state: "{{ 'started' if slurmctld_start else omit }}"
+    service: {name: slurmctld, start: "{{ slurmctld_start }}"}

@@ -12,10 +12,4 @@
         content: "{{ lookup('ansible.builtin.template', 'slurmd.service.j2') }}"
       - path: /etc/logrotate.d/slurmd
         content: "{{ lookup('ansible.builtin.template', 'logrotate.j2') }}"
-
-- name: Enable slurmd
-  ansible.builtin.systemd_service:
-    name: slurmd
-    daemon_reload: true
-    enabled: true
-    state: "{{ 'started' if slurmd_start else omit }}"
+    service: {name: slurmd, start: "{{ slurmd_start }}"}

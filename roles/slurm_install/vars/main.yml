@@ -1,2 +1,0 @@
----
-__slurm_install_packed: /var/cache/labslurm-slurm.tar.gz
