@@ -15,12 +15,13 @@
   loop: "{{ ['build-slurm', slurm_build_source] + slurm_build_patches }}"
 
 # A user that exists only for this unit, with no network, and at a priority that spares running jobs.
+# From Debian 13 on, systemd mounts such a user's folder noexec, and configure must run what it compiles.
 - name: Compile Slurm
   ansible.builtin.command:
     argv: >-
       {{ ['systemd-run', '--unit=labslurm-build', '--wait', '--pipe', '--collect', '--quiet', '--nice=10',
           '--property=DynamicUser=yes', '--property=PrivateNetwork=yes', '--property=CacheDirectory=labslurm-build',
-          '--property=RuntimeMaxSec=4h',
+          '--property=RuntimeMaxSec=4h', '--property=ExecPaths=-' ~ __slurm_build_work,
           '--setenv=PREFIX=' ~ slurm_build_prefix,
           '--setenv=JOBS=' ~ slurm_build_jobs,
           '--setenv=SOURCE=' ~ slurm_build_source | basename,

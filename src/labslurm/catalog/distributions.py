@@ -1,37 +1,79 @@
 """What differs between distributions."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+# Everywhere else, packages go by their names in Debian 12.
+_RUNTIME_PACKAGES = ("munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate")
+_BUILD_PACKAGES = (
+    "gcc",
+    "libc6-dev",
+    "make",
+    "patch",
+    "bzip2",
+    "pkg-config",
+    "libmunge-dev",
+    "libhwloc-dev",
+    "libnuma-dev",
+    "libdbus-1-dev",
+    "libpmix-dev",
+    "libpam0g-dev",
+    "libmariadb-dev",
+)
+_SINCE_64_BIT_TIME = {"libpmix2": "libpmix2t64", "pkg-config": "pkgconf"}
 
 
 @dataclass(frozen=True)
 class Distribution:
     title: str
-    runtime_packages: tuple[str, ...]
-    build_packages: tuple[str, ...]
+    # The series of a first install whose labslurm.yml names none.
+    default_series: str
+    tested: bool = False
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def packages(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.renamed.get(name, name) for name in names)
+
+    @property
+    def runtime_packages(self) -> tuple[str, ...]:
+        return self.packages(_RUNTIME_PACKAGES)
+
+    @property
+    def build_packages(self) -> tuple[str, ...]:
+        return self.packages(_BUILD_PACKAGES)
 
 
-# By ID and VERSION_ID in /etc/os-release.
+# By ID and VERSION_ID in /etc/os-release, oldest first.
 DISTRIBUTIONS = {
-    "debian12": Distribution(
-        title="Debian 12",
-        runtime_packages=("munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate"),
-        build_packages=(
-            "gcc",
-            "libc6-dev",
-            "make",
-            "patch",
-            "bzip2",
-            "pkg-config",
-            "libmunge-dev",
-            "libhwloc-dev",
-            "libnuma-dev",
-            "libdbus-1-dev",
-            "libpmix-dev",
-            "libpam0g-dev",
-            "libmariadb-dev",
-        ),
+    "debian12": Distribution("Debian 12", default_series="22.05", tested=True),
+    "debian13": Distribution("Debian 13", default_series="24.11", tested=True, renamed=_SINCE_64_BIT_TIME),
+    "ubuntu22.04": Distribution(
+        "Ubuntu 22.04",
+        default_series="24.11",
+        renamed={"mariadb-server-core": "mariadb-server-core-10.6", "mariadb-client-core": "mariadb-client-core-10.6"},
     ),
+    "ubuntu24.04": Distribution("Ubuntu 24.04", default_series="24.11", renamed=_SINCE_64_BIT_TIME),
 }
 
 # Units. The packages of the same names exclude each other.
 TIME_KEEPERS = ("chrony", "chronyd", "systemd-timesyncd", "ntp", "ntpsec", "openntpd")
+
+
+def nearest_distribution(name: str) -> Distribution | None:
+    """Its own row or, for a Debian or Ubuntu newer than all that are known, the newest of those."""
+    if name in DISTRIBUTIONS:
+        return DISTRIBUTIONS[name]
+    family, release = _parts(name)
+    newest = next((known for known in reversed(DISTRIBUTIONS) if _parts(known)[0] == family), None)
+    # Debian's testing and unstable have no number.
+    return DISTRIBUTIONS[newest] if newest and (not release or release > _parts(newest)[1]) else None
+
+
+def distribution_of(name: str) -> Distribution:
+    """For a host that the preflight has let in. One that it refuses, which `doctor` still looks at, gets a guess."""
+    return nearest_distribution(name) or DISTRIBUTIONS["debian12"]
+
+
+def _parts(name: str) -> tuple[str, list[int]]:
+    return re.split(r"\d", name)[0], [int(number) for number in re.findall(r"\d+", name)]

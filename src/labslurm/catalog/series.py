@@ -1,7 +1,8 @@
 """What differs between Slurm series."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 
 
 @dataclass(frozen=True)
@@ -10,52 +11,142 @@ class Upstream:
     sha256: str
 
 
+def _tag(release: str, sha256: str) -> Upstream:
+    return Upstream(f"https://github.com/SchedMD/slurm/archive/slurm-{release.replace('.', '-')}-1.tar.gz", sha256)
+
+
+_CONFIGURE_OPTIONS = (
+    "--disable-debug",
+    "--disable-static",
+    "--disable-dependency-tracking",
+    "--enable-pam",
+    "--with-munge=/usr",
+    "--with-hwloc=/usr",
+)
+# configure drops each of these with no more than a warning.
+_REQUIRED_FILES = (
+    "lib/slurm/auth_munge.so",
+    "lib/slurm/cred_munge.so",
+    "lib/slurm/cgroup_v1.so",
+    "lib/slurm/cgroup_v2.so",
+    "lib/slurm/mpi_pmix.so",
+    "lib/slurm/accounting_storage_mysql.so",
+    "lib/security/pam_slurm_adopt.so",
+)
+_WITHOUT_CGROUP_V1 = tuple(path for path in _REQUIRED_FILES if "cgroup_v1" not in path)
+
+
 @dataclass(frozen=True)
 class Series:
     name: str
-    end_of_life: bool
-    debian_suite: str
-    upstream: Upstream
+    support_ends: date
+    # The earlier series whose state, database and daemons it understands.
+    upgrades_from: tuple[str, ...]
     # Each known hole, with the first release of this series that closes it, if any does.
     holes: Mapping[str, str | None]
-    cgroup_settings: Mapping[str, str]
-    configure_options: tuple[str, ...]
-    required_files: tuple[str, ...]
+    # With neither of these two, the administrator must bring the source.
+    debian_suite: str | None = None
+    upstream: Upstream | None = None
+    cgroup_settings: Mapping[str, str] = field(default_factory=dict)
+    configure_options: tuple[str, ...] = _CONFIGURE_OPTIONS
+    required_files: tuple[str, ...] = _REQUIRED_FILES
+
+    @property
+    def end_of_life(self) -> bool:
+        return date.today() > self.support_ends
 
 
+def _holes(year: int, *numbers: int, fixed_in: str | None = None) -> dict[str, str | None]:
+    return {f"CVE-{year}-{number}": fixed_in for number in numbers}
+
+
+_OF_2026 = (2026, 65107, 65108, 65109, 65138, 65139, 65140, 65165, 65168)
+
+# Oldest first. Names of this form also sort by age.
 SERIES = {
-    "22.05": Series(
-        name="22.05",
-        end_of_life=True,
-        debian_suite="bookworm",
-        upstream=Upstream(
-            "https://github.com/SchedMD/slurm/archive/slurm-22-05-11-1.tar.gz",
-            "8953c3302f8c20a4d8c1f5330eec6d85ae166591818647b14efbac75649cf050",
+    series.name: series
+    for series in (
+        Series(
+            "22.05",
+            support_ends=date(2023, 12, 31),
+            upgrades_from=(),
+            debian_suite="bookworm",
+            upstream=_tag("22.05.11", "8953c3302f8c20a4d8c1f5330eec6d85ae166591818647b14efbac75649cf050"),
+            holes=_holes(2023, 41914, fixed_in="22.05.10")
+            | _holes(2023, 49933, 49936, 49937, 49938, fixed_in="22.05.11")
+            | _holes(2025, 43904)
+            | _holes(*_OF_2026),
         ),
-        holes={
-            "CVE-2023-41914": "22.05.10",
-            **{f"CVE-2023-{number}": "22.05.11" for number in (49933, 49936, 49937, 49938)},
-            "CVE-2025-43904": None,
-            **{f"CVE-2026-{number}": None for number in (65107, 65108, 65109, 65138, 65139, 65140, 65165, 65168)},
-        },
-        cgroup_settings={},
-        configure_options=(
-            "--disable-debug",
-            "--disable-static",
-            "--disable-dependency-tracking",
-            "--enable-pam",
-            "--with-munge=/usr",
-            "--with-hwloc=/usr",
+        Series(
+            "23.02",
+            support_ends=date(2024, 11, 30),
+            upgrades_from=("22.05",),
+            holes=_holes(2023, 41914, fixed_in="23.02.6")
+            | _holes(2023, 49933, 49935, 49936, 49937, 49938, fixed_in="23.02.7")
+            | _holes(2025, 43904)
+            | _holes(*_OF_2026),
         ),
-        # configure drops each of these with no more than a warning.
-        required_files=(
-            "lib/slurm/auth_munge.so",
-            "lib/slurm/cred_munge.so",
-            "lib/slurm/cgroup_v1.so",
-            "lib/slurm/cgroup_v2.so",
-            "lib/slurm/mpi_pmix.so",
-            "lib/slurm/accounting_storage_mysql.so",
-            "lib/security/pam_slurm_adopt.so",
+        Series(
+            "23.11",
+            support_ends=date(2025, 5, 31),
+            upgrades_from=("22.05", "23.02"),
+            upstream=_tag("23.11.11", "e9234e664ce30be206f73c0ff1a5f33e0ce32be35ece812eac930fcaa9da2c2f"),
+            holes=_holes(2023, 49933, 49934, 49935, 49936, 49937, fixed_in="23.11.1")
+            | _holes(2025, 43904, fixed_in="23.11.11")
+            | _holes(*_OF_2026),
         ),
-    ),
+        Series(
+            "24.05",
+            support_ends=date(2025, 11, 30),
+            upgrades_from=("23.02", "23.11"),
+            holes=_holes(2024, 48936, fixed_in="24.05.4") | _holes(2025, 43904, fixed_in="24.05.8") | _holes(*_OF_2026),
+        ),
+        Series(
+            "24.11",
+            support_ends=date(2026, 5, 31),
+            upgrades_from=("23.02", "23.11", "24.05"),
+            debian_suite="trixie",
+            upstream=_tag("24.11.7", "f0912d85a9a9b417fd23ca4997c8d3dfed89b3b70b15aad4da54f2812d30d48c"),
+            holes=_holes(2025, 43904, fixed_in="24.11.5") | _holes(*_OF_2026),
+        ),
+        Series(
+            "25.05",
+            support_ends=date(2026, 11, 30),
+            upgrades_from=("23.11", "24.05", "24.11"),
+            upstream=_tag("25.05.8", "3f77fa80fdcec1e8a47f146bf0b34a6a6c2435f13dad26aea758a7a0f8c82954"),
+            holes=_holes(*_OF_2026, fixed_in="25.05.9"),
+            required_files=_WITHOUT_CGROUP_V1,
+        ),
+        Series(
+            "25.11",
+            support_ends=date(2027, 5, 31),
+            upgrades_from=("24.05", "24.11", "25.05"),
+            upstream=_tag("25.11.7", "987c7e97bcc858a9314401f266f801a8e62aebd9b88fde73b334a24aeaf053ee"),
+            holes=_holes(*_OF_2026, fixed_in="25.11.8"),
+            required_files=_WITHOUT_CGROUP_V1,
+        ),
+        Series(
+            "26.05",
+            support_ends=date(2027, 11, 30),
+            upgrades_from=("24.11", "25.05", "25.11"),
+            upstream=_tag("26.05.5", "42cc1177e14db84a0f1407ed1e01f7d0e5e12a3cb1a12da3ce00d63e17021bb3"),
+            holes=_holes(*_OF_2026, fixed_in="26.05.4"),
+            required_files=_WITHOUT_CGROUP_V1,
+        ),
+    )
 }
+# Debian's source package of it closes every hole above.
+PATCHED_SERIES = "24.11"
+
+
+def hops(start: str, end: str) -> list[str]:
+    """The fewest series through which running jobs and history can be carried, ending with `end`.
+
+    Of equally short ways, it takes the one whose stops need no source archive from the administrator.
+    """
+    ways = [[end]]
+    while not (done := [way for way in ways if start in SERIES[way[0]].upgrades_from]):
+        ways = [[earlier, *way] for way in ways for earlier in SERIES[way[0]].upgrades_from if earlier > start]
+        if not ways:
+            raise ValueError(f"no upgrade leads from {start} to {end}")
+    return max(done, key=lambda way: [(bool(SERIES[name].debian_suite), bool(SERIES[name].upstream)) for name in way])

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from statistics import median_low
 
-from labslurm.catalog.distributions import DISTRIBUTIONS
+from labslurm.catalog.distributions import DISTRIBUTIONS, nearest_distribution
 from labslurm.checks.finding import Finding
 from labslurm.cluster.ids import differs, holders
 from labslurm.cluster.record import AccountIds, Record
@@ -21,14 +21,37 @@ BUILD_MB = 1500
 _SLURM_PACKAGE = re.compile(r"slurm(-wlm|-llnl|-client|-smd.*|d|ctld|dbd)")
 
 
-def check_systems(facts: Facts) -> Iterator[Finding]:
+def check_systems(facts: Facts, on_trial: Collection[str] = ()) -> Iterator[Finding]:
+    """The hosts `on_trial` may have a release that is newer than the table knows."""
     supported = ", ".join(distribution.title for distribution in DISTRIBUTIONS.values())
     for name, host in facts.items():
-        if host.distribution not in DISTRIBUTIONS:
+        nearest = nearest_distribution(host.distribution)
+        if nearest is None:
             cause = f"{host.distribution_title} is not supported"
             yield Finding("unsupported-os", (name,), cause, f"Install one of these on it: {supported}.")
         elif not host.systemd:
             yield Finding("no-systemd", (name,), "systemd is not running", "Boot it with systemd.")
+        elif host.distribution not in DISTRIBUTIONS:
+            cause = f"{host.distribution_title} is newer than this labslurm knows"
+            if name in on_trial:
+                yield Finding("untested-os", (name,), cause, f"It is treated as {nearest.title}.", severity="warning")
+            else:
+                remedy = f"Pass --allow-untested-os to treat it as {nearest.title}, or install one of: {supported}."
+                yield Finding("untested-os", (name,), cause, remedy)
+
+
+def check_sudo(facts: Facts, connections: Mapping[str, Connection]) -> Iterator[Finding]:
+    """sudo-rs is `sudo` from Ubuntu 25.10 on. Earlier releases install it under a name of its own."""
+    for name, host in facts.items():
+        asks = connections[name].become_password is not None and connections[name].become_exe == "sudo"
+        if asks and "sudo-rs" in host.packages and host.distribution not in DISTRIBUTIONS:
+            yield Finding(
+                "sudo-rs",
+                (name,),
+                "it has sudo-rs, whose password prompt some versions of Ansible wait for in vain",
+                "If a step times out, set ansible_become_exe=sudo.ws for it in the inventory.",
+                severity="warning",
+            )
 
 
 def check_clocks(facts: Facts) -> Iterator[Finding]:

@@ -31,6 +31,9 @@ class PlanFlags:
     accept_fewer_gpus: Annotated[
         bool, typer.Option("--accept-fewer-gpus", help="Go on although a node has fewer GPUs than it had.")
     ] = False
+    allow_untested_os: Annotated[
+        bool, typer.Option("--allow-untested-os", help="Try a Debian or Ubuntu that is newer than labslurm knows.")
+    ] = False
 
     @property
     def skipped(self) -> list[str]:
@@ -43,7 +46,12 @@ class PlanFlags:
         if contact.controller in skip:
             raise InputError("the controller cannot be skipped", f"Leave {contact.controller} out of --skip.")
         return Intent(
-            command, skip=skip, full=self.full, renumber=self.renumber, accept_fewer_gpus=self.accept_fewer_gpus
+            command,
+            skip=skip,
+            full=self.full,
+            renumber=self.renumber,
+            accept_fewer_gpus=self.accept_fewer_gpus,
+            untested_os=self.allow_untested_os,
         )
 
 

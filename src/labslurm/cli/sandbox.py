@@ -47,6 +47,9 @@ def up(
         list[str] | None, typer.Option(metavar=HOST_WITH_CARDS, help="A host that is left out of hosts.ini.")
     ] = None,
     release: Annotated[Release | None, typer.Option(help="The Debian release.", show_default="bookworm")] = None,
+    host_release: Annotated[
+        list[str] | None, typer.Option(metavar="HOST:RELEASE", help="Give that host another Debian release.")
+    ] = None,
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="A Debian mirror.", show_default="this machine's")
     ] = None,
@@ -63,7 +66,7 @@ def up(
     from labslurm.sandbox import lifecycle
 
     chosen = release.value if release else None
-    wish = lifecycle.Wish(host or (), spare or (), chosen, mirror, security_mirror, vm or ())
+    wish = lifecycle.Wish(host or (), spare or (), chosen, mirror, security_mirror, vm or (), host_release or ())
     results.print(str(lifecycle.up(name, wish, messages.print).inventory))
 
 
@@ -152,14 +155,18 @@ def ssh(
 
 
 @app.command()
-def add(host: Annotated[str, typer.Argument(metavar=HOST_WITH_CARDS)], name: Name = DEFAULT_NAME) -> None:
+def add(
+    host: Annotated[str, typer.Argument(metavar=HOST_WITH_CARDS)],
+    name: Name = DEFAULT_NAME,
+    release: Annotated[Release | None, typer.Option(help="Its Debian release.", show_default="the sandbox's")] = None,
+) -> None:
     """Boot one more host, left out of hosts.ini, and print its address.
 
     Example: sudo labslurm sandbox add compute3:rtx4090
     """
     from labslurm.sandbox import lifecycle
 
-    results.print(lifecycle.add(name, host))
+    results.print(lifecycle.add(name, host, release.value if release else None, messages.print))
 
 
 @app.command()

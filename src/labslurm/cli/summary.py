@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 from rich.table import Table
 
-from labslurm.catalog.series import SERIES
 from labslurm.checks.proofs import Proof
 from labslurm.cli.output import results
-from labslurm.cluster.source import missing_fixes
+from labslurm.cluster.source import security_warning
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
@@ -58,18 +57,16 @@ def _print_nodes(outcome: Outcome) -> None:
     results.print(table, soft_wrap=False)
 
 
-def _print_first_steps(outcome: Outcome) -> None:
+def print_build(outcome: Outcome) -> None:
     build = outcome.record.chosen_build
-    login = next((name for name, host in outcome.record.hosts.items() if host.is_login), outcome.record.controller)
     results.print(f"\nThe cluster {outcome.cluster.name} runs Slurm {build.version}, built from {build.origin}.")
-    if SERIES[build.series].end_of_life:
-        lacks = missing_fixes(build)
-        results.print(
-            f"Slurm {build.series} is out of support"
-            + (f", and this build lacks the security fixes for {', '.join(lacks)}." if lacks else ".")
-            + " Give accounts only to people you trust.",
-            style="yellow",
-        )
+    if warning := security_warning(build):
+        results.print(warning, style="yellow")
+
+
+def _print_first_steps(outcome: Outcome) -> None:
+    login = next((name for name, host in outcome.record.hosts.items() if host.is_login), outcome.record.controller)
+    print_build(outcome)
     for note in outcome.notes:
         results.print(note)
     results.print(f"\nLog in to {login} and try:\n  sinfo\n  srun hostname")

@@ -10,6 +10,7 @@ from labslurm.cluster.hardware import real_memory
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.partitions import build_partitions
+from labslurm.cluster.series_choice import check_retired
 from labslurm.errors import InputError
 from labslurm.facts.gpus import card_key
 from labslurm.hostlist import natural_order
@@ -30,6 +31,9 @@ def build_cluster(
     partitions, partition_warnings = build_partitions(config, members, nodes, known)
     cards = {node.name: {key for gpu in node.gpus for key in gpu.card.keys} for node in nodes}
     warnings = [warning for node in nodes for warning in _node_warnings(node)]
+    warnings += check_retired(
+        config.slurm.version, {"slurm.conf": config.slurm.settings, "cgroup.conf": config.slurm.cgroup}
+    )
     for host_list, options in config.nodes.items():
         present = {key for name in named_nodes(host_list, known, "`nodes`") for key in cards[name]}
         warnings += (

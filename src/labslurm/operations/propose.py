@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from labslurm.catalog.series import SERIES
 from labslurm.checks.finding import merged, refuse_faults
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
 from labslurm.operations.ports import check_ports
 from labslurm.operations.run import Run
-from labslurm.operations.sources import find_source
+from labslurm.operations.sources import choose_source
 from labslurm.plan.intent import Intent
 from labslurm.plan.make import Target, make_plan
 from labslurm.plan.model import Plan
@@ -78,6 +77,4 @@ def _additions(run: Run, record: Record, situation: Situation, host: str) -> Add
 def _choose_build(run: Run, situation: Situation) -> Build:
     if situation.record.installed:
         return situation.record.chosen_build
-    slurm, controller = situation.config.slurm, run.fleet[situation.controller]
-    with run.report.phase("Finding Slurm's source"):
-        return find_source(slurm.source, SERIES[slurm.version], controller, Archives(controller), run.report.warn)
+    return choose_source(run, situation)

@@ -7,17 +7,20 @@ from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 
-from labslurm.catalog.series import Series
+from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.record import Build
 from labslurm.cluster.source import describe_build, security_patches, sha256
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.output import Output
+from labslurm.operations.run import Run
+from labslurm.plan.situation import Situation
 from labslurm.remote.archives import Archives
 from labslurm.remote.session import Session
 from labslurm.spec.config import Source
 
 LARGEST_SOURCE = 200 * 2**20
 DEBIAN_PACKAGE = "slurm-wlm"
+_DEBIAN_SUITE = re.compile(r"(?:bookworm|trixie|forky|duke|oldstable|stable|testing)(-updates|-security|)")
 _TAMPERING = re.compile(r"NO_PUBKEY|BADSIG|EXPKEYSIG|not signed|signature|Hash Sum mismatch", re.IGNORECASE)
 
 
@@ -25,17 +28,39 @@ class Unavailable(LabslurmError):
     """A source cannot be had. Unlike a wrong digest or signature, this lets the next one be tried."""
 
 
+def choose_source(run: Run, situation: Situation) -> Build:
+    """A host that runs Debian is asked if there is one, since it has a mirror and Debian's current keys."""
+    slurm, controller = situation.config.slurm, situation.controller
+    debians = [name for name, facts in situation.facts.items() if facts.distribution.startswith("debian")]
+    host = run.fleet[debians[0] if debians and controller not in debians else controller]
+    with run.report.phase("Finding Slurm's source"):
+        return find_source(slurm.source, SERIES[slurm.version], host, Archives(run.fleet[controller]), run.report.warn)
+
+
 def find_source(
     source: Source | None, series: Series, host: Session, archives: Archives, warn: Callable[[str], None]
 ) -> Build:
-    if source and source.debian_mirror:
-        return _from_debian(series, [f"{source.debian_mirror} {series.debian_suite}"], host, archives)
     if source and source.sha256:
         return _from_archive(series, source.path or str(source.url), source.sha256, host, archives)
+    if series.debian_suite is None:
+        if source or series.upstream is None:
+            raise InputError(
+                f"Slurm {series.name} needs an archive of your own: Debian has no source package of it"
+                + ("" if series.upstream else ", and labslurm knows the digest of none of its releases"),
+                "Get one from SchedMD, and name it in labslurm.yml as slurm.source, with path and sha256.",
+            )
+        return _from_archive(series, series.upstream.url, series.upstream.sha256, host, archives)
+    if source:
+        return _from_debian(series, [f"{source.debian_mirror} {series.debian_suite}"], host, archives)
     try:
         return _from_debian(series, _own_mirrors(host, series.debian_suite), host, archives)
     except Unavailable as error:
-        warn(f"{error.cause}; trying upstream's archive")
+        if series.upstream is None:
+            raise
+        warn(
+            f"{error.cause}; trying upstream's archive, which lacks Debian's security patches. "
+            "To have them, name a Debian mirror as slurm.source.debian_mirror in labslurm.yml"
+        )
         try:
             return _from_archive(series, series.upstream.url, series.upstream.sha256, host, archives)
         except Unavailable as second:
@@ -93,14 +118,18 @@ def _download(url: str, origin: str, host: Session) -> bytes:
 
 
 def _own_mirrors(host: Session, suite: str) -> list[str]:
+    """A mirror of one release of Debian carries the others too."""
     listing = host.run(
         "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"
     )
-    suites = (suite, f"{suite}-updates", f"{suite}-security")
     rows = [line.split() for line in listing.stdout.splitlines()]
-    mirrors = [f"{row[0]} {row[1]}" for row in rows if len(row) == 3 and row[1] in suites and row[2] == "main"]
+    mirrors = [
+        f"{row[0]} {suite}{own[1]}"
+        for row in rows
+        if len(row) == 3 and row[2] == "main" and (own := _DEBIAN_SUITE.fullmatch(row[1]))
+    ]
     if not mirrors:
-        raise Unavailable(f"{host.name}: apt has no mirror of Debian {suite}")
+        raise Unavailable(f"{host.name}: apt has no mirror of Debian")
     return list(dict.fromkeys(mirrors))
 
 

@@ -10,6 +10,7 @@ from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.cluster.ids import PREFERRED
 from labslurm.cluster.record import Record, parse_record
+from labslurm.cluster.series_choice import settle_series
 from labslurm.errors import HardwareError, InputError, LabslurmError
 from labslurm.facts.gpus import GpuReport, card_key, read_gpus
 from labslurm.facts.host import HostFacts, parse_probe, probe_request
@@ -130,6 +131,7 @@ def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Col
         part.name: {name: value for view in views for name, value in view.seen.get(part.name, {}).items()}
         for part in run.parts
     }
+    merged["config"] = settle_series(config, record, (facts.distribution for facts in merged["facts"].values()))
     return replace(situation, slurm=next((view.slurm for view in views if view.slurm), None), seen=seen, **merged)
 
 

@@ -53,7 +53,7 @@ def setting_changes(old: Config, new: Config) -> tuple[tuple[str, ...], tuple[st
 
 def _settings(config: Config) -> dict[str, str]:
     # These change nothing on the hosts, or only say where to find what is in the record.
-    left_out: Any = {"slurm": {"source"}, "ids": True, "groups": True, "network": True, "doctor": True}
+    left_out: Any = {"slurm": {"version", "source"}, "ids": True, "groups": True, "network": True, "doctor": True}
     return dict(_leaves("", config.model_dump(exclude_defaults=True, exclude=left_out)))
 
 

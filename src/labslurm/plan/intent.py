@@ -14,6 +14,7 @@ class Intent:
     full: bool = False
     renumber: bool = False
     accept_fewer_gpus: bool = False
+    untested_os: bool = False
     roll_back: bool = True
     wait_seconds: float = 3600
     verify_as: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from labslurm.catalog.distributions import DISTRIBUTIONS
+from labslurm.catalog.distributions import distribution_of
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
 from labslurm.cluster.hardware import describe_change
@@ -127,7 +127,7 @@ def _compiles(
         hosts = [name for name in installing if facts[name].platform == platform]
         if roomy := [name for name in hosts if facts[name].free_mb["/var/cache"] >= BUILD_MB]:
             builder = max(roomy, key=jobs)
-            packages = DISTRIBUTIONS[facts[builder].distribution].build_packages
+            packages = distribution_of(facts[builder].distribution).build_packages
             compiles.append(Compile(platform, builder, jobs(builder), packages))
         else:
             cause = f"too little disk: compiling Slurm needs {BUILD_MB} MB in /var/cache on one of them"

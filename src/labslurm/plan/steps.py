@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from labslurm.catalog import paths
 from labslurm.catalog.bundle import role_digest
-from labslurm.catalog.distributions import DISTRIBUTIONS, TIME_KEEPERS
+from labslurm.catalog.distributions import TIME_KEEPERS, distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.ids import differs
 from labslurm.cluster.model import Cluster
@@ -97,8 +97,9 @@ def steps_for(
 
 def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> Iterator[Step]:
     yield _accounts(name, record, host)
-    packages = [*DISTRIBUTIONS[host.distribution].runtime_packages, *([_time_keeper(host)] if keeps_time(host) else [])]
-    packages = list(dict.fromkeys([*packages, *more.packages]))
+    distribution = distribution_of(host.distribution)
+    packages = [*distribution.runtime_packages, *([_time_keeper(host)] if keeps_time(host) else [])]
+    packages = list(dict.fromkeys([*packages, *distribution.packages(more.packages)]))
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
     yield Step(
@@ -127,6 +128,7 @@ def _build(name: str, record: Record, host: HostFacts, more: Additions) -> Step:
         "slurm_install",
         {"slurm_install_prefix": record.prefix},
         watched=(*programs, *libraries),
+        depends_on=(host.platform,),  # A host that has moved to another release needs that release's build.
         stage="configure" if has_another else "prepare",
         needs_proof=True,
     )

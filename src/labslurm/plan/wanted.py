@@ -35,7 +35,8 @@ def want(situation: Situation, intent: Intent) -> Wanted:
         *_check_membership(situation, intent),
         *_check_names(situation),
         *_check_settled(situation, asked),
-        *host_checks.check_systems(facts),
+        *host_checks.check_systems(facts, facts if intent.untested_os else previous.hosts),
+        *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),
         *host_checks.check_clocks(facts),
         *host_checks.check_disks(facts),
         *host_checks.check_ownership(facts, previous),
@@ -164,4 +165,5 @@ def _check_settled(situation: Situation, asked: dict[str, AccountIds]) -> Iterat
     build = previous.chosen_build
     if slurm.version != build.series or (slurm.source and slurm.source.sha256 not in (None, build.source_sha256)):
         cause = f"labslurm.yml names another Slurm than the cluster's {build.version} ({build.origin})"
-        yield Finding("version-changed", (), cause, "Change it back: this command never changes the version.")
+        remedy = "Run `labslurm upgrade` to switch to it, or change it back: this command never changes the version."
+        yield Finding("version-changed", (), cause, remedy)

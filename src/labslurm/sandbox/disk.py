@@ -51,7 +51,7 @@ def _fill(root: Path, sandbox: Sandbox, host: Host) -> None:
             "ff02::1\tip6-allnodes",
             "ff02::2\tip6-allrouters",
         ],
-        "etc/apt/sources.list": sandbox.mirrors.as_hosts_see_them().sources(sandbox.release),
+        "etc/apt/sources.list": sandbox.mirrors.as_hosts_see_them().sources(host.release or sandbox.release),
         "etc/apt/apt.conf.d/proxy": [f'{option} "{value}";' for option, value in apt_options.items()],
         f"home/{ACCOUNT}/.ssh/authorized_keys": sandbox.key.with_suffix(".pub").read_text().splitlines(),
         f"usr/lib/systemd/system/{_UNIT}": (paths.GUEST_FILES / _UNIT).read_text().splitlines(),

@@ -34,7 +34,7 @@ def _boot(sandbox: state.Sandbox, host_name: str, parents: list[Path]) -> int:
     hardware.sync_driver(host, root=folder / "disk")
     settings = {
         "HOST": host.name,
-        "IMAGE": sandbox.image,
+        "IMAGE": host.image or sandbox.image,
         "ADDRESS": address,
         "MAC": network.mac_address(address),
         "BRIDGE": network.bridge_name(sandbox.name),

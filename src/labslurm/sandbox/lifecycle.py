@@ -27,6 +27,7 @@ class Wish:
     mirror: str | None = None
     security_mirror: str | None = None
     vms: Sequence[str] = ()
+    host_releases: Sequence[str] = ()
 
     def hosts(self, default_compute: Sequence[str] = ()) -> list[Host]:
         hosts = [
@@ -53,12 +54,14 @@ def up(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
     return sandbox
 
 
-def add(name: str, text: str) -> str:
+def add(name: str, text: str, release: str | None = None, report: Callable[[str], None] = print) -> str:
     """Boot a spare host and return its address."""
     host = state.parse_host(text, None)
     with changing(name) as sandbox:
         sandbox.hosts.append(host)
         state.check_hosts(sandbox.hosts)
+        if release:
+            host.release, host.image = release, str(image.ensure(release, sandbox.mirrors, report))
         sandbox.save()
         _boot(sandbox, [host])
     return sandbox.address(host)
@@ -117,6 +120,8 @@ def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
     hosts, release = wish.hosts(DEFAULT_COMPUTE), wish.release or DEFAULT_RELEASE
     for text in wish.vms:
         state.make_virtual(hosts, text)
+    for text in wish.host_releases:
+        state.set_release(hosts, text)
     if wish.vms:
         vm.require_support()
     chosen_mirrors = mirrors.choose(wish.mirror, wish.security_mirror)
@@ -128,6 +133,8 @@ def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
         built = image.ensure(release, chosen_mirrors, report)
         if wish.vms:
             image.ensure(release, chosen_mirrors, report, vm=True)
+        for host in hosts:
+            host.image = host.release and str(image.ensure(host.release, chosen_mirrors, report))
         with system.lock("machine"):
             subnet = network.free_subnet(name, [*network.routed_networks(), *_recorded_subnets()])
             sandbox = Sandbox(name, release, str(built), subnet, chosen_mirrors, hosts)
@@ -157,6 +164,9 @@ def _load_if_it_matches(name: str, wish: Wish) -> Sandbox:
     virtual = [host.name for host in sandbox.hosts if host.vm]
     if others := [text for text in wish.vms if text.partition(":")[0] not in virtual]:
         raise InputError(f"Sandbox {name} exists already, without the virtual machine {others[0]}.", start_afresh)
+    releases = [f"{host.name}:{host.release or sandbox.release}" for host in sandbox.hosts]
+    if others := [text for text in wish.host_releases if text not in releases]:
+        raise InputError(f"Sandbox {name} exists already, without {others[0]}.", start_afresh)
     return sandbox
 
 

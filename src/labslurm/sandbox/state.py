@@ -14,6 +14,7 @@ from labslurm.sandbox.system import write_atomically
 
 ACCOUNT = "admin"
 CONTROLLER = "control"
+RELEASES = ("bookworm", "trixie")
 _FIRST_HOST_NUMBER = 10
 MAX_HOSTS = 255 - _FIRST_HOST_NUMBER
 MAX_DISKS = 16
@@ -27,6 +28,9 @@ class Host:
     fault: str | None = None
     vm: bool = False
     disks: list[str] = field(default_factory=list)  # The serials of a virtual machine's NVMe disks.
+    # Both are the sandbox's unless the host has its own.
+    release: str | None = None
+    image: str | None = None
 
 
 @dataclass
@@ -132,6 +136,19 @@ def make_virtual(hosts: list[Host], text: str) -> None:
             f"Give up to {MAX_DISKS} different serials, each of up to 20 letters, digits, '_' and '-'.",
         )
     host.vm, host.disks = True, serials
+
+
+def set_release(hosts: list[Host], text: str) -> None:
+    """Read HOST:RELEASE, and give that one of `hosts` a release of its own."""
+    name, _, release = text.partition(":")
+    host = next((host for host in hosts if host.name == name and not host.vm and not host.release), None)
+    if host is None or release not in RELEASES:
+        names = ", ".join(host.name for host in hosts if not host.vm)
+        raise InputError(
+            f"--host-release {text} does not name a container once, and a release.",
+            f"Write HOST:RELEASE, with one of {names} and one of {', '.join(RELEASES)}.",
+        )
+    host.release = release
 
 
 def check_hosts(hosts: list[Host]) -> None:

@@ -44,7 +44,11 @@ class Source(Section):
 
 
 class Slurm(Section):
-    version: values.SeriesName = Field(default="22.05", description="The Slurm series to build.")
+    version: values.SeriesName = Field(
+        default="22.05",
+        description="The Slurm series. Left out, a cluster keeps its own, and a first install takes 22.05"
+        " if every host is Debian 12, or else 24.11.",
+    )
     source: Source | None = Field(default=None, description="Where Slurm's source comes from.")
     settings: values.SlurmSettings = Field(default={}, description="Any slurm.conf key; null removes one of ours.")
     cgroup: values.CgroupSettings = Field(default={}, description="Any cgroup.conf key; null removes one of ours.")

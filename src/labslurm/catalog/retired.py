@@ -1,0 +1,44 @@
+"""Settings that a series of Slurm no longer has."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Retired:
+    file: str
+    key: str
+    since: str
+    # Whether the daemons refuse to start. Otherwise they log an error and go on.
+    fatal: bool
+    value: str | None = None  # Where only this value is gone, and the key stays.
+    instead: str | None = None
+
+
+def _keys(file: str, keys: str, since: str, *, fatal: bool) -> list[Retired]:
+    return [Retired(file, key, since, fatal) for key in keys.split()]
+
+
+_SLURM, _CGROUP = "slurm.conf", "cgroup.conf"
+
+RETIRED = (
+    Retired(_SLURM, "FastSchedule", "22.05", fatal=True),
+    Retired(_SLURM, "AccountingStoreJobComment", "22.05", fatal=True, instead="AccountingStoreFlags: job_comment"),
+    Retired(_SLURM, "SallocDefaultCommand", "22.05", fatal=True, instead="LaunchParameters: use_interactive_step"),
+    Retired(_CGROUP, "CgroupReleaseAgentDir", "22.05", fatal=True),
+    Retired(_SLURM, "SlurmctldPlugstack", "23.02", fatal=True),
+    Retired(_SLURM, "SelectType", "23.11", fatal=True, value="select/cons_res", instead="select/cons_tres"),
+    *_keys(_CGROUP, "ConstrainKmemSpace AllowedKmemSpace MaxKmemPercent MinKmemSpace", "23.11", fatal=True),
+    Retired(_CGROUP, "CgroupAutomount", "23.11", fatal=False),
+    *_keys(_SLURM, "JobCredentialPrivateKey JobCredentialPublicCertificate", "23.11", fatal=False),
+    *_keys(_SLURM, "ExtSensorsType ExtSensorsFreq", "23.11", fatal=False),
+    *_keys(_SLURM, "CoreSpecPlugin PowerPlugin PowerParameters", "24.05", fatal=False),
+    # Seen missing from the source of 24.11; either may have gone earlier.
+    Retired(_SLURM, "SchedulerAuth", "24.11", fatal=True),
+    Retired(_SLURM, "TopologyPlugin", "24.11", fatal=True, value="topology/hypercube"),
+    Retired(_SLURM, "FrontendName", "25.05", fatal=True),
+    Retired(_SLURM, "GetEnvTimeout", "25.05", fatal=False),
+    Retired(_CGROUP, "CgroupPlugin", "25.05", fatal=False, value="cgroup/v1", instead="cgroup/v2"),
+    Retired(_SLURM, "AccountingStorageLoc", "25.11", fatal=True),
+    Retired(_SLURM, "AccountingStorageUser", "25.11", fatal=False),
+    Retired(_SLURM, "JobContainerType", "25.11", fatal=False, instead="NamespaceType"),
+)

@@ -1,0 +1,53 @@
+"""Which series of Slurm a cluster runs, and whether its settings suit that series."""
+
+from collections.abc import Iterable, Mapping
+
+from labslurm.catalog.distributions import distribution_of
+from labslurm.catalog.retired import RETIRED, Retired
+from labslurm.cluster.record import Record
+from labslurm.errors import InputError
+from labslurm.spec.config import Config
+
+
+def named_series(config: Config) -> str | None:
+    return config.slurm.version if "version" in config.slurm.model_fields_set else None
+
+
+def with_series(config: Config, series: str) -> Config:
+    return config.model_copy(update={"slurm": config.slurm.model_copy(update={"version": series})})
+
+
+def settle_series(config: Config, record: Record, distributions: Iterable[str]) -> Config:
+    """Where labslurm.yml names none: the cluster's own or, for a first install, the newest that a host prefers."""
+    if named_series(config):
+        return config
+    if record.installed:
+        return with_series(config, record.chosen_build.series)
+    preferred = (distribution_of(name).default_series for name in distributions)
+    return with_series(config, max(preferred, default=config.slurm.version))
+
+
+def check_retired(series: str, files: Mapping[str, Mapping[str, str | None]]) -> list[str]:
+    """Refuse the settings, given by file, that the series would die on. Return warnings for those it has given up."""
+    given = {(file, key.lower()): value for file, settings in files.items() for key, value in settings.items()}
+    found = [
+        entry
+        for entry in RETIRED
+        if entry.since <= series and (value := given.get((entry.file, entry.key.lower()))) is not None
+        if entry.value in (None, value.lower())
+    ]
+    if fatal := [entry for entry in found if entry.fatal]:
+        raise InputError(
+            f"Slurm {series} does not start with {', '.join(map(_name, fatal))}",
+            f"In labslurm.yml, {'; '.join(map(_mending, fatal))}.",
+        )
+    return [f"{_name(entry)} is obsolete in Slurm {series}; {_mending(entry)}" for entry in found]
+
+
+def _name(entry: Retired) -> str:
+    section = "slurm.settings" if entry.file == "slurm.conf" else "slurm.cgroup"
+    return f"{section}.{entry.key}{f': {entry.value}' if entry.value else ''}"
+
+
+def _mending(entry: Retired) -> str:
+    return f"replace {entry.value or entry.key} with {entry.instead}" if entry.instead else f"remove {entry.key}"
