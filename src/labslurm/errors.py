@@ -25,3 +25,12 @@ class InputError(LabslurmError):
 
 class HardwareError(LabslurmError):
     """A host's description of its own hardware cannot be trusted."""
+
+
+class NewerFormat(LabslurmError):
+    """Something stored that this release cannot be sure to understand."""
+
+    def __init__(self, what: str, number: object) -> None:
+        super().__init__(
+            f"{what} has format {number}, which a newer labslurm wrote", "Upgrade labslurm on this machine."
+        )

@@ -7,6 +7,7 @@ MASTER_MUNGE_KEY = "/var/lib/labslurm/munge.key"
 MEMBERSHIP = "/var/lib/labslurm/member.json"
 STAMPS = "/var/lib/labslurm/stamps"
 ARCHIVES = "/var/cache/labslurm"
+BACKUPS = "/var/backups/labslurm"
 LOCK = "/run/labslurm.lock"
 MUNGE_KEY = "/etc/munge/munge.key"
 

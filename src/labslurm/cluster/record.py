@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Collection
-from typing import Self
+from collections.abc import Callable, Collection
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from labslurm.catalog import paths
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.hardware import Hardware
-from labslurm.errors import LabslurmError
+from labslurm.errors import LabslurmError, NewerFormat
 from labslurm.spec.config import Config
 
-FORMAT = 1
+# Raise it whenever a record can hold what the last release would not accept, and add a fixture of the new format.
+FORMAT = 2
 GENERATIONS_KEPT = 100
 
 
@@ -63,6 +64,13 @@ class Generation(Stored):
     config: Config
 
 
+class Restore(Stored):
+    """The backup that the controller was last rebuilt from."""
+
+    backup_id: str
+    finished: bool = False
+
+
 class Record(Stored):
     format: int = FORMAT
     cluster_id: str
@@ -77,6 +85,7 @@ class Record(Stored):
     # What each part has chosen, by its name. No secrets.
     parts: dict[str, dict[str, JsonValue]] = {}
     generations: tuple[Generation, ...] = ()
+    restore: Restore | None = None
 
     @property
     def installed(self) -> bool:
@@ -125,14 +134,17 @@ class Record(Stored):
         return self.but(generations=(*self.generations, new)[-GENERATIONS_KEPT:])
 
 
+# From each earlier format to the next. Format 2 only adds fields, whose defaults are what format 1 meant.
+_MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: lambda stored: stored}
+
+
 def parse_record(content: bytes) -> Record:
     try:
         stored = json.loads(content)
         if stored["format"] > FORMAT:
-            raise LabslurmError(
-                f"the cluster's record has format {stored['format']}, which a newer labslurm wrote",
-                "Upgrade labslurm on this machine.",
-            )
+            raise NewerFormat("the cluster's record", stored["format"])
+        while stored["format"] != FORMAT:
+            stored = {**_MIGRATIONS[stored["format"]](stored), "format": stored["format"] + 1}
         return Record.model_validate(stored)
     except (ValueError, KeyError, TypeError) as error:
         detail = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)

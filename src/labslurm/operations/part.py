@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 if TYPE_CHECKING:
     from labslurm.checks.finding import Finding
     from labslurm.checks.proofs import Proof
+    from labslurm.cluster.backup import Item
     from labslurm.cluster.model import Cluster, Node
     from labslurm.cluster.record import Record
     from labslurm.facts.host import HostFacts
@@ -80,6 +81,10 @@ class Part:
 
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         """What `doctor` should say of it, beyond a role that has work to do. It changes nothing."""
+        return ()
+
+    def backup(self, run: Run, record: Record) -> Iterable[Item]:
+        """Its data that only the controller has."""
         return ()
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:

@@ -7,6 +7,7 @@ from typing import Any
 
 from labslurm.checks.finding import Finding
 from labslurm.checks.proofs import Proof
+from labslurm.cluster.backup import Item
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
@@ -15,7 +16,7 @@ from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
-from labslurm.parts.accounting import database, setup
+from labslurm.parts.accounting import database, dump, setup
 from labslurm.parts.accounting.proofs import prove_limit, prove_recording
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Todo
@@ -132,6 +133,9 @@ class AccountingPart(Part):
                 f"Run `labslurm install`, which starts it. If that fails, see `journalctl -u {unit}` there.",
                 slurm.daemon_failure(controller, unit, "").evidence,
             )
+
+    def backup(self, run: Run, record: Record) -> Iterable[Item]:
+        return [dump.item(run, record)] if record.config.accounting.enabled else ()
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {setup.ENROL: setup.enrol_off(record)} for host, roles in stamped.items() if setup.ENROL in roles}

@@ -13,7 +13,7 @@ from labslurm.spec.config import Config
 SERVER, ENROL = "slurmdbd", "slurm_enrol"
 UNITS = ("slurmdbd", "slurmdbd-mariadb")
 # The programs alone. The package mariadb-server would start a server of its own.
-PACKAGES = ("mariadb-server-core", "mariadb-client-core", "libmariadb3")
+PACKAGES = ("mariadb-server-core", "mariadb-client-core", "mariadb-client", "libmariadb3")
 ENROL_PROGRAM = "/usr/local/libexec/labslurm/enrol"
 DATA_DIR = "/var/lib/slurmdbd-mariadb"
 ACCOUNT = "users"

@@ -7,6 +7,7 @@ from typing import Any
 
 from labslurm.checks.finding import Finding, merged, refuse_faults
 from labslurm.checks.proofs import Proof
+from labslurm.cluster.backup import Item
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
@@ -16,7 +17,7 @@ from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded
-from labslurm.parts.directory import client, client_files, health, server
+from labslurm.parts.directory import client, client_files, dump, health, server
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.preflight import consult
 from labslurm.parts.directory.settling import Settler, check_local_users, local_uids, own_hosts
@@ -157,6 +158,9 @@ class DirectoryPart(Part):
         yield from health.check_user(run, source, situation.facts)
         if namesakes is not None:
             yield from check_local_users(run, situation, source, namesakes)
+
+    def backup(self, run: Run, record: Record) -> Iterable[Item]:
+        return dump.items() if _is_managed(record) else ()
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}

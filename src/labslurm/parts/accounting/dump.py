@@ -1,0 +1,23 @@
+"""The accounting database in a backup."""
+
+from labslurm.cluster.backup import Item
+from labslurm.cluster.record import Record
+from labslurm.operations.apply import run_work
+from labslurm.operations.run import Run
+
+DUMP = "accounting/database.sql.gz"
+PACKAGE = "mariadb-client"
+
+
+def _settings(record: Record) -> str:
+    return f"--defaults-file={record.layout.config_dir}/slurmdbd-mariadb.cnf"
+
+
+def item(run: Run, record: Record) -> Item:
+    """One transaction sees every table at one moment, and holds up no writer."""
+    if not run.fleet[record.controller].run("mariadb-dump", "--version").ok:
+        # A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything.
+        with run.report.phase("Installing mariadb-dump") as phase:
+            run_work(run, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
+    options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")
+    return Item(DUMP, "output", ("mariadb-dump", _settings(record), *options, "--databases", "slurm_acct_db"))
