@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import glob
+import struct
 import time
 
 from ansible.module_utils.basic import AnsibleModule
 
 LOCK_SECONDS = 180
-LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/apt/lists/lock")
+LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock")
+FLOCK = struct.Struct("hhqqi0q")
 ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "LC_ALL": "C.UTF-8"}
 APT = ["apt-get", "-qq", f"-oDPkg::Lock::Timeout={LOCK_SECONDS}", "-oDPkg::Use-Pty=0", "-oAcquire::Retries=2"]
 INSTALL = ["install", "--yes", "--no-install-recommends", "--no-remove", "-oDPkg::Options::=--force-confold"]
 
 
-def is_held(lock: str) -> bool:
-    with open(lock, "a") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            return True
-    return False
+def holder(lock: str) -> str | None:
+    """The process that holds a lock. Only asking, and not trying it, leaves another's apt undisturbed."""
+    try:
+        with open(lock, "rb") as file:
+            answer = fcntl.fcntl(file, fcntl.F_GETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+    except FileNotFoundError:
+        return None
+    kind, *_, pid = FLOCK.unpack(answer)
+    if kind == fcntl.F_UNLCK:
+        return None
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/comm") as name:
+        return f"{name.read().strip()}, process {pid}"
+    return "unknown"
 
 
 def wait_for_locks(module: AnsibleModule) -> None:
     deadline = time.monotonic() + LOCK_SECONDS
-    while held := [lock for lock in LOCKS if is_held(lock)]:
+    while held := [(lock, process) for lock in LOCKS if (process := holder(lock))]:
         if time.monotonic() > deadline:
-            module.fail_json(msg=f"another package manager has held {held[0]} for {LOCK_SECONDS} s")
+            lock, process = held[0]
+            module.fail_json(msg=f"another package manager ({process}) has held {lock} for {LOCK_SECONDS} s")
         time.sleep(1)
 
 

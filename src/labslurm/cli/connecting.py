@@ -64,6 +64,7 @@ class ClusterFlags:
         from labslurm.parts.registry import all_parts
         from labslurm.remote.fleet import Fleet
         from labslurm.remote.log import RunLog
+        from labslurm.remote.troubles import explain
 
         spec = spec or self.load()
         log = RunLog(command, Terminal(verbose=self.verbose).verbose)
@@ -72,7 +73,7 @@ class ClusterFlags:
             try:
                 yield Run(spec, fleet, terminal, all_parts())
             except LabslurmError as error:
-                fleet.explain(error)
+                explain(fleet, error)
                 log.write("\n".join((error.cause, *error.evidence)))
                 error.log = log.path
                 raise

@@ -13,6 +13,7 @@ from labslurm.plan.stamps import Stamp
 from labslurm.plan.steps import Step
 from labslurm.remote.roles import Work, run_roles
 from labslurm.remote.session import Session
+from labslurm.remote.troubles import watching
 
 MUNGE_KEY_BYTES = 1024
 Extras = Mapping[str, Any]
@@ -20,7 +21,9 @@ Extras = Mapping[str, Any]
 
 def run_work(run: Run, work: Work, on_task: Callable[[str], None]) -> None:
     if work:
-        run_roles(run.fleet, work, on_task, run.report.verbose)
+        # Hooks have time limits of their own, of up to a day.
+        with watching(run.fleet, work, limited=not any("hooks" in roles for roles in work.values())):
+            run_roles(run.fleet, work, on_task, run.report.verbose)
 
 
 def apply_todos(

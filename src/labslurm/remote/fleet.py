@@ -24,20 +24,6 @@ Result = TypeVar("Result")
 HEARTBEAT_SECONDS = 5
 TIDY_SECONDS = 330
 LOCK_SECONDS = 8
-# Where a run writes, and the room below which a disk counts as full.
-WRITTEN = (
-    "/etc/slurm",
-    "/etc",
-    "/opt",
-    "/usr/local",
-    "/var/lib/labslurm",
-    "/var/spool",
-    "/var/cache",
-    "/var/tmp",
-    "/var/log",
-    "/run",
-)
-FULL_BYTES = 5 * 2**20
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
@@ -89,10 +75,16 @@ class Fleet:
     def check(self) -> None:
         """A run that has lost the lock does nothing more."""
         if self.stopped():
+            if self._lock_holder and self._lock_holder.given_up:
+                raise self._lock_holder.given_up
             raise LabslurmError(
                 "the connection to the controller was lost, and the lock with it",
                 "Once it is back, run the same command again.",
             )
+
+    @property
+    def locked(self) -> bool:
+        return self._lock_holder is not None
 
     def stopped(self) -> bool:
         return self._closing.is_set() or (self._lock_holder is not None and not self._lock_holder.alive)
@@ -148,26 +140,6 @@ class Fleet:
             if not told:
                 self._note(f"{session.name}: waiting for the run of {other['holder']}, which was cut off, to tidy up")
                 told = True
-
-    def explain(self, error: LabslurmError) -> None:
-        """Add the troubles that make any step fail, and that its own words may not name."""
-
-        def troubles(session: Session) -> list[str]:
-            try:
-                free = session.call("free_bytes", 40, folders=WRITTEN)
-            except LabslurmError as silence:
-                return [silence.cause]
-            hung = [folder for folder, room in free.items() if room is None]
-            full = [folder for folder, room in free.items() if room is not None and room < FULL_BYTES]
-            found = (("a mount or disk hangs at", hung), ("the disk is full at", full))
-            return [f"{session.name}: {what} {', '.join(folders)}" for what, folders in found if folders]
-
-        if self._lock_holder:
-            said = "\n".join((error.cause, *error.evidence))
-            lines = [
-                line for found in in_parallel(troubles, list(self.sessions.values()), self.forks) for line in found
-            ]
-            error.evidence += tuple(line for line in lines if line not in said)[:10]
 
     def each(self, names: Iterable[str], work: Callable[[Session], Result]) -> dict[str, Result]:
         names = list(names)

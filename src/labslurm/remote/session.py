@@ -49,7 +49,8 @@ def _visitor(run_marker: str) -> bytes:
 
 
 def _start_script(connection: Connection) -> str:
-    python = f'{shlex.join([connection.python or "python3", "-I", "-c", BOOTSTRAP])} "$(id -un)" "$SSH_CONNECTION"'
+    python = shlex.join([connection.python or "python3", "-I", "-c", BOOTSTRAP])
+    python += ' "$(id -un)" "$SSH_CONNECTION" "$HOME"'
     asking = "-n" if connection.become_password is None else f"-S -p {SUDO_PROMPT}"
     return f'cd /; if [ "$(id -u)" = 0 ]; then exec {python}; else exec {connection.become_exe} {asking} {python}; fi'
 
@@ -63,6 +64,7 @@ class Session:
         self._waiting: dict[int, Future[dict[str, Any]]] = {0: Future()}
         self._sending = threading.Lock()
         self._stderr = b""
+        self.given_up: LabslurmError | None = None
         self.alive = True
         argv = ["sh", "-c", _start_script(connection)]
         if not connection.local:
@@ -98,6 +100,7 @@ class Session:
         self.hostname: str = hello["hostname"].partition(".")[0]
         self.user: str = hello["arguments"][0]
         self.ssh_connection: str = hello["arguments"][1]
+        self.home: str = hello["arguments"][2] or "/"
 
     def call(self, action: str, seconds: float = ANSWER_SECONDS, /, **arguments: Any) -> Any:
         number = next(self._ids)
@@ -150,6 +153,11 @@ class Session:
         with contextlib.suppress(OSError):
             self._stdin.close()
 
+    def give_up(self, why: LabslurmError) -> None:
+        """End the work on this host. Later calls fail for that reason."""
+        self.given_up = why
+        self.hang_up()
+
     def wait_closed(self, seconds: float) -> None:
         try:
             self._process.wait(seconds)
@@ -157,6 +165,8 @@ class Session:
             self._process.kill()
 
     def lost(self) -> ConnectError:
+        if why := self.given_up:
+            return ConnectError("unreachable", why.cause, why.remedy)
         return ConnectError(
             "unreachable", f"{self.name}: the connection was lost", "Once it is back, run the same command again."
         )
