@@ -10,6 +10,7 @@ from labslurm.errors import LabslurmError
 from labslurm.facts.gpus import SmiOutput, read_gpus
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.hostlist import expand
+from labslurm.remote.visitor import commands, files
 from labslurm.spec.load import load_spec
 
 SPARE_BYTES = 256 * 2**20
@@ -52,12 +53,12 @@ def outcome(work):
 
 @pytest.fixture
 def loading(tmp_path):
-    def load(files):
+    def load(given):
         load_spec(EXAMPLE)  # Ansible is imported once, and not under the cap.
-        for name, text in {"hosts": HOSTS, **files}.items():
+        for name, text in {"hosts": HOSTS, **given}.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).symlink_to(text) if isinstance(text, Path) else (tmp_path / name).write_text(text)
-        connect = any("group_vars" in name for name in files)
+        connect = any("group_vars" in name for name in given)
         return outcome(lambda: f"{len(load_spec(tmp_path / 'hosts', connect=connect).inventory.hosts)} hosts")
 
     return load
@@ -143,6 +144,23 @@ ANSWERS = {
 def test_the_drivers_answers(case):
     answer, cause = ANSWERS[case]
     assert cause in outcome(lambda: repr(read_gpus(SmiOutput(0, answer()), [])))
+
+
+@pytest.mark.parametrize("line", ["yes", "cat /dev/zero", "yes >&2"])
+def test_an_endless_output_on_a_host(line):
+    answer = outcome(lambda: commands.run(["sh", "-c", line], timeout=100))
+    assert answer["code"] not in (0, None)
+    assert (answer["stdout"], answer["stderr"]) == ("", "sh: printed more than 32 MiB")
+
+
+def test_an_endless_file_on_a_host():
+    def read():
+        try:
+            return len(files.text("/dev/zero"))
+        except Exception as error:  # The visitor answers with any error's text.
+            return str(error)
+
+    assert "larger than 32 MiB" in outcome(read)
 
 
 def test_slurmds_answer():

@@ -17,7 +17,7 @@ SHOWN_LINES, BUNDLED_LINES = 200, 5000
 
 def logs(
     cluster: ClusterFlags,
-    hosts: Annotated[list[str] | None, typer.Argument(metavar="[HOST]...", show_default="every host")] = None,
+    hosts: Annotated[list[str] | None, typer.Argument(metavar="HOST", show_default="every host")] = None,
     job: Annotated[str | None, typer.Option(metavar="ID", help="Only the lines that name this job.")] = None,
     since: Annotated[str | None, typer.Option(help="An age such as 2h, or a time such as '2025-01-31 14:00'.")] = None,
     lines: Annotated[

@@ -29,12 +29,14 @@ from labslurm.cli import (
     verify,
 )
 from labslurm.cli.connecting import with_flags
-from labslurm.cli.options import CommandAfterDashes
+from labslurm.cli.options import CommandAfterDashes, PlainHelp
 from labslurm.cli.output import print_error
 from labslurm.errors import LabslurmError
 
 app = typer.Typer(
     help="Turn a lab's own GPU servers into a Slurm cluster, and keep it right.\n\nExample: labslurm init",
+    cls=PlainHelp,
+    context_settings={"help_option_names": ["--help", "-h"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )

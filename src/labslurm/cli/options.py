@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 DEFAULT_INVENTORY = Path("hosts.ini")
 
@@ -22,6 +22,22 @@ VerifyAsOption = Annotated[
 AddressOption = Annotated[
     str | None, typer.Option("--address", metavar="ADDR", help="Its address, if its name does not resolve.")
 ]
+
+
+class PlainHelp(TyperGroup):
+    """Typer's help would say `--yes <bool>`, as if a flag took a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _show_flags_bare(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+def _show_flags_bare(command: Any, context: Any) -> None:
+    for parameter in command.get_params(context):
+        if parameter.param_type_name == "option" and parameter.is_flag:
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _show_flags_bare(inner, context)
 
 
 class CommandAfterDashes(TyperCommand):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 GroupName = Annotated[str, typer.Argument(metavar="GROUP")]
-Names = Annotated[list[str], typer.Argument(metavar="USER...")]
+Names = Annotated[list[str], typer.Argument(metavar="USER")]
 
 
 def _ask_password(prompt: str, twice: bool = False) -> str:
@@ -69,7 +69,7 @@ def _changing(cluster: ClusterFlags, command: str, admin: AdminFlag | None) -> I
 def user_add(
     cluster: ClusterFlags,
     admin: AdminFlag,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME")] = None,
     full_name: Annotated[str, typer.Option(help="The person's name.")] = "",
     ssh_key: Annotated[list[str] | None, typer.Option(metavar="FILE", help="A .pub file, or the key itself.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="A group to join. Repeat it for more.")] = None,
@@ -126,7 +126,7 @@ def _made_up_passwords(users: list["NewUser"], path: Path | None) -> Iterator[li
 
 
 def user_import(
-    cluster: ClusterFlags, names: Annotated[list[str] | None, typer.Argument(metavar="[USER...]")] = None
+    cluster: ClusterFlags, names: Annotated[list[str] | None, typer.Argument(metavar="USER")] = None
 ) -> None:
     """Bring the hosts' local accounts into the managed directory, with their uids, passwords and SSH keys.
 

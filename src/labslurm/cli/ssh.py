@@ -14,7 +14,7 @@ from labslurm.errors import InputError, LabslurmError
 def ssh(
     context: typer.Context,
     cluster: ClusterFlags,
-    host: Annotated[str | None, typer.Argument(metavar="[HOST] [-- COMMAND]", show_default="the login host")] = None,
+    host: Annotated[str | None, typer.Argument(metavar="HOST", show_default="the login host")] = None,
 ) -> None:
     """Log in with the inventory's settings, or run the command after `--` and pass on its exit code.
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 from labslurm.errors import LabslurmError
@@ -37,6 +38,18 @@ def ssh_environment(connection: Connection) -> dict[str, str]:
         "SSH_ASKPASS_REQUIRE": "force",
         "LABSLURM_SSH_PASSWORD": connection.password,
     }
+
+
+def admits_new_login(connection: Connection) -> bool:
+    """An open connection outlives a change that locks its user out, so only a new one can tell."""
+    if connection.local:
+        return True
+    argv = [*ssh_command(connection, "-oControlPath=none"), "true"]
+    try:
+        login = subprocess.run(argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=90)
+    except subprocess.TimeoutExpired:
+        return False
+    return login.returncode == 0
 
 
 def explain_failure(connection: Connection, stderr: str) -> ConnectError:

@@ -1,7 +1,6 @@
 """Shared folders and scratch."""
 
 import re
-import subprocess
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -23,7 +22,7 @@ from labslurm.parts.storage.seen import Seen, ask
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
-from labslurm.remote.openssh import ssh_command, ssh_environment
+from labslurm.remote.openssh import admits_new_login
 from labslurm.remote.roles import Work
 from labslurm.remote.session import Session
 from labslurm.render.settings import Section
@@ -171,22 +170,8 @@ def _paths_in(exports: str) -> list[str]:
 def _keep_the_way_in(run: Run, hosts: Collection[str]) -> None:
     """Log in afresh where files were hidden, and unmount through the open connection if that fails."""
 
-    def shut(session: Session) -> bool:
-        connection = session.connection
-        if connection.local:
-            return False
-        argv = [*ssh_command(connection, "-oControlPath=none"), "true"]
-        try:
-            return (
-                subprocess.run(
-                    argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=90
-                ).returncode
-                != 0
-            )
-        except subprocess.TimeoutExpired:
-            return True
-
-    if locked := [host for host, is_shut in run.fleet.each(hosts, shut).items() if is_shut]:
+    admits = run.fleet.each(hosts, lambda session: admits_new_login(session.connection))
+    if locked := [host for host in admits if not admits[host]]:
         run_work(run, dict.fromkeys(locked, _NO_MOUNTS), lambda _: None)
         raise LabslurmError(
             f"{fold(locked)}: a new SSH login failed with the shared folders mounted, so they were unmounted",
