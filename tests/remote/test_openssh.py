@@ -11,6 +11,8 @@ from labslurm.spec.model import Connection
         ("ssh: Could not resolve hostname gpu9: Name or service not known", "unreachable"),
         ("@ WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED! @\nHost key verification failed.", "host-key"),
         ("Host key verification failed.", "host-key"),
+        ("Connection timed out during banner exchange\nConnection to UNKNOWN port 65535 timed out", "unreachable"),
+        ("Connection to 192.0.2.1 port 22 timed out", "login"),
         ("admin@gpu1: Permission denied (publickey).", "login"),
         ("sudo: unable to resolve host gpu1: Connection timed out\nsudo: a password is required", "sudo"),
         ("sh: 1: exec: sudo: not found", "sudo"),

@@ -1,21 +1,21 @@
 """The open connections of one run."""
 
 import contextlib
+import os
 import random
 import resource
 import secrets
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Self, TypeVar
 
 from labslurm.errors import LabslurmError
 from labslurm.remote.log import RunLog
 from labslurm.remote.openssh import ConnectError
+from labslurm.remote.run_folder import new_run_folder
 from labslurm.remote.session import Session
 from labslurm.spec.model import Host
 
@@ -45,8 +45,7 @@ class Fleet:
         self.failures: dict[str, ConnectError] = {}
         self._lock_holder: Session | None = None
         self._closing = threading.Event()
-        # Not in TMPDIR: the path of a socket may have only about 100 characters.
-        self.folder = Path(tempfile.mkdtemp(prefix="labslurm-", dir="/tmp"))
+        self.folder, self._folder_lock = new_run_folder()
 
     def __enter__(self) -> Self:
         with contextlib.suppress(ValueError, OSError):
@@ -67,6 +66,7 @@ class Fleet:
                     session.wait_closed(TIDY_SECONDS)
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
+            os.close(self._folder_lock)
 
     def __getitem__(self, name: str) -> Session:
         self.check()

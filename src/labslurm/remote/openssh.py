@@ -109,6 +109,13 @@ _CAUSES = (
         "Let it run any command through sudo without a terminal, or log in as root.",
     ),
     (
+        # OpenSSH's words once the server has greeted it. That host is not off: sshd may be stuck on authorized_keys.
+        r"(?s)\A(?!.*banner exchange).*Connection to \S+ port \d+ timed out",
+        "login",
+        "it took the connection, but the login has hung for 30 s",
+        "Look on it for a hung mount, such as the SSH account's home.",
+    ),
+    (
         "Could not resolve hostname|timed out|Connection (refused|reset|closed)|No route to host|is unreachable"
         "|not responding|Host is down|closed by remote host|Broken pipe",
         "unreachable",
