@@ -65,7 +65,7 @@ def _as_data(value: Any) -> Any:
 def _connection_variables(session: Session) -> dict[str, Any]:
     connection = session.connection
     variables = {
-        "ansible_connection": "local" if connection.local else "ssh",
+        "ansible_connection": "local" if connection.local else "labslurm_ssh",
         "ansible_host": "labslurm-session",
         "ansible_user": session.user,
         "ansible_ssh_executable": connection.ssh_executable,
@@ -106,6 +106,7 @@ def _environment(folder: Path) -> dict[str, str]:
         "LC_ALL": "C.UTF-8",
         "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
         "ANSIBLE_ROLES_PATH": str(ROLES),
+        "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection_plugins")),
         "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
     }

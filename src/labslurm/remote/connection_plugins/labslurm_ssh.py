@@ -1,0 +1,14 @@
+"""Ansible's SSH connection, less what a shell profile prints: Ansible would read that as a result, or as a file."""
+
+import re
+
+from ansible.plugins.connection import ssh
+
+DOCUMENTATION = ssh.DOCUMENTATION
+MARK = "labslurm-output-begins"
+
+
+class Connection(ssh.Connection):  # type: ignore[misc]
+    def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
+        code, stdout, stderr = super().exec_command(f"echo {MARK}; {cmd}", in_data, sudoable)
+        return code, re.split(MARK.encode() + rb"\r?\n", stdout, maxsplit=1)[-1], stderr
