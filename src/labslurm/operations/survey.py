@@ -116,7 +116,7 @@ def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Col
                 seen = {part.name: part.look(session, view.facts[session.name], situation) for part in run.parts}
                 return replace(view, seen={key: {session.name: it} for key, it in seen.items() if it is not None})
             except ConnectError as error:
-                finding = Finding(error.kind, (session.name,), "the connection to it was lost", error.remedy)
+                finding = Finding(error.kind, (session.name,), "the connection was lost", error.remedy)
                 return replace(situation, unreachable={session.name: finding})
             finally:
                 phase.advance()

@@ -146,6 +146,8 @@ class _Watcher:
 
 def _words(result: Mapping[str, Any]) -> tuple[str, ...]:
     result = next((item for item in result.get("results", ()) if item.get("failed")), result)
+    if crash := str(result.get("module_stderr") or "").strip():
+        return (crash.splitlines()[-1][:300],)
     text = str(result.get("stderr") or result.get("msg") or "The task handles a secret, so its output is hidden.")
     return tuple(line[:300] for line in text.splitlines() if line.strip())[-10:]
 
