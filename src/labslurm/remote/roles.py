@@ -1,7 +1,6 @@
 """Runs roles through ansible-runner, over the run's own connections."""
 
 import os
-import re
 import secrets
 import sysconfig
 import tempfile
@@ -10,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import ansible_runner
-import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from labslurm.catalog.bundle import ROLES, playbooks_for
 from labslurm.errors import LabslurmError
 from labslurm.remote.fleet import Fleet, in_parallel
 from labslurm.remote.session import Session
+from labslurm.remote.variables import as_yaml
 
 # Host, then role, then the role's variables.
 Work = Mapping[str, Mapping[str, Mapping[str, Any]]]
@@ -38,28 +37,6 @@ pipelining = true
 [ssh_connection]
 transfer_method = piped
 """
-
-
-class _Text(str):
-    """A value that Ansible must never read as a template."""
-
-
-class _Dumper(yaml.SafeDumper):
-    pass
-
-
-_Dumper.add_representer(_Text, lambda dumper, text: dumper.represent_scalar("!unsafe", str(text), style='"'))
-
-
-def _as_data(value: Any) -> Any:
-    if isinstance(value, str):
-        # Ansible guesses the type of a tagged value, so only text that could be a template is tagged.
-        return _Text(value) if re.search(r"\{[{%#]|^#jinja2", value) else value
-    if isinstance(value, Mapping):
-        return {key: _as_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_data(item) for item in value]
-    return value
 
 
 def _connection_variables(session: Session) -> dict[str, Any]:
@@ -93,7 +70,7 @@ def _inventory(fleet: Fleet, work: Work) -> str:
     for host, roles in work.items():
         for role in roles:
             groups.setdefault(f"labslurm_{role}", {"hosts": {}})["hosts"][host] = None
-    return yaml.dump(_as_data({"all": {"hosts": hosts, "children": groups}}), Dumper=_Dumper)
+    return as_yaml({"all": {"hosts": hosts, "children": groups}})
 
 
 def _environment(folder: Path) -> dict[str, str]:
