@@ -1,10 +1,11 @@
 import pytest
 
 from labslurm.checks.finding import refuse_faults
-from labslurm.checks.hosts import check_clocks, check_ownership, check_systems
+from labslurm.checks.hosts import check_clocks, check_ownership, check_sudo, check_systems
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import Membership
+from labslurm.spec.model import Connection
 
 
 def test_the_clock_that_differs_is_named_even_if_ours_is_wrong_too(bare_host):
@@ -34,3 +35,31 @@ def test_one_cause_on_many_hosts_is_one_error(bare_host):
     facts = {f"n{number}": bare_host(distribution="rocky9", distribution_title="Rocky 9") for number in range(3)}
     with pytest.raises(LabslurmError, match=r"^n\[0-2\]: Rocky 9 is not supported"):
         refuse_faults(check_systems(facts))
+
+
+@pytest.mark.parametrize(
+    ("distribution", "without_flag", "with_flag"),
+    [
+        *((name, None, None) for name in ("debian12", "debian13", "ubuntu22.04", "ubuntu24.04")),
+        *((name, "fault", "warning") for name in ("debian14", "debian", "ubuntu24.10", "ubuntu26.04")),
+        *((name, "fault", "fault") for name in ("debian11", "ubuntu20.04", "ubuntu23.10", "linuxmint22", "arch")),
+    ],
+)
+def test_only_a_newer_debian_or_ubuntu_can_be_tried(bare_host, distribution, without_flag, with_flag):
+    facts = {"a": bare_host(distribution=distribution)}
+    found = [next((finding.severity for finding in check_systems(facts, tried)), None) for tried in ((), ["a"])]
+    assert found == [without_flag, with_flag]
+
+
+@pytest.mark.parametrize(
+    ("distribution", "connection", "warned"),
+    [
+        ("ubuntu26.04", {"become_password": "x"}, True),
+        ("ubuntu26.04", {"become_password": "x", "become_exe": "sudo.ws"}, False),
+        ("ubuntu26.04", {}, False),
+        ("ubuntu24.04", {"become_password": "x"}, False),
+    ],
+)
+def test_sudo_rs_matters_only_with_a_password(bare_host, distribution, connection, warned):
+    facts = {"a": bare_host(distribution=distribution, packages=frozenset({"sudo-rs"}))}
+    assert bool(list(check_sudo(facts, {"a": Connection("a", **connection)}))) == warned

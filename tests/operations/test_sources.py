@@ -108,3 +108,45 @@ def test_only_security_patches_are_taken_and_they_change_the_build_id():
 def test_holes_are_read_from_a_patchs_name_and_header_but_not_its_body():
     patch = b"Description: Fix CVE-2025-43904\n--- a/NEWS\n+ CVE-2026-65108\n"
     assert holes_named("CVE-2023-49933-49936", patch) == {"CVE-2023-49933", "CVE-2023-49936", "CVE-2025-43904"}
+
+
+class Listing(Host):
+    """It notes the mirrors that it is asked to use."""
+
+    asked = None
+
+    def __init__(self, listing):
+        super().__init__()
+        self.listing = listing
+
+    def run(self, *argv):
+        return Output(0, self.listing, "") if argv[0] == "apt-get" else super().run(*argv)
+
+    def call(self, action, seconds, **arguments):
+        self.asked = arguments.get("repositories", self.asked)
+        return super().call(action, seconds, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("listing", "asked"),
+    [
+        (
+            "http://m/d/ bookworm main\nhttp://m/d/ bookworm contrib\nhttp://m/d/ bookworm-backports main\n"
+            "http://m/s/ bookworm-security main\n",
+            ["http://m/d/ trixie", "http://m/s/ trixie-security"],
+        ),
+        ("http://m/u/ noble main\nhttp://m/u/ noble-security main\n", None),
+    ],
+)
+def test_a_hosts_mirror_of_debian_is_asked_for_another_release(served, tmp_path, listing, asked):
+    (tmp_path / "slurm.tar").write_bytes(source("24.11.7"))
+    host, series = Listing(listing), replace(SERIES["24.11"], upstream=Upstream(served, sha256(source("24.11.7"))))
+    assert find(series=series, host=host).version == "24.11.7"
+    assert host.asked == asked
+
+
+def test_a_series_without_a_known_source_needs_the_users_own(served, tmp_path):
+    with pytest.raises(InputError, match=r"Slurm 24\.05 needs an archive of your own"):
+        find(series=SERIES["24.05"])
+    (tmp_path / "slurm.tar").write_bytes(source("24.05.8"))
+    assert find(Source(url=served, sha256=sha256(source("24.05.8"))), SERIES["24.05"]).series == "24.05"

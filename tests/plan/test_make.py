@@ -6,6 +6,7 @@ import pytest
 
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
+from labslurm.cluster.upgrades import Switch
 from labslurm.facts.accounts import Accounts
 from labslurm.facts.gpus import GpuReport
 from labslurm.facts.host import Membership
@@ -167,3 +168,27 @@ def test_a_hand_edit_of_a_nodes_shape_drains_it_before_it_is_overwritten(world):
     texts = world.observed["head"].texts
     texts["/etc/slurm/slurm.conf"] = texts["/etc/slurm/slurm.conf"].replace("gpu:t4:2", "gpu:t4:1")
     assert world.plan().drains == ("a", "b")
+
+
+@pytest.mark.parametrize(("cold", "drains"), [(False, ()), (True, ("a",))])
+def test_an_upgrade_leaves_a_host_that_is_away_behind(world, cold, drains):
+    facts = {name: host for name, host in world.situation.facts.items() if name != "b"}
+    plan = world.plan(Intent(switch=Switch(BUILD, BUILD, cold)), config={}, facts=facts)
+    assert (plan.drains, plan.behind, plan.holds) == (drains, ("b",), {"b": "labslurm: behind"})
+    assert plan.restarts.controller_first
+
+
+@pytest.mark.parametrize(
+    ("old", "switch", "refused"),
+    [
+        ("cons_res", None, True),
+        ("cons_res", Switch(BUILD, BUILD), False),
+        ("linear", Switch(BUILD, BUILD), True),
+        ("linear", Switch(BUILD, BUILD, cold=True), False),
+    ],
+)
+def test_select_type_changes_only_where_an_upgrade_loses_no_queue(world, old, switch, refused):
+    record = world.situation.record
+    files = {name: text.replace("cons_tres", old) for name, text in record.files.items()}
+    plan = world.plan(Intent(switch=switch), config={}, record=record.but(files=files))
+    assert ("setting-refused" in faults(plan)) == refused

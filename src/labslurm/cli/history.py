@@ -42,18 +42,26 @@ def rollback(
 
     Example: labslurm rollback 3
     """
-    from labslurm.cli.summary import print_outcome
+    from labslurm.cli.summary import print_outcome, print_stale_source
+    from labslurm.cluster.series_choice import with_build
     from labslurm.operations.change import change
     from labslurm.operations.rollback import choose_generation
     from labslurm.operations.survey import make_contact
+    from labslurm.operations.upgrade import undoable_switch
     from labslurm.plan.diffs import setting_changes
 
     with cluster.run("rollback", flags.yes) as run:
         contact = make_contact(run, lock="rollback", skip=flags.skipped)
-        earlier = choose_generation(run, contact, generation)
+        record = contact.installed_record()
+        # A rebuild that was the last change goes back too. Any other generation gets today's Slurm.
+        switch = undoable_switch(record) if generation is None else None
+        earlier = record.generations[-2] if switch else choose_generation(run, contact, generation)
         messages.print(f"Going back to the settings of generation {earlier.number}.")
-        intent = replace(flags.intent(f"rollback to {earlier.number}", contact), accept=frozenset())
-        print_outcome(change(run, contact, intent, earlier.config))
+        intent = replace(flags.intent(f"rollback to {earlier.number}", contact), accept=frozenset(), switch=switch)
+        build = switch.new if switch else record.chosen_build
+        print_outcome(change(run, contact, intent, with_build(earlier.config, build)))
+    if switch:
+        print_stale_source(run.spec.config, build)
     put_back, take_out = setting_changes(run.spec.config, earlier.config)
     if put_back or take_out:
         results.print(f"\nThe next `install` undoes this, unless you edit {run.spec.config_path or 'labslurm.yml'}:")

@@ -25,6 +25,7 @@ from labslurm.cli import (
     ssh,
     status,
     trust,
+    upgrade,
     usage,
     verify,
 )
@@ -52,6 +53,7 @@ _add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove
 _add("Change", drain.drain, drain.resume, history.history, history.rollback)
 _add("Look", status.status, doctor.doctor, verify.verify, facts.facts, render.render, logs.logs, usage.usage)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
+_add("Years on", upgrade.upgrade)
 people.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 

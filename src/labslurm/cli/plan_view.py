@@ -15,6 +15,7 @@ _COLOURS = {"+": "green", "-": "red"}
 def print_plan(plan: Plan, whole: bool = False) -> None:
     """The files of a new host are long and all new, so they are shown only if `whole`."""
     sections = {
+        "Upgrade": [str(plan.switch), *plan.switch.consequences] if plan.switch else [],
         "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
         "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
         "Settings": [*plan.settings, *(f"no longer {text}" for text in plan.turned_off)],
@@ -71,8 +72,13 @@ def _print_diff(diff: FileDiff) -> None:
 def _order(plan: Plan) -> Iterator[str]:
     for reason in dict.fromkeys(plan.holds.values()):
         yield f"drain {fold(name for name, why in plan.holds.items() if why == reason)} ({reason})"
+    cold = plan.switch and plan.switch.cold
+    if cold:
+        yield "take no new jobs, and wait until the queue is empty"
     if plan.drains:
-        yield f"drain {fold(plan.drains)} and wait until no job runs there"
+        yield f"drain {fold(plan.drains)}{'' if cold else ' and wait until no job runs there'}"
+    if plan.switch:
+        yield "back up, stop Slurm and set its state aside" if cold else "back up"
     yield from restart_order(plan)
     if plan.admit:
         yield f"test {fold(plan.admit)} with real jobs, and put in service"
@@ -94,6 +100,10 @@ def restart_order(plan: Plan) -> Iterator[str]:
     restarts = plan.restarts
     if plan.first_install:
         yield from ("start slurmctld", f"start slurmd on {fold(restarts.slurmds)}")
+        return
+    if restarts.controller_first:
+        yield from ["restart slurmctld"] if restarts.slurmctld else ()
+        yield from [f"restart slurmd on {fold(restarts.slurmds)}"] if restarts.slurmds else ()
         return
     if restarts.slurmctld:
         yield "stop slurmctld (jobs keep running)"

@@ -7,10 +7,12 @@ from rich.table import Table
 
 from labslurm.checks.proofs import Proof
 from labslurm.cli.output import results
+from labslurm.cluster.record import Build
 from labslurm.cluster.source import security_warning
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
+from labslurm.spec.config import Config
 
 _STYLES = {"passed": "green", "failed": "red", "not tested": "yellow"}
 
@@ -74,3 +76,8 @@ def _print_first_steps(outcome: Outcome) -> None:
     types = [gpu.type for node in outcome.cluster.nodes if node.name in default.nodes for gpu in node.offered]
     if types:
         results.print(f"  srun --gres=gpu:{types[0]}:1 nvidia-smi")
+
+
+def print_stale_source(config: Config, build: Build) -> None:
+    if config.slurm.source and config.slurm.source.sha256 not in (None, build.source_sha256):
+        results.print("\nRemove slurm.source from labslurm.yml: it names another build, which `install` would refuse.")

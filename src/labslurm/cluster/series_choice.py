@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.retired import RETIRED, Retired
-from labslurm.cluster.record import Record
+from labslurm.cluster.record import Build, Record
 from labslurm.errors import InputError
 from labslurm.spec.config import Config
 
@@ -15,6 +15,14 @@ def named_series(config: Config) -> str | None:
 
 def with_series(config: Config, series: str) -> Config:
     return config.model_copy(update={"slurm": config.slurm.model_copy(update={"version": series})})
+
+
+def with_build(config: Config, build: Build) -> Config:
+    """The config, but naming no other Slurm than this one."""
+    source = config.slurm.source
+    source = source if source and source.sha256 in (None, build.source_sha256) else None
+    slurm = config.slurm.model_copy(update={"version": build.series, "source": source})
+    return config.model_copy(update={"slurm": slurm})
 
 
 def settle_series(config: Config, record: Record, distributions: Iterable[str]) -> Config:

@@ -1,5 +1,6 @@
 """The one flow of every change: install, add a node, swap a card, remove a node, roll back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from labslurm.checks.finding import refuse_faults
@@ -22,11 +23,13 @@ from labslurm.operations.retire import retire_hosts
 from labslurm.operations.run import Run, author, now
 from labslurm.operations.survey import Contact, save_record, survey
 from labslurm.plan.intent import Intent
-from labslurm.plan.model import Plan
+from labslurm.plan.model import Plan, Todo
 from labslurm.plan.safety import check_queue
 from labslurm.plan.service import CHANGING
 from labslurm.remote import slurm
 from labslurm.spec.config import Config
+
+_COMMAND_ROLES = ("slurm_install", "slurm_enrol")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Outcome:
 
 
 def preview(run: Run, contact: Contact, intent: Intent, config: Config) -> Proposal:
-    return propose(run, survey(run, contact, config, contact.record, intent.skip), intent)
+    record = contact.record.but(build=intent.switch.new) if intent.switch else contact.record
+    return propose(run, survey(run, contact, config, record, intent.skip), intent)
 
 
 def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcome:
@@ -55,7 +59,8 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
         if intent.verify_as and config.directory is None:  # A directory's users may not be on the hosts yet.
             choose_user(run, record.hosts.keys() & agreed.situation.facts.keys(), intent.verify_as, "")
         run.report.confirm("Go ahead?", agreed.plan.needs_yes)
-        save_record(run, controller, previous.but(ids=record.ids, build=record.build))
+        # A new build is recorded only once it runs.
+        save_record(run, controller, previous if intent.switch else previous.but(ids=record.ids, build=record.build))
         claim_hosts(run, record, agreed.situation.facts)
         try:
             if _parts_act("begin", run, intent, proposal):
@@ -65,10 +70,12 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
                 prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
                 proposal = _plan_again(run, contact, intent, proposal)
             check_config(run.fleet[controller], proposal.target.record)
+            _parts_act("prepared", run, intent, proposal)
             _drain(run, intent, proposal)
             if _parts_act("drained", run, intent, proposal):
                 proposal = _plan_again(run, contact, intent, proposal)
                 _drain(run, intent, proposal)
+            _parts_act("switching", run, intent, proposal)
             touched |= _touched(proposal.plan)
             mark_unproven(run, {controller, *touched} & proposal.situation.facts.keys())
             _switch(run, intent, proposal)
@@ -129,17 +136,24 @@ def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
     restarting = set(plan.drains) & set(plan.restarts.slurmds)
     run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
     todos = [todo for todo in plan.todos if todo.step.stage == "configure"]
-    if hosts := {todo.step.host for todo in todos}:
-        with run.report.phase("Configuring hosts", len(hosts)) as phase:
-            apply_todos(run, target.record, todos, phase.detail)
-            phase.advance(len(hosts))
+    # Running jobs call srun, which must not be newer than the daemons.
+    last = [todo for todo in todos if plan.switch and not plan.switch.cold and todo.step.role in _COMMAND_ROLES]
+    _apply(run, "Configuring hosts", target.record, [todo for todo in todos if todo not in last])
     opened = [todo.step.host for todo in todos if todo.step.role == "firewall"]
     refuse_faults(check_ports(run, target.record, plan.added, opened), "even with its own firewall opened")
     _parts_act("configured", run, intent, proposal)
     if plan.restarts:
         restart_daemons(run, target, plan)
     stamp_loaded(run, target)
+    _apply(run, "Switching Slurm's commands", target.record, last)
     _parts_act("started", run, intent, proposal)
+
+
+def _apply(run: Run, title: str, record: Record, todos: Sequence[Todo]) -> None:
+    if hosts := {todo.step.host for todo in todos}:
+        with run.report.phase(title, len(hosts)) as phase:
+            apply_todos(run, record, todos, phase.detail)
+            phase.advance(len(hosts))
 
 
 def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
@@ -147,6 +161,7 @@ def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
     record = proposal.target.record.with_hosts(plan.behind, behind=True)
     if (
         record.files != previous.files
+        or plan.switch
         or plan.hardware
         or plan.added
         or plan.removed
@@ -154,6 +169,7 @@ def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
         or plan.turned_off
     ):
         changes = (
+            *([str(plan.switch)] if plan.switch else ()),
             *([f"added {fold(plan.added)}"] if plan.added else ()),
             *([f"removed {fold(plan.removed)}"] if plan.removed else ()),
             *(f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines),
@@ -172,10 +188,11 @@ def _touched(plan: Plan) -> set[str]:
 def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
     """Go back to the state before this run, and return the error to report."""
     previous, plan = contact.record, agreed.plan
-    if agreed.target.record.files == previous.files and not plan.added:
+    if agreed.target.record.files == previous.files and not (plan.added or plan.switch):
         return error
     run.report.warn(f"{error.cause}. Going back to generation {previous.generations[-1].number}.")
     intent = replace(intent, remove=frozenset(), full=False, resume=False, accept_fewer_gpus=True, wait_seconds=60)
+    intent = replace(intent, switch=None)
     # One that has dropped out may have the new files, and stays drained until a run has put them right.
     lost = [name for name in agreed.situation.facts if name in previous.hosts and not run.fleet[name].alive]
     previous = previous.with_hosts(lost, behind=True)

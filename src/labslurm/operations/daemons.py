@@ -55,10 +55,12 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
             require_room_for_queue(controller, record)
         if restarts.slurmctld:
             _stop_controller(controller)
+            if restarts.controller_first:
+                _start_controller(controller)
         try:
             run.fleet.each(settled, restart_slurmd)
         finally:
-            if restarts.slurmctld:
+            if restarts.slurmctld and not restarts.controller_first:
                 _start_controller(controller)
         if restarts.reload:
             clear_stamps(controller, [loaded_name("slurmctld")])

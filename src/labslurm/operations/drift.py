@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from labslurm.checks import hosts as host_checks
 from labslurm.checks.finding import Finding
 from labslurm.checks.installation import shown
+from labslurm.cluster.series_choice import named_series
 from labslurm.errors import LabslurmError
 from labslurm.operations.examine import gap
 from labslurm.operations.propose import plan_towards
@@ -55,6 +56,10 @@ def _check_files(run: Run, situation: Situation) -> Iterator[Finding]:
         cause = "it is in the cluster but not in the inventory, so it was not examined"
         remedy = "Put it back in the inventory, or run `labslurm remove-node NAME`."
         yield Finding("not-in-inventory", absent, cause, remedy, severity="warning")
+    if record.build and (named := named_series(run.spec.config)) not in (None, record.build.series):
+        cause = f"labslurm.yml names Slurm {named}, but the cluster runs {record.build.version}"
+        remedy = "Run `labslurm upgrade`, or remove slurm.version there."
+        yield Finding("version-changed", (), cause, remedy, severity="warning")
     wanted = run.spec.config.model_copy(update={"doctor": record.config.doctor})
     changed, gone = setting_changes(record.config, wanted)
     if keys := tuple(dict.fromkeys(text.partition(": ")[0] for text in (*changed, *gone))):

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 Moment = Literal[
     "begin",  # the plan is agreed, and no role has run
-    "drained",  # the hosts are prepared, and the nodes in `plan.drains` are empty
+    "prepared",  # the hosts have their packages and the build, and no node has been drained
+    "drained",  # the nodes in `plan.drains` are empty
+    "switching",  # the plan is final, and the daemons still run as they did
     "configured",  # the files are in place, and the daemons have not loaded them
     "started",  # the daemons are healthy, and new nodes are still drained
     "verified",

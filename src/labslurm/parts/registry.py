@@ -12,10 +12,12 @@ from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
 from labslurm.parts.software.part import SoftwarePart
 from labslurm.parts.storage.part import StoragePart
+from labslurm.parts.upgrade.part import UpgradePart
 
 
 def all_parts() -> tuple[Part, ...]:
     return (
+        UpgradePart(),
         PowerPart(),
         HooksPart(),
         DirectoryPart(),

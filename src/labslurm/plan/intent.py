@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from labslurm.cluster.upgrades import Switch
+
 
 @dataclass(frozen=True)
 class Intent:
@@ -18,6 +20,7 @@ class Intent:
     roll_back: bool = True
     wait_seconds: float = 3600
     verify_as: str | None = None
+    switch: Switch | None = None  # to another build of Slurm
 
     def accepts(self, node: str) -> bool:
         return self.accept is None or node in self.accept

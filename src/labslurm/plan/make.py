@@ -52,17 +52,22 @@ def make_plan(
         target.in_doubt,
         _cut_off(situation, todos) - target.in_doubt,
     )
+    # No slurmd may be newer than slurmctld. With new nodes they restart while it is down, which holds to that too.
+    if intent.switch and wanted.nodes.keys() == previous.nodes.keys():
+        restarts = replace(restarts, controller_first=True)
     leaving = {*previous.nodes, *(state.nodes if state else ())} - wanted.nodes.keys()
     emptied = {
         todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced
     } & previous.nodes.keys()
+    if intent.switch and intent.switch.cold:
+        emptied |= previous.nodes.keys() & situation.facts.keys()
     drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller]) | leaving | emptied)
     service = plan_service(situation, intent, wanted, drains, target.in_doubt)
     compiles, build_faults = _compiles(situation.facts, todos, built)
     settings, turned_off = setting_changes(previous.config, wanted.config)
     findings = [
         *build_faults,
-        *safety.check_refused_keys(change),
+        *safety.check_refused_keys(change, safety.keys_freed(intent, previous, wanted)),
         *safety.check_blind_drain(situation, drains),
         *(() if intent.accept_fewer_gpus else safety.check_fewer_gpus(previous, wanted)),
         *(safety.check_queue(state, target.cluster, leaving) if state else ()),
@@ -71,6 +76,7 @@ def make_plan(
     return replace(
         service,
         first_install=not previous.installed,
+        switch=intent.switch,
         todos=todos,
         compiles=compiles,
         diffs=file_diffs(target.steps, observed, previous),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.upgrades import Switch
 from labslurm.facts.slurm import Job
 from labslurm.plan.restarts import Restarts
 from labslurm.plan.steps import Step
@@ -36,6 +37,7 @@ class Compile:
 @dataclass(frozen=True)
 class Plan:
     first_install: bool = False
+    switch: Switch | None = None
     todos: tuple[Todo, ...] = ()
     compiles: tuple[Compile, ...] = ()
     diffs: tuple[FileDiff, ...] = ()
@@ -61,7 +63,7 @@ class Plan:
     @property
     def has_work(self) -> bool:
         parts = (self.todos, self.restarts, self.added, self.removed, self.hardware, self.drains, self.holds)
-        return any(parts) or bool(self.admit or self.unproven or self.settings or self.turned_off)
+        return any(parts) or bool(self.switch or self.admit or self.unproven or self.settings or self.turned_off)
 
     @property
     def preparations(self) -> tuple[Todo, ...]:

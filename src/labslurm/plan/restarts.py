@@ -18,6 +18,7 @@ class Restarts:
     slurmctld: bool = False
     slurmds: tuple[str, ...] = ()
     reload: bool = False
+    controller_first: bool = False
 
     def __bool__(self) -> bool:
         return self.slurmctld or self.reload or bool(self.slurmds)

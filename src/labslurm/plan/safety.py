@@ -9,12 +9,20 @@ from labslurm.facts.gpus import card_key
 from labslurm.facts.slurm import SlurmState
 from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange, Need
+from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 
 
-def check_refused_keys(change: ConfChange) -> Iterator[Finding]:
+def keys_freed(intent: Intent, previous: Record, wanted: Record) -> tuple[str, ...]:
+    """An upgrade may change SelectType where there is no queue to lose, or in the one way that Slurm converts."""
+    before, after = (record.files.get("slurm.conf", "") for record in (previous, wanted))
+    converts = "=select/cons_res\n" in before and "=select/cons_tres\n" in after
+    return ("selecttype",) if intent.switch and (intent.switch.cold or converts) else ()
+
+
+def check_refused_keys(change: ConfChange, freed: Collection[str] = ()) -> Iterator[Finding]:
     for key, need in change.keys.items():
-        if need == Need.REFUSED:
+        if need == Need.REFUSED and key.lower() not in freed:
             cause = f"{key} cannot change once a cluster is installed: Slurm would lose its queue"
             yield Finding("setting-refused", (), cause, "Set it back in labslurm.yml.")
 

@@ -21,7 +21,7 @@ def plan_service(
 ) -> Plan:
     previous = situation.record
     states = situation.slurm.nodes if situation.slurm else {}
-    changing = wanted.files != previous.files
+    changing = wanted.files != previous.files or intent.switch is not None
     away = [name for name in wanted.hosts if name not in situation.facts]
     behind = tuple(name for name in away if changing or wanted.hosts[name].behind)
     renewed = {name for name in wanted.nodes if name in drains or not wanted.hosts[name].verified}

@@ -1,0 +1,127 @@
+"""The steps of a cold upgrade. Each can be run again, and none deletes anything."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.operations.daemons import READY_SECONDS
+from labslurm.operations.drains import StillBusy
+from labslurm.operations.run import Run, poll
+from labslurm.parts.accounting import setup as accounting
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+_PROMISE = "partitions"
+_FIRST_START = "labslurm-first-start"
+# The folder may be a mount point or a link, so its contents move and it stays.
+_MOVE_STATE = """
+set -e; cd "$1"; mkdir -p "$2"
+find . -mindepth 1 -maxdepth 1 ! -name 'before-*' ! -name lost+found -exec mv --backup=numbered -t "$2" {} +
+"""
+_MOVE_DATABASE = '[ ! -d "$1/data" ] || mv --backup=numbered --no-target-directory "$1/data" "$1/$2"'
+_LIST_JOBS = """
+set -e; umask 077
+sacct --allusers --allocations --parsable2 --starttime=1971-01-01 --endtime=now --duplicates \\
+  --format=JobID,User,Account,Partition,Submit,Start,End,State,ExitCode,AllocTRES,NodeList,JobName >"$1.partial"
+mv "$1.partial" "$1"
+"""
+
+
+def wait_for_empty_queue(run: Run, controller: Session, seconds: float) -> None:
+    """Nodes stay in service, so that pending jobs run. However this run ends, the partitions open again."""
+    listing = controller.must("sinfo", "--all", "--noheader", "--format=%R %a")
+    names = sorted(set(re.findall(r"^(\S+) up$", listing, re.MULTILINE)))
+    controller.promise(_PROMISE, *(_set_partition(name, "UP") for name in names))
+    for name in names:
+        controller.must(*_set_partition(name, "DRAIN"))
+    with run.report.phase("Waiting for the queue to empty") as phase:
+
+        def empty() -> bool:
+            jobs = slurm.read_state(controller).jobs
+            phase.detail(f"{len(jobs)} left: {', '.join(map(str, jobs[:3]))}")
+            return not jobs
+
+        poll(empty, seconds, longest_pause=3)
+        require_empty_queue(controller)
+
+
+def require_empty_queue(controller: Session) -> None:
+    if jobs := slurm.read_state(controller).jobs:
+        raise StillBusy(
+            "the queue is not empty, so Slurm stays as it was and takes new jobs again",
+            "Run the same command again, later or with a longer --wait-limit; the build is kept. A job that is held, "
+            "or can never start, must be cancelled.",
+            [str(job) for job in jobs[:10]],
+        )
+
+
+def _set_partition(name: str, state: str) -> list[str]:
+    return ["scontrol", "update", f"PartitionName={name}", f"State={state}"]
+
+
+def next_job_id(controller: Session) -> int:
+    found = re.search(r"^NEXT_JOB_ID += (\d+)", controller.must("scontrol", "show", "config"), re.MULTILINE)
+    if found is None:
+        raise LabslurmError(f"{controller.name}: slurmctld does not tell its next job id", "Run `labslurm doctor`.")
+    return int(found[1])
+
+
+def aside_name(series: str) -> str:
+    return f"before-{series}"
+
+
+def history_path(series: str) -> str:
+    return f"{accounting.DATA_DIR}/jobs-{aside_name(series)}.txt"
+
+
+def write_history(controller: Session, series: str) -> None:
+    controller.must("sh", "-c", _LIST_JOBS, "sh", history_path(series), timeout=3600)
+
+
+def clear(run: Run, record: Record, hosts: Collection[str], series: str) -> None:
+    """The daemons are disabled too: after a reboot the old ones would write a new state. The roles enable them."""
+    controller = run.fleet[record.controller]
+    controller.promise(_PROMISE)
+    _turn_off(controller, "slurmctld")
+    run.fleet.each(hosts, lambda session: _turn_off(session, "slurmd"))
+    controller.must("sh", "-c", _MOVE_STATE, "sh", record.layout.state_dir, aside_name(series), timeout=600)
+    # Also where accounting is off and has left its data, which it could not read if it were turned on again.
+    if controller.run("test", "-d", accounting.DATA_DIR).ok:
+        if record.config.accounting.enabled:
+            for unit in accounting.UNITS:
+                _turn_off(controller, unit)
+        controller.must("sh", "-c", _MOVE_DATABASE, "sh", accounting.DATA_DIR, aside_name(series))
+
+
+def _turn_off(session: Session, unit: str) -> None:
+    if session.run("systemctl", "cat", f"{unit}.service").ok:
+        session.must("systemctl", "disable", "--now", f"{unit}.service", timeout=400)
+
+
+def first_start(controller: Session, record: Record, job_id: int, drains: Mapping[str, str]) -> None:
+    """Run the new slurmctld once with FirstJobId, so that its state has it and slurm.conf need not.
+
+    With ids that started again at 1, new jobs would overwrite their owners' old slurm-N.out files.
+    """
+    folder = record.layout.config_dir
+    path, stop = f"{folder}/slurmctld-first-start.conf", ["systemctl", "stop", _FIRST_START]
+    controller.promise(_FIRST_START, stop, ["rm", "-f", path])
+    # After a reboot, the real one is running with a state that nobody has prepared.
+    for unit in (_FIRST_START, "slurmctld"):
+        controller.run("systemctl", "stop", unit, timeout=120)
+    controller.write(path, f"Include {folder}/slurm.conf\nFirstJobId={job_id}\n".encode())
+    controller.must("chmod", "644", path)
+    properties = ("User=slurm", "Group=slurm", "RuntimeDirectory=slurmctld", f"Environment=SLURM_CONF={path}")
+    controller.must(
+        *("systemd-run", f"--unit={_FIRST_START}", "--collect", *(f"--property={text}" for text in properties)),
+        *(f"{record.prefix}/sbin/slurmctld", "-D", "-s"),
+    )
+    poll(lambda: slurm.answers(controller) or slurm.unit_failed(controller, _FIRST_START), READY_SECONDS)
+    if not slurm.answers(controller):
+        raise slurm.daemon_failure(controller, _FIRST_START, "the new slurmctld does not start")
+    for reason in set(drains.values()):
+        slurm.drain(controller, [name for name, why in drains.items() if why == reason], reason)
+    controller.must(*stop, timeout=120)
+    controller.call("remove", paths=[path])
+    controller.promise(_FIRST_START)

@@ -1,0 +1,132 @@
+"""How an upgrade joins a run, and how one that was cut off keeps other changes out."""
+
+from collections.abc import Iterator, Sequence
+
+from labslurm.checks.finding import Finding
+from labslurm.cluster.record import Record
+from labslurm.cluster.upgrades import PART, Switch, Underway, Upgrades, upgrades_of, with_upgrades
+from labslurm.operations.backup import take_backup
+from labslurm.operations.part import Moment, Part
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run, poll
+from labslurm.operations.slurmd_timeout import restore_timeout, write_override
+from labslurm.operations.survey import save_record
+from labslurm.parts.accounting import database
+from labslurm.parts.upgrade import cold, preflight
+from labslurm.plan.intent import Intent
+from labslurm.plan.service import BEHIND, CHANGING
+from labslurm.plan.situation import Situation
+from labslurm.remote import slurm
+
+CONVERSION_SECONDS = 12 * 3600
+
+
+class UpgradePart(Part):
+    name = PART
+    _underway: Underway | None = None
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        switch = intent.switch
+        if switch is None:
+            return record, list(self.diagnose(run, situation))
+        self._underway = self._underway or upgrades_of(situation.record).underway
+        findings = [] if self._underway else list(_preflight(run, situation, record, switch))
+        # This is saved with the generation that the switch makes, and so ends the upgrade.
+        return with_upgrades(
+            record, Upgrades(earlier=switch.old, generation=record.generations[-1].number + 1)
+        ), findings
+
+    def diagnose(self, run: Run, situation: Situation) -> Iterator[Finding]:
+        if underway := upgrades_of(situation.record).underway:
+            yield Finding(
+                "upgrade-unfinished",
+                (),
+                f"the upgrade to Slurm {underway.build.version} was cut off, or failed",
+                "Run `labslurm upgrade --yes`, which finishes it.",
+                (f"The backup from before it is {underway.backup} on the controller.",),
+            )
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        switch, record = intent.switch, proposal.target.record
+        if switch is None:
+            return False
+        if moment == "prepared" and switch.cold and not self._underway:
+            cold.wait_for_empty_queue(run, run.fleet[record.controller], intent.wait_seconds)
+        elif moment == "switching":
+            self._before_switch(run, switch, proposal)
+        elif moment == "configured" and self._underway:
+            if record.config.accounting.enabled:
+                _await_conversion(run, record)
+            if self._underway.cold and self._underway.done == "clearing":
+                self._first_start(run, switch, proposal, self._underway)
+        elif moment == "started":
+            restore_timeout(run.fleet[record.controller], record)
+        return False
+
+    def _before_switch(self, run: Run, switch: Switch, proposal: Proposal) -> None:
+        before = proposal.situation.record.but(build=switch.old)
+        controller = run.fleet[before.controller]
+        if self._underway is None:
+            backup = take_backup(run, before, f"upgrade to {switch.new.version}")
+            run.report.note(f"The backup is {backup} on {before.controller}.")
+            if switch.crosses_series:
+                self._note(run, switch, proposal, _beginning(run, before, switch, backup))
+        elif not switch.cold and before.config.accounting.enabled and not slurm.unit_failed(controller, "slurmdbd"):
+            _await_conversion(run, before)  # Its role would restart it in the middle.
+        if not switch.cold:
+            write_override(controller, before)
+        elif self._underway and self._underway.done == "backup":
+            with run.report.phase("Setting the old state aside"):
+                cold.clear(run, before, before.nodes.keys() & proposal.situation.facts.keys(), switch.new.series)
+            self._note(run, switch, proposal, self._underway.model_copy(update={"done": "clearing"}))
+
+    def _first_start(self, run: Run, switch: Switch, proposal: Proposal, underway: Underway) -> None:
+        record = proposal.target.record
+        ours = {name: CHANGING if name in proposal.situation.facts else BEHIND for name in record.nodes}
+        drains = {name: underway.drains.get(name, reason) for name, reason in ours.items()}
+        with run.report.phase("Carrying over job ids and drains"):
+            cold.first_start(run.fleet[record.controller], record, underway.next_job_id, drains)
+        self._note(run, switch, proposal, underway.model_copy(update={"done": "first start"}))
+
+    def _note(self, run: Run, switch: Switch, proposal: Proposal, underway: Underway) -> None:
+        before = proposal.situation.record.but(build=switch.old)
+        upgrades = upgrades_of(before).model_copy(update={"underway": underway})
+        save_record(run, before.controller, with_upgrades(before, upgrades))
+        self._underway = underway
+
+
+def _preflight(run: Run, situation: Situation, record: Record, switch: Switch) -> Iterator[Finding]:
+    if holes := switch.reopened_holes:
+        cause = f"the new build lacks the fixes for {', '.join(holes)}, which the present one has"
+        yield Finding("fixes-lost", (), cause, "Give accounts only to people you trust.", severity="warning")
+    if not switch.crosses_series:
+        return
+    if situation.slurm is None:
+        remedy = "Bring it back first: run `labslurm install`, with the old version in labslurm.yml or none."
+        yield Finding("controller-down", (situation.controller,), "slurmctld does not answer", remedy)
+    yield from preflight.check_other_database(run.fleet[situation.controller], record, switch)
+    if not switch.cold:
+        yield from preflight.check_stragglers(run, situation, switch)
+
+
+def _beginning(run: Run, record: Record, switch: Switch, backup: str) -> Underway:
+    if not switch.cold:
+        return Underway(build=switch.new, backup=backup, cold=False)
+    controller, series = run.fleet[record.controller], switch.new.series
+    if record.config.accounting.enabled:
+        cold.write_history(controller, series)
+        run.report.note(f"The table of earlier jobs is {cold.history_path(series)} on {record.controller}.")
+    cold.require_empty_queue(controller)
+    drains = {name: node.reason for name, node in slurm.read_nodes(controller).items() if node.held_by_person}
+    return Underway(build=switch.new, backup=backup, cold=True, next_job_id=cold.next_job_id(controller), drains=drains)
+
+
+def _await_conversion(run: Run, record: Record) -> None:
+    """slurmdbd answers only once it has converted its tables, which takes long where there are many jobs."""
+    controller = run.fleet[record.controller]
+    with run.report.phase("Waiting for slurmdbd to bring its database up to date"):
+        poll(
+            lambda: slurm.unit_failed(controller, "slurmdbd") or database.read_rules(controller), CONVERSION_SECONDS, 5
+        )
