@@ -7,6 +7,7 @@ cluster: lab
 network: 192.0.2.0/24
 
 slurm:
+  # Left out, the file follows the cluster through upgrades.
   version: "22.05"
   # Any slurm.conf key. null removes one that labslurm would write.
   settings:

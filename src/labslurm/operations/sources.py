@@ -141,7 +141,10 @@ def _from_debian(series: Series, mirrors: list[str], host: Session, archives: Ar
             return result.stdout, answer["files"]
         if _TAMPERING.search(result.stderr):
             cause = f"{host.name}: the source package does not bear Debian's signature"
-            raise LabslurmError(cause, "Check the mirror, and the proxy if there is one.", result.last_lines(3))
+            remedy = "Check the mirror, and the proxy if there is one."
+            if "NO_PUBKEY" in result.stderr:
+                remedy += " If they are right, install a newer debian-archive-keyring there: Ubuntu 22.04's is too old."
+            raise LabslurmError(cause, remedy, result.last_lines(3))
         cause = f"{host.name}: apt cannot fetch Debian's source package"
         raise Unavailable(cause, "Check that host's way to the mirror.", result.last_lines(3))
 

@@ -8,7 +8,11 @@ from labslurm.remote.session import Session
 
 def effective_settings(session: Session) -> dict[str, str]:
     """Empty where there is no sshd, or its configuration does not load."""
-    lines = session.run("sshd", "-T").stdout.splitlines()
+    output = session.run("sshd", "-T")
+    # An sshd that starts from a socket, as on Ubuntu 24.04, makes this folder only at the first login.
+    if "privilege separation directory" in output.stderr and session.run("install", "-d", "/run/sshd").ok:
+        output = session.run("sshd", "-T")
+    lines = output.stdout.splitlines()
     return {key: value for key, _, value in (line.partition(" ") for line in lines)}
 
 
