@@ -42,6 +42,7 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     "node-drained": ("unreachable", "slurmd-down"),
     "port-blocked": ("controller-unanswered", "node-not-responding"),
     "slurm-missing": ("drifted-slurm-install", "program-broken", "config-missing", *_DOWN),
+    "upgrade-unfinished": ("version-differs", "drifted-*", "accounting-down", "config-*", "node-held", *_DOWN),
     "version-differs": ("drifted-slurm-install", *_CUT_OFF),
 }
 # What cuts the controller off explains these on every host.

@@ -42,7 +42,7 @@ class UpgradePart(Part):
         if underway := upgrades_of(situation.record).underway:
             yield Finding(
                 "upgrade-unfinished",
-                (),
+                tuple(situation.record.hosts),
                 f"the upgrade to Slurm {underway.build.version} was cut off, or failed",
                 "Run `labslurm upgrade --yes`, which finishes it.",
                 (f"The backup from before it is {underway.backup} on the controller.",),
