@@ -205,6 +205,17 @@ def reboot(
     lifecycle.switch(name, hosts or (), off=True, on=True)
 
 
+@app.command()
+def wipe(host: HostName, name: Name = DEFAULT_NAME) -> None:
+    """Destroy a host's disk, and boot it bare with a new SSH host key.
+
+    Example: sudo labslurm sandbox wipe control
+    """
+    from labslurm.sandbox import lifecycle
+
+    lifecycle.wipe(name, host)
+
+
 @app.command("gpus")
 def set_gpus(
     host: HostName,

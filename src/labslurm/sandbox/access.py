@@ -29,6 +29,12 @@ def publish(sandbox: Sandbox) -> None:
     _hand_over(sandbox)
 
 
+def forget(sandbox: Sandbox, host: Host) -> None:
+    lines = sandbox.known_hosts.read_text().splitlines(keepends=True) if sandbox.known_hosts.exists() else []
+    others = [line for line in lines if sandbox.address(host) not in line.partition(" ")[0].split(",")]
+    write_atomically(sandbox.known_hosts, "".join(others))
+
+
 def render_inventory(sandbox: Sandbox) -> str:
     lines = [f"# The hosts of sandbox {sandbox.name}. This file goes with `labslurm sandbox down`."]
     for group in ("controller", "compute"):

@@ -29,6 +29,13 @@ def ensure(sandbox: Sandbox, host: Host) -> None:
     draft.rename(folder)
 
 
+def discard(sandbox: Sandbox, host: Host) -> None:
+    """Under the name of a draft, which `ensure` removes: half of a disk is never taken for a whole one."""
+    folder = sandbox.host_folder(host)
+    if folder.exists():
+        folder.rename(folder.with_suffix(".draft"))
+
+
 def public_host_key(sandbox: Sandbox, host: Host) -> str:
     return " ".join((sandbox.host_folder(host) / "disk" / f"{_HOST_KEY}.pub").read_text().split()[:2])
 

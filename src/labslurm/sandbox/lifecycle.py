@@ -77,6 +77,16 @@ def switch(name: str, host_names: Sequence[str], *, off: bool, on: bool) -> None
             _boot(sandbox, hosts)
 
 
+def wipe(name: str, host_name: str) -> None:
+    """Give a host a new disk, as a fresh install would. It keeps its name, address and cards."""
+    with changing(name) as sandbox:
+        host = sandbox.host(host_name)
+        power.stop(sandbox, [host])
+        access.forget(sandbox, host)
+        disk.discard(sandbox, host)
+        _boot(sandbox, [host])
+
+
 def down(name: str, purge: bool = False) -> None:
     with _turn(name):
         _remove(name)
