@@ -1,6 +1,7 @@
 """The folder of raw facts that `labslurm facts` writes and `labslurm render` reads, one subfolder a host."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,9 +9,13 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from labslurm.errors import InputError
+from labslurm.errors import InputError, NewerFormat
 from labslurm.facts.gpus import PciDevice, SmiOutput, without_processes
 
+# A folder without the marker, such as one that was put together by hand, has format 1.
+FORMAT = 1
+LARGEST_FILE = 32 * 2**20
+_MARKER = "format.txt"
 SLURMD_C = "slurmd-C.txt"
 _SMI_XML = "nvidia-smi.xml"
 _SMI_STATUS = "nvidia-smi.status"
@@ -51,6 +56,7 @@ def save_host_facts(
     hostname: str,
 ) -> None:
     files = {
+        _MARKER: f"{FORMAT}\n",
         SLURMD_C: slurmd_c,
         _SMI_XML: without_processes(smi.stdout) if smi else None,
         _SMI_STATUS: f"{_TIMEOUT if smi.exit_code is None else smi.exit_code}\n" if smi else None,
@@ -73,12 +79,21 @@ def save_host_facts(
 
 def load_host_facts(folder: Path, inventory_name: str) -> HostFacts:
     host_folder = _host_folder(folder, inventory_name)
+    _check_format(host_folder / _MARKER)
     return HostFacts(
         slurmd_c=_read(host_folder / SLURMD_C),
         smi=_load_smi(host_folder),
         pci=_load_json(host_folder / _PCI, TypeAdapter(tuple[PciDevice, ...])),
         identity=_load_json(host_folder / _HOST, TypeAdapter(Identity)) or Identity(),
     )
+
+
+def _check_format(marker: Path) -> None:
+    text = (_read(marker) or "1").strip()
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise InputError(f"{marker} must hold the number of a format", "Delete it, or run `labslurm facts` again.")
+    if int(text) > FORMAT:
+        raise NewerFormat(str(marker.parent), text)
 
 
 def _host_folder(folder: Path, inventory_name: str) -> Path:
@@ -111,10 +126,13 @@ def _load_json(path: Path, shape: TypeAdapter[_Value]) -> _Value | None:
 
 def _read(path: Path) -> str | None:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(raw) > LARGEST_FILE:
+        raise InputError(f"{path} is larger than {LARGEST_FILE // 2**20} MiB", "Save it again with `labslurm facts`.")
     # PowerShell's `>` writes UTF-16.
     return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
