@@ -24,14 +24,26 @@ class Item:
     source: str | tuple[str, ...]
 
 
+class RunningJob(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    nodes: tuple[str, ...]
+    ends: int | None = None  # when its time limit is up
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     time: int  # by the controller's clock, from before anything was copied
     reason: str
     next_job_id: int = 0
-    # The nodes of the jobs that the saved state is sure to have as running, by job id.
-    running: dict[int, tuple[str, ...]] = {}
+    # The jobs that the saved state is sure to have as running, by id.
+    running: dict[int, RunningJob] = {}
+
+
+def is_bulk(name: str) -> bool:
+    """Whether a member is of use only on the controller, and may be too large to hold in memory."""
+    return name.startswith((f"{STATE}/", f"{CONFIG}/")) or (name.endswith(".gz") and not name.startswith(f"{BUILDS}/"))
 
 
 def _label(reason: str) -> str:

@@ -92,6 +92,10 @@ class Record(Stored):
         return bool(self.generations)
 
     @property
+    def restoring(self) -> bool:
+        return self.restore is not None and not self.restore.finished
+
+    @property
     def controller(self) -> str:
         return next(name for name, host in self.hosts.items() if host.is_controller)
 

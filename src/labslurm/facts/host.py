@@ -106,7 +106,7 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         packages=frozenset(re.findall(r"^(\S+) installed$", outputs["packages"].stdout, re.MULTILINE)),
         units=units,
         firewall=_firewall(outputs["ufw"], units),
-        membership=_membership(texts[paths.MEMBERSHIP]),
+        membership=parse_membership(texts[paths.MEMBERSHIP]),
         slurm_programs=tuple(raw["programs"]),
         slurm_confs=tuple(path for path in SLURM_CONFS if raw["texts"][path] is not None),
         stamped=frozenset(raw["stamped"]),
@@ -127,7 +127,7 @@ def _firewall(ufw: Output, units: Mapping[str, Unit]) -> str | None:
     return "firewalld" if units["firewalld"].active else None
 
 
-def _membership(text: str) -> Membership | None:
+def parse_membership(text: str) -> Membership | None:
     try:
         return Membership.model_validate_json(text)
     except ValidationError:

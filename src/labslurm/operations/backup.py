@@ -8,20 +8,20 @@ from typing import Any
 
 from labslurm.catalog import paths
 from labslurm.cluster import backup
-from labslurm.cluster.backup import Item, Manifest
+from labslurm.cluster.backup import Item, Manifest, RunningJob
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import expand
+from labslurm.operations.backup_files import LONGEST_SECONDS
 from labslurm.operations.run import Run
 from labslurm.remote import slurm
 from labslurm.remote.errands import run_errand
 from labslurm.remote.session import Session
 
-LONGEST_SECONDS = 6 * 3600
 # slurmctld saves a change within five seconds, by a clock that counts whole ones.
 _SAVE_SECONDS = 6.5
 _GATHERED = f"{paths.BACKUPS}/.gathering"
-_JOBS = ("squeue", "--all", "--noheader", "--Format=JobID:|,State:|,NodeList:|,Requeue:|")
+_JOBS = ("env", "SLURM_TIME_FORMAT=%s", "squeue", "-ah", "--Format=JobID:|,State:|,NodeList:|,Requeue:|,EndTime:|")
 
 
 def take_backup(run: Run, record: Record, reason: str) -> str:
@@ -81,7 +81,11 @@ def _once_saved(controller: Session, record: Record, reason: str) -> Manifest:
         time=int(began),
         reason=reason,
         next_job_id=int(next_id[1]) if next_id else 0,
-        running={int(row[0]): tuple(expand(row[2])) for row in running if sure},
+        running={
+            int(row[0]): RunningJob(nodes=tuple(expand(row[2])), ends=int(row[4]) if row[4].isdecimal() else None)
+            for row in running
+            if sure
+        },
     )
 
 

@@ -133,7 +133,11 @@ def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
     """Put the new configuration in force."""
     plan, target = proposal.plan, proposal.target
     # Else one that the GPU check holds back would start by itself, and register against the old configuration.
-    restarting = set(plan.drains) & set(plan.restarts.slurmds)
+    restarting = {
+        name
+        for name in plan.restarts.slurmds
+        if name in plan.drains and proposal.situation.facts[name].units["slurmd"].exists
+    }
     run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
     todos = [todo for todo in plan.todos if todo.step.stage == "configure"]
     # Running jobs call srun, which must not be newer than the daemons.

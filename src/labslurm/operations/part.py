@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from labslurm.facts.host import HostFacts
     from labslurm.operations.proofs import Prover
     from labslurm.operations.propose import Proposal
+    from labslurm.operations.restoring import Restoring, Store
     from labslurm.operations.run import Run
     from labslurm.plan.intent import Intent
     from labslurm.plan.model import Todo
@@ -87,6 +88,10 @@ class Part:
 
     def backup(self, run: Run, record: Record) -> Iterable[Item]:
         """Its data that only the controller has."""
+        return ()
+
+    def restore(self, restoring: Restoring) -> Iterable[Store]:
+        """Told before the plan that this run restores a backup. It names what that replaces, and loads it in `at`."""
         return ()
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:

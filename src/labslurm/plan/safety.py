@@ -87,9 +87,9 @@ def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
 
 
 def check_blind_drain(situation: Situation, drains: Collection[str]) -> Iterator[Finding]:
-    """Without the controller, only a node itself can say that it is empty."""
+    """Without the controller, only a node itself can say that it is empty. A restore asks the nodes, and waits."""
     unsure = [name for name in drains if name not in situation.facts or situation.facts[name].job_steps]
-    if situation.slurm is None and unsure:
+    if situation.slurm is None and unsure and not situation.record.restoring:
         yield Finding(
             "cannot-drain",
             (situation.controller,),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from labslurm.checks import hosts as host_checks
 from labslurm.checks.finding import Finding, merged
+from labslurm.checks.recovery import check_restore_finished
 from labslurm.cluster.addresses import choose_addresses
 from labslurm.cluster.hardware import Hardware, accept
 from labslurm.cluster.ids import choose_ids
@@ -34,6 +35,7 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     findings = [
         *_check_membership(situation, intent),
         *_check_names(situation),
+        *check_restore_finished(previous, intent.command),
         *_check_settled(situation, asked),
         *host_checks.check_systems(facts, facts if intent.untested_os else previous.hosts),
         *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),

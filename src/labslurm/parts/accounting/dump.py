@@ -3,7 +3,9 @@
 from labslurm.cluster.backup import Item
 from labslurm.cluster.record import Record
 from labslurm.operations.apply import run_work
+from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run
+from labslurm.parts.accounting import setup
 
 DUMP = "accounting/database.sql.gz"
 PACKAGE = "mariadb-client"
@@ -21,3 +23,17 @@ def item(run: Run, record: Record) -> Item:
             run_work(run, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
     options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")
     return Item(DUMP, "output", ("mariadb-dump", _settings(record), *options, "--databases", "slurm_acct_db"))
+
+
+def stores(restoring: Restoring) -> list[Store]:
+    return [Store(setup.DATA_DIR, setup.UNITS)] if DUMP in restoring.backup.names else []
+
+
+def load(run: Run, record: Record, restoring: Restoring) -> None:
+    """The dump begins by dropping the database, so a load that was cut off is simply done again."""
+    if restoring.waits(DUMP):
+        with run.report.phase("Restoring the accounting database"):
+            restoring.controller.must("systemctl", "stop", "slurmdbd", timeout=300)
+            restoring.feed(DUMP, "mariadb", _settings(record), "--binary-mode")
+            restoring.done(DUMP, setup.DATA_DIR)
+            restoring.controller.must("systemctl", "start", "slurmdbd", timeout=300)

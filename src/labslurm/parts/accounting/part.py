@@ -15,6 +15,7 @@ from labslurm.operations.apply import apply_todos
 from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
+from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run
 from labslurm.parts.accounting import database, dump, setup
 from labslurm.parts.accounting.proofs import prove_limit, prove_recording
@@ -40,6 +41,7 @@ class Seen:
 
 class AccountingPart(Part):
     name = "accounting"
+    _restoring: Restoring | None = None
 
     def look(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
         if setup.SERVER in facts.stamped and situation.record.config.accounting.enabled:
@@ -92,6 +94,8 @@ class AccountingPart(Part):
         accounting, controller = record.config.accounting, run.fleet[record.controller]
         undoing = [t for t in proposal.plan.todos if t.step.undoes and t.step.role in (setup.SERVER, setup.ENROL)]
         if moment == "configured" and accounting.enabled:
+            if self._restoring:
+                dump.load(run, record, self._restoring)
             with run.report.phase("Preparing the accounting database"):
                 database.create_entries(controller, record.config.cluster)
                 # slurmctld would hold the waiting jobs of anyone whom the database does not know.
@@ -136,6 +140,10 @@ class AccountingPart(Part):
 
     def backup(self, run: Run, record: Record) -> Iterable[Item]:
         return [dump.item(run, record)] if record.config.accounting.enabled else ()
+
+    def restore(self, restoring: Restoring) -> Iterable[Store]:
+        self._restoring = restoring
+        return dump.stores(restoring)
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {setup.ENROL: setup.enrol_off(record)} for host, roles in stamped.items() if setup.ENROL in roles}

@@ -15,6 +15,7 @@ from labslurm.operations.apply import apply_todos
 from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
+from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded
 from labslurm.parts.directory import client, client_files, dump, health, server
@@ -42,6 +43,7 @@ class DirectoryPart(Part):
 
     def __init__(self) -> None:
         self._settler = Settler()
+        self._restoring: Restoring | None = None
 
     def look(self, session: Session, facts: HostFacts, situation: Situation) -> client.Seen | None:
         wanted = situation.config.directory or situation.record.config.directory or client.ROLE in facts.stamped
@@ -104,7 +106,7 @@ class DirectoryPart(Part):
         record, source = proposal.target.record, self._settler.source(proposal.target.record)
         servers = [todo for todo in proposal.plan.todos if todo.step.role == server.ROLE]
         clients = [todo for todo in proposal.plan.todos if todo.step.role == client.ROLE]
-        if source and source.kind == "managed" and (servers or clients):
+        if source and source.kind == "managed" and (servers or clients or self._restoring):
             self._serve(run, proposal, source, servers)
         seen = own_hosts(proposal.situation)
 
@@ -123,6 +125,8 @@ class DirectoryPart(Part):
         controller, keys = run.fleet[record.controller], self._settler.keys_for(record)
         with run.report.phase("Starting the directory") as phase:
             apply_todos(run, record, todos, phase.detail)
+            if self._restoring:
+                dump.load(self._restoring)
             if not poll(lambda: controller.must("ss", "-Hltn", f"sport = :{PORT}"), 30):
                 raise slurm.daemon_failure(controller, server.UNIT, "the directory does not start")
             taken = {
@@ -161,6 +165,10 @@ class DirectoryPart(Part):
 
     def backup(self, run: Run, record: Record) -> Iterable[Item]:
         return dump.items() if _is_managed(record) else ()
+
+    def restore(self, restoring: Restoring) -> Iterable[Store]:
+        self._settler, self._restoring = Settler(dump.saved_keys(restoring)), restoring
+        return dump.stores(restoring)
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}

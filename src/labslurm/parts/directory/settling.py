@@ -57,8 +57,8 @@ def _account(config: Directory) -> tuple[object, ...]:
 
 
 class Settler:
-    def __init__(self) -> None:
-        self._keys: server.Keys | None = None
+    def __init__(self, keys: server.Keys | None = None) -> None:
+        self._keys = keys
         # By account, as a run that goes back needs the earlier one too.
         self._passwords: dict[tuple[object, ...], str] = {}
         self._answers: dict[str, Answer] = {}

@@ -123,6 +123,7 @@ def pack(folder: str, path: str) -> dict[str, Any]:
     first.size, first.mode, first.pax_headers = len(content), 0o600, {"comment": hashlib.sha256(content).hexdigest()}
     partial = os.path.join(folder, ".partial")
     with open(partial, "xb") as file:
+        os.fchmod(file.fileno(), 0o600)
         with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as archive:
             archive.addfile(first, io.BytesIO(content))
             for name, source in names.items():
@@ -170,5 +171,4 @@ def _answer(action: str, **request: Any) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    os.umask(0o077)
     json.dump(_answer(**json.loads(sys.argv[1])), sys.stdout)

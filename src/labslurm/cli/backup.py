@@ -1,0 +1,132 @@
+"""`labslurm backup` and `labslurm restore`."""
+
+import functools
+import getpass
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labslurm.cli.changing import ChangeFlags
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import has_terminal, messages, print_json, results
+from labslurm.errors import InputError
+
+VARIABLE = "LABSLURM_BACKUP_PASSPHRASE"
+SHORTEST_PASSPHRASE = 12
+PassphraseOption = Annotated[
+    Path | None,
+    typer.Option("--passphrase-file", help="Read the passphrase from this file.", show_default=f"${VARIABLE}, or ask"),
+]
+
+
+def backup(
+    cluster: ClusterFlags,
+    out: Annotated[
+        Path | None, typer.Option(help="Also write an encrypted copy on this machine: a new file, or in this folder.")
+    ] = None,
+    passphrase_file: PassphraseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Save the queue, settings, keys, accounting and managed directory in one archive on the controller.
+
+    Example: labslurm backup --out /mnt/safe
+    """
+    from labslurm.checks.finding import refuse_faults
+    from labslurm.checks.recovery import check_restore_finished
+    from labslurm.operations.backup import take_backup
+    from labslurm.operations.backup_files import export, require_free
+    from labslurm.operations.survey import make_contact
+
+    spec, copy = cluster.load(), None
+    if out:
+        require_free(out)
+    elif passphrase_file:
+        raise InputError("--passphrase-file is for the copy that leaves the controller", "Say where with --out.")
+    passphrase = _passphrase(cluster, passphrase_file, new=True) if out else ""
+    with cluster.run("backup", spec=spec) as run:
+        contact = make_contact(run, lock="backup", only_controller=True)
+        record = contact.installed_record()
+        refuse_faults(check_restore_finished(record, "backup"))
+        path = take_backup(run, record, "backup")
+        if out:
+            with run.report.phase("Copying it here, encrypted"):
+                copy = export(run.fleet[contact.controller], path, out, passphrase)
+    if as_json:
+        print_json({"controller": contact.controller, "path": path, "copy": copy and str(copy)})
+        return
+    results.print(f"The backup is {contact.controller}:{path}")
+    if copy:
+        results.print(f"Its encrypted copy is {copy}. Without the passphrase, nobody can open it.")
+    else:
+        messages.print("It would be lost with that disk: --out FOLDER also writes an encrypted copy on this machine.")
+    messages.print("Homes and shared folders are not in it.")
+
+
+def restore(
+    cluster: ClusterFlags,
+    flags: ChangeFlags,
+    archive: Annotated[str, typer.Argument(help="A file that `labslurm backup` wrote.")],
+    on_controller: Annotated[
+        bool, typer.Option("--on-controller", help="The archive is on the controller, not on this machine.")
+    ] = False,
+    passphrase_file: PassphraseOption = None,
+    kill_unknown_jobs: Annotated[
+        bool, typer.Option("--kill-unknown-jobs", help="Kill the running jobs that cannot go on, instead of waiting.")
+    ] = False,
+) -> None:
+    """Rebuild a lost controller from a backup, on the host that the inventory names as the controller.
+
+    Example: labslurm restore lab-20270104T030000Z-backup.tar.age
+    """
+    from dataclasses import replace
+
+    from labslurm.cli.summary import print_outcome
+    from labslurm.operations import restore as restoring
+    from labslurm.operations.backup_files import check, opened
+    from labslurm.operations.survey import make_contact
+    from labslurm.plan.diffs import setting_changes
+    from labslurm.spec.config import Config
+
+    spec, source = cluster.load(), None
+    if not on_controller:
+        passphrase = functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False))
+        with opened(Path(archive), passphrase) as stream:
+            source = restoring.Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
+    with cluster.run("restore", flags.yes, spec) as run:
+        contact = make_contact(run, lock="restore", skip=flags.skipped)
+        source = source or restoring.on_controller(run, contact, archive)
+        intent = flags.intent("restore", replace(contact, record=source.backup.record))
+        outcome = restoring.restore(run, contact, intent, source, kill_unknown_jobs)
+    print_outcome(outcome)
+    if not spec.config_path and (settings := setting_changes(Config(), outcome.record.config)[0]):
+        results.print("\nThere is no labslurm.yml, so the backup's settings were used. Put them in one:")
+        for line in settings:
+            results.print(f"  {line}")
+
+
+def _passphrase(cluster: ClusterFlags, file: Path | None, new: bool) -> str:
+    from labslurm.spec.identity import SecretSource
+    from labslurm.spec.secret_source import read_secret
+
+    if file or VARIABLE in os.environ:
+        source = SecretSource.model_construct(file=file, env=None if file else VARIABLE)
+        passphrase = read_secret(source, cluster.access)
+        os.environ.pop(VARIABLE, None)  # Else ssh and Ansible would inherit it.
+    elif not has_terminal():
+        raise InputError(
+            "the backup needs a passphrase, and there is no terminal to ask on",
+            f"Pass --passphrase-file, or set {VARIABLE}.",
+        )
+    else:
+        passphrase = getpass.getpass("The backup's passphrase: ")
+        if new and getpass.getpass("The same again: ") != passphrase:
+            raise InputError("the two passphrases differ", "Run this again.")
+    if new and len(passphrase) < SHORTEST_PASSPHRASE:
+        raise InputError(
+            f"the passphrase is shorter than {SHORTEST_PASSPHRASE} characters",
+            "Choose a longer one: whoever guesses it can be root on every node.",
+        )
+    return passphrase

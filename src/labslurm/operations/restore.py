@@ -1,0 +1,148 @@
+"""Rebuilding a lost controller from a backup, by the one flow."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import IO
+
+from labslurm.catalog import paths
+from labslurm.checks.finding import refuse_faults
+from labslurm.checks.recovery import check_away, check_owner, check_room
+from labslurm.cluster import backup as members
+from labslurm.cluster.record import Record, Restore
+from labslurm.errors import InputError, LabslurmError
+from labslurm.facts.host import parse_membership
+from labslurm.hostlist import fold
+from labslurm.operations.backup_files import Backup, check
+from labslurm.operations.change import Outcome, change
+from labslurm.operations.restore_part import RestorePart
+from labslurm.operations.restoring import Restoring
+from labslurm.operations.run import Run
+from labslurm.operations.survey import Contact
+from labslurm.plan.intent import Intent
+from labslurm.remote import slurm
+from labslurm.remote.archives import Archives
+from labslurm.remote.session import Session
+from labslurm.remote.transfer import as_stream, download, upload
+
+_INCOMING = f"{paths.RESTORING}/incoming.tar"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A checked backup, and either its path on the controller or a way to read it again."""
+
+    backup: Backup
+    place: str | Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+def on_controller(run: Run, contact: Contact, name: str) -> Source:
+    controller, path = run.fleet[contact.controller], str(PurePosixPath(paths.BACKUPS, name))
+    if not controller.run("test", "-f", path).ok:
+        there = [line for line in controller.run("ls", paths.BACKUPS).stdout.splitlines() if line.endswith(".tar")]
+        remedy = f"Name one of these, from {paths.BACKUPS}." if there else f"{paths.BACKUPS} holds none either."
+        raise InputError(f"{controller.name} has no file {path}", remedy, there)
+    with run.report.phase("Checking the backup"):
+        return Source(check(as_stream(download(controller, path)), f"{controller.name}:{path}"), path)
+
+
+def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_jobs: bool) -> Outcome:
+    backup, controller, found = source.backup, run.fleet[contact.controller], contact.record
+    taken = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(backup.manifest.time))
+    run.report.note(f"This is the backup of the cluster {backup.record.config.cluster} from {taken}.")
+    others = _members(run, contact, backup.record)
+    begun = found.restore if found.restore and found.restore.backup_id == backup.id else None
+    resuming, alive = bool(begun and not begun.finished), controller.run("systemctl", "is-active", "slurmctld").ok
+    record = found if resuming or (begun and alive) else backup.record.but(restore=Restore(backup_id=backup.id))
+    # The nodes keep the hardware that the backup has for them, but the controller may be another machine.
+    intent = replace(intent, roll_back=False, accept=frozenset([contact.controller]))
+    config = run.spec.config if run.spec.config_path else record.config
+    if not (alive and begun and begun.finished):
+        if not (alive and begun):
+            _refuse_second_controller(run, contact, others, alive)
+        away = contact.failures.keys() & {name for name, host in contact.hosts.items() if host.is_compute}
+        refuse_faults(check_away(away | (record.nodes.keys() - contact.hosts.keys()), intent.skip))
+        if not resuming:
+            _make_way(run, contact, source)
+        record = record.with_hosts([contact.controller], verified=False)
+        run = replace(run, parts=(*run.parts, _part(run, contact, source, others, resuming, kill_jobs)))
+    outcome = change(run, replace(contact, record=record), intent, config)
+    controller.must("rm", "-rf", paths.RESTORING, timeout=600)
+    return replace(outcome, first_install=False)
+
+
+def _members(run: Run, contact: Contact, record: Record) -> list[str]:
+    """The other hosts that are in the backup's cluster. One that is in another shows the backup to be foreign."""
+
+    def cluster_of(session: Session) -> str | None:
+        membership = parse_membership((session.read(paths.MEMBERSHIP) or b"").decode(errors="replace"))
+        return membership.cluster_id if membership else None
+
+    clusters = run.fleet.each(contact.hosts.keys() & run.fleet.sessions.keys(), cluster_of)
+    if contact.record.installed:
+        clusters[contact.controller] = contact.record.cluster_id
+    refuse_faults(check_owner(clusters, record))
+    return sorted(name for name, cluster in clusters.items() if cluster and name != contact.controller)
+
+
+def _refuse_second_controller(run: Run, contact: Contact, others: Collection[str], alive: bool) -> None:
+    # A node asks at the address that it has, which may be that of the old machine.
+    heard = [name for name, answers in run.fleet.each(list(others)[:3], slurm.answers).items() if answers]
+    if alive or heard:
+        where = f"on {contact.controller}" if alive else f"and answers {fold(heard)}"
+        raise LabslurmError(
+            f"the cluster's slurmctld still runs {where}, and its queue would be lost (nothing was changed)",
+            "`labslurm doctor` says what is wrong with a cluster that lives. To go back to the backup all the same, "
+            "first run `systemctl disable --now slurmctld` on that controller.",
+        )
+
+
+def _make_way(run: Run, contact: Contact, source: Source) -> None:
+    controller = run.fleet[contact.controller]
+    free = int(controller.must("df", "--output=avail", "--block-size=1", "/var/lib").split()[-1])
+    refuse_faults(check_room(contact.controller, free, source.backup.size))
+    if contact.record.installed:
+        run.report.warn(
+            f"{contact.controller} still has the cluster's data. Its queue, accounting and managed directory go back "
+            f"to the backup's, and what it has now is moved to {paths.BACKUPS}"
+        )
+        run.report.confirm("Replace them?", needs_yes=True)
+    # What an earlier restore left would be taken for this one's progress.
+    controller.must("rm", "-rf", paths.RESTORING, timeout=600)
+
+
+def _part(
+    run: Run, contact: Contact, source: Source, others: Collection[str], resuming: bool, kill_jobs: bool
+) -> RestorePart:
+    backup, controller = source.backup, run.fleet[contact.controller]
+    restoring, archives = Restoring(controller, backup), Archives(controller)
+    # So that the plan knows of no compile.
+    for name, content in backup.contents.items():
+        folder, _, archive = name.partition("/")
+        if folder == members.BUILDS and archive and "/" not in archive and not (archives.folder / archive).exists():
+            archives.put(archive, content)
+
+    def bring() -> str:
+        if isinstance(source.place, str):
+            return source.place
+        controller.promise("incoming", ["rm", "-f", _INCOMING])
+        with source.place() as stream:
+            upload(controller, stream, _INCOMING)
+        return _INCOMING
+
+    keys = run.fleet.each(others, lambda session: session.read(paths.MUNGE_KEY))
+    key = key_in_use(keys, backup.contents[members.MUNGE_KEY])
+    if key != backup.contents[members.MUNGE_KEY]:
+        run.report.note("The munge key has been changed since the backup. The cluster keeps the one that it has now.")
+    stores = [store for part in run.parts for store in part.restore(restoring)]
+    return RestorePart(restoring, stores, bring, key, None if resuming else controller.read(paths.RECORD), kill_jobs)
+
+
+def key_in_use(keys: Mapping[str, bytes | None], saved: bytes) -> bytes:
+    """A key that was rotated away may have leaked, so any that has come since wins over the backup's."""
+    newer = Counter(key for key in keys.values() if key and key != saved)
+    having_saved = sum(key == saved for key in keys.values())
+    return next((key for key, count in newer.most_common(1) if count >= having_saved), saved)
