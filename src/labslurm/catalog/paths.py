@@ -9,8 +9,10 @@ STAMPS = "/var/lib/labslurm/stamps"
 RESTORING = "/var/lib/labslurm/restoring"
 ARCHIVES = "/var/cache/labslurm"
 BACKUPS = "/var/backups/labslurm"
+NO_TIMEOUT_CONF = "slurmctld-no-timeout.conf"  # beside slurm.conf, which it includes
 LOCK = "/run/labslurm.lock"
 MUNGE_KEY = "/etc/munge/munge.key"
+STAGED_MUNGE_KEY = "/etc/munge/munge.key.new"
 
 
 class Layout(BaseModel):

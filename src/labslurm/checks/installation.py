@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
+from labslurm.catalog.paths import NO_TIMEOUT_CONF
 from labslurm.checks.finding import Finding
 from labslurm.facts.host import HostFacts
 from labslurm.facts.text import without_passwords
@@ -46,7 +47,8 @@ def check_config_in_use(name: str, facts: HostFacts, host: Vitals, install: str 
         remedy = install or "Correct the line that is named, on every host."
         yield Finding("config-invalid", (name,), "Slurm cannot read its slurm.conf", remedy, tuple(errors[:2]))
     for daemon, state in host.daemons.items():
-        if state.config and host.config_path and state.config != host.config_path:
+        ours = state.config and state.config.endswith(f"/{NO_TIMEOUT_CONF}")
+        if state.config and host.config_path and state.config != host.config_path and not ours:
             cause = f"{daemon} reads {state.config}, and not {host.config_path}"
             remedy = f"Remove -f or SLURM_CONF from what `systemctl cat {daemon}` shows, then restart it."
             yield Finding("config-not-in-use", (name,), cause, remedy)

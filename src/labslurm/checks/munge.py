@@ -1,5 +1,6 @@
 """Whether munge works on each host, and between hosts."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from labslurm.catalog.paths import MUNGE_KEY
@@ -15,7 +16,8 @@ ACCESS = {
     "/var/log/munge": (0o022, "0700"),
 }
 # unmunge's exit codes.
-_INVALID, _OUT_OF_TIME = 14, (15, 16)
+INVALID, _OUT_OF_TIME = 14, (15, 16)
+KEY_LEAK, _KEY_LEAK_FIXED_IN = "CVE-2026-25506", (0, 5, 18)
 
 
 def check_munged(name: str, host: Vitals, install: str | None) -> Iterator[Finding]:
@@ -48,7 +50,7 @@ def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str 
     maker = max(answers, key=lambda name: sum(answer.ok for answer in answers[name].values()))
     for name, answer in answers[maker].items():
         evidence = (f"a credential from {maker}: {' '.join(answer.last_lines(1))}",)
-        if answer.code == _INVALID:
+        if answer.code == INVALID:
             remedy = install or f"Copy {MUNGE_KEY} from {maker}, then run `systemctl restart munge`."
             yield Finding("munge-key", (name,), "its munged holds another key than the others'", remedy, evidence)
         elif answer.code in _OUT_OF_TIME:
@@ -57,3 +59,18 @@ def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str 
         elif not answer.ok:
             cause = "its munged refuses the others' credentials"
             yield Finding("munge-refuses", (name,), cause, "See /var/log/munge/munged.log there.", evidence)
+
+
+def check_key_leak(name: str, version: str, changelog_names_it: bool | None) -> Iterator[Finding]:
+    """Without a changelog, only a package that has had no security update at all is known to lack the fix."""
+    if not (found := re.match(r"(?:\d+:)?(\d+)\.(\d+)\.(\d+)", version)):
+        return
+    patched = bool(re.search(r"deb\d+u|ubuntu", version)) if changelog_names_it is None else changelog_names_it
+    if tuple(map(int, found.groups())) < _KEY_LEAK_FIXED_IN and not patched:
+        yield Finding(
+            "munge-leaks-key",
+            (name,),
+            f"its munge {version} lacks the fix for {KEY_LEAK}, so a user there can get the key and act as anyone",
+            "Run `apt update && apt install munge` there, and then `labslurm rotate-key`.",
+            severity="warning",
+        )

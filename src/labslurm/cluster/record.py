@@ -71,6 +71,13 @@ class Restore(Stored):
     finished: bool = False
 
 
+class Rotation(Stored):
+    """A change of the munge key that has been decided, and that the next run finishes."""
+
+    old_key_digest: str  # tells the key that is to go from the one that replaces it
+    behind_before: tuple[str, ...] = ()
+
+
 class Record(Stored):
     format: int = FORMAT
     cluster_id: str
@@ -86,6 +93,9 @@ class Record(Stored):
     parts: dict[str, dict[str, JsonValue]] = {}
     generations: tuple[Generation, ...] = ()
     restore: Restore | None = None
+    # In each host's munge stamp, so that one which missed a rotation shows. Random, and empty until the first.
+    key_id: str = ""
+    rotation: Rotation | None = None
 
     @property
     def installed(self) -> bool:

@@ -54,14 +54,15 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
         if restarts.slurmctld or restarts.reload:
             require_room_for_queue(controller, record)
         if restarts.slurmctld:
-            _stop_controller(controller)
+            clear_stamps(controller, [loaded_name("slurmctld")])
+            stop_controller(controller)
             if restarts.controller_first:
-                _start_controller(controller)
+                start_controller(controller)
         try:
             run.fleet.each(settled, restart_slurmd)
         finally:
             if restarts.slurmctld and not restarts.controller_first:
-                _start_controller(controller)
+                start_controller(controller)
         if restarts.reload:
             clear_stamps(controller, [loaded_name("slurmctld")])
             if not controller.run("scontrol", "reconfigure", timeout=120).ok:
@@ -84,9 +85,8 @@ def require_room_for_queue(controller: Session, record: Record) -> None:
         )
 
 
-def _stop_controller(controller: Session) -> None:
+def stop_controller(controller: Session) -> None:
     """If this run dies, its connection's end starts slurmctld again; if that dies too, the timer does."""
-    clear_stamps(controller, [loaded_name("slurmctld")])
     start = ["systemctl", "start", "slurmctld"]
     controller.promise("slurmctld", start, ["systemctl", "stop", f"{REVIVAL}.timer"])
     controller.run("systemctl", "stop", f"{REVIVAL}.timer")
@@ -95,7 +95,7 @@ def _stop_controller(controller: Session) -> None:
     controller.must("systemctl", "stop", "slurmctld", timeout=120)
 
 
-def _start_controller(controller: Session) -> None:
+def start_controller(controller: Session) -> None:
     controller.run("systemctl", "start", "slurmctld", timeout=120)
     controller.run("systemctl", "stop", f"{REVIVAL}.timer")
     controller.promise("slurmctld")

@@ -86,6 +86,10 @@ class Part:
         """What `doctor` should say of it, beyond a role that has work to do. It changes nothing."""
         return ()
 
+    def wake(self, run: Run, situation: Situation, names: Collection[str]) -> Mapping[str, str]:
+        """Power sleeping nodes on and connect to them, outside the one flow. Return why some stay away."""
+        return {}
+
     def backup(self, run: Run, record: Record) -> Iterable[Item]:
         """Its data that only the controller has."""
         return ()

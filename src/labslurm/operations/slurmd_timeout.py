@@ -14,7 +14,7 @@ from labslurm.catalog import paths
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.operations.apply import clear_stamps
-from labslurm.operations.daemons import READY_SECONDS
+from labslurm.operations.daemons import READY_SECONDS, require_room_for_queue
 from labslurm.operations.run import Run, poll
 from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
@@ -34,7 +34,7 @@ def no_slurmd_timeout(run: Run, record: Record) -> Iterator[None]:
         require_unedited(controller, record)
     write_override(controller, record)
     if restart:
-        _restart(controller)
+        _restart(controller, record)
         if not timeout_is_off(controller):
             raise LabslurmError(
                 f"{controller.name}: slurmctld does not take SlurmdTimeout=0",
@@ -44,9 +44,13 @@ def no_slurmd_timeout(run: Run, record: Record) -> Iterator[None]:
     restore_timeout(run.fleet[record.controller], record)
 
 
+def edited_files(controller: Session, record: Record) -> list[str]:
+    return [path for path, text in config_paths(record).items() if controller.read(path) != text.encode()]
+
+
 def require_unedited(controller: Session, record: Record) -> None:
     """A restart would load a hand edit, which could cost jobs."""
-    if edited := [path for path, text in config_paths(record).items() if controller.read(path) != text.encode()]:
+    if edited := edited_files(controller, record):
         raise LabslurmError(
             f"{controller.name}: {edited[0]} is not as the last change left it",
             "Run `labslurm install` first, then this again.",
@@ -55,7 +59,7 @@ def require_unedited(controller: Session, record: Record) -> None:
 
 def override_path(record: Record) -> str:
     # Slurm looks for gres.conf and the others beside the file that it is given.
-    return f"{record.layout.config_dir}/slurmctld-no-timeout.conf"
+    return f"{record.layout.config_dir}/{paths.NO_TIMEOUT_CONF}"
 
 
 def write_override(controller: Session, record: Record) -> None:
@@ -84,7 +88,7 @@ def restore_timeout(controller: Session, record: Record) -> None:
         return
     withdraw_override(controller)
     if _runs_with_override(controller, record):
-        _restart(controller)
+        _restart(controller, record)
     controller.call("remove", paths=[override_path(record)])
     clear_stamps(controller, [STAMP])
 
@@ -108,7 +112,8 @@ def await_registration(controller: Session, nodes: Collection[str]) -> None:
     poll(registered, READY_SECONDS)
 
 
-def _restart(controller: Session) -> None:
+def _restart(controller: Session, record: Record) -> None:
+    require_room_for_queue(controller, record)
     before = slurm.read_nodes(controller).values() if slurm.answers(controller) else ()
     # One job of systemd's, which starts it again even if this run dies.
     controller.run("systemctl", "restart", "slurmctld", timeout=120)

@@ -7,6 +7,7 @@ from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
 from labslurm.parts.logs.part import LogsPart
+from labslurm.parts.munge.part import MungePart
 from labslurm.parts.power.part import PowerPart
 from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
@@ -19,6 +20,7 @@ def all_parts() -> tuple[Part, ...]:
     return (
         UpgradePart(),
         PowerPart(),
+        MungePart(),
         HooksPart(),
         DirectoryPart(),
         AccessPart(),

@@ -102,7 +102,13 @@ def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> I
     packages = list(dict.fromkeys([*packages, *distribution.packages(more.packages)]))
     missing = [package for package in packages if package not in host.packages]
     yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
-    yield Step(
+    yield munge_step(name, record)
+    if keeps_time(host):
+        yield _time_sync(name, record, _time_keeper(host))
+
+
+def munge_step(name: str, record: Record) -> Step:
+    return Step(
         name,
         "munge",
         watched=("/etc/munge", paths.MUNGE_KEY),
@@ -110,10 +116,8 @@ def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> I
         service="munge",
         loads=(paths.MUNGE_KEY,),
         needs_proof=True,
-        depends_on=(record.hosts[name].address,),
+        depends_on=(record.hosts[name].address, *([record.key_id] if record.key_id else ())),
     )
-    if keeps_time(host):
-        yield _time_sync(name, record, _time_keeper(host))
 
 
 def _build(name: str, record: Record, host: HostFacts, more: Additions) -> Step:

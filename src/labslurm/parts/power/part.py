@@ -152,6 +152,11 @@ class PowerPart(Part):
                 remedy = "See `journalctl -t labslurm-power` on the controller. The next success clears this."
                 yield Finding("power-failed", (name,), "switching it failed", remedy, evidence, severity="warning")
 
+    def wake(self, run: Run, situation: Situation, names: Collection[str]) -> Mapping[str, str]:
+        if CONTROL not in _stamped(situation):
+            return {}
+        return wake(run, situation, names, silent_bmcs(run.fleet[situation.controller], names))
+
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {IDLE: {f"{IDLE}_enabled": False}} for host, roles in stamped.items() if IDLE in roles}
 

@@ -1,0 +1,57 @@
+"""`labslurm rotate-key`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labslurm.cli.changing import PlanFlags
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import VerifyAsOption, YesOption
+from labslurm.cli.output import results
+from labslurm.hostlist import fold
+
+if TYPE_CHECKING:
+    from labslurm.operations.rotate_key import KeyPlan
+
+
+def rotate_key(
+    cluster: ClusterFlags,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Leave this host its old key. It catches up later.")
+    ] = None,
+    yes: YesOption = False,
+    verify_as: VerifyAsOption = None,
+) -> None:
+    """Give every host a new munge key. Running jobs go on.
+
+    Example: labslurm rotate-key
+    """
+    from labslurm.cli.summary import print_outcome
+    from labslurm.operations import rotate_key as operation
+    from labslurm.operations.survey import make_contact
+
+    flags = PlanFlags(skip)
+    with cluster.run("rotate-key", yes) as run:
+        contact = make_contact(run, lock="rotate-key", skip=flags.skipped)
+        flags.intent("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
+        plan = operation.plan_rotation(run, contact)
+        _print_plan(plan)
+        run.report.confirm("Go ahead?", needs_yes=False)
+        outcome = operation.rotate_key(run, contact, plan, verify_as)
+    print_outcome(outcome)
+    results.print("\nThe cluster has a new munge key. Earlier backups hold the old one.")
+
+
+def _print_plan(plan: "KeyPlan") -> None:
+    steps = [
+        *([f"wake {fold(plan.asleep)}"] if plan.asleep else ()),
+        "hold back new jobs (running jobs go on)",
+        f"place the new key on {fold([*plan.hosts, *plan.asleep])}",
+        "stop slurmctld, restart munge on all of them at once, and start slurmctld",
+        *(f"leave {name} behind with the old key, drained if it is a node ({why})" for name, why in plan.away.items()),
+        "let jobs start again, and test with real jobs",
+    ]
+    results.print(f"\n{'To finish the rotation that was cut off' if plan.resumes else 'In order'}", style="bold")
+    for number, text in enumerate(steps, 1):
+        results.print(f"  {number}. {text}")
+    results.print()
