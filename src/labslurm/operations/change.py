@@ -104,6 +104,9 @@ def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) ->
     chosen = agreed.target.record
     record = contact.record.but(ids=chosen.ids, build=chosen.build)
     situation = survey(run, contact, agreed.situation.config, record, intent.skip)
+    # The plan that was agreed counts on them, so they cannot now be taken for away.
+    if lost := agreed.situation.facts.keys() - situation.facts.keys() - intent.remove:
+        raise run.fleet[min(lost)].lost()
     installed = {name for name, facts in situation.facts.items() if "slurm_install" in facts.stamped}
     if silent := (chosen.nodes.keys() & installed) - situation.slurmd_c.keys():
         output = run.fleet[min(silent)].run(f"{chosen.prefix}/sbin/slurmd", "-C")
