@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 # Everywhere else, packages go by their names in Debian 12.
 _RUNTIME_PACKAGES = ("munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate")
@@ -22,6 +22,11 @@ _BUILD_PACKAGES = (
     "libmariadb-dev",
 )
 _SINCE_64_BIT_TIME = {"libpmix2": "libpmix2t64", "pkg-config": "pkgconf"}
+# Slurm's early series were written before gcc 14 made errors of these warnings.
+_LENIENT_UNTIL = "23.11"
+_LENIENT = "CPPFLAGS=" + " ".join(
+    f"-Wno-error={name}" for name in ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,11 @@ class Distribution:
     title: str
     # The series of a first install whose labslurm.yml names none.
     default_series: str
-    tested: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)
+    strict_compiler: bool = False
+
+    def configure_options(self, series: str) -> tuple[str, ...]:
+        return (_LENIENT,) if self.strict_compiler and series <= _LENIENT_UNTIL else ()
 
     def packages(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(self.renamed.get(name, name) for name in names)
@@ -46,8 +54,8 @@ class Distribution:
 
 # By ID and VERSION_ID in /etc/os-release, oldest first.
 DISTRIBUTIONS = {
-    "debian12": Distribution("Debian 12", default_series="22.05", tested=True),
-    "debian13": Distribution("Debian 13", default_series="24.11", tested=True, renamed=_SINCE_64_BIT_TIME),
+    "debian12": Distribution("Debian 12", default_series="22.05"),
+    "debian13": Distribution("Debian 13", default_series="24.11", renamed=_SINCE_64_BIT_TIME, strict_compiler=True),
     "ubuntu22.04": Distribution(
         "Ubuntu 22.04",
         default_series="24.11",
@@ -67,7 +75,9 @@ def nearest_distribution(name: str) -> Distribution | None:
     family, release = _parts(name)
     newest = next((known for known in reversed(DISTRIBUTIONS) if _parts(known)[0] == family), None)
     # Debian's testing and unstable have no number.
-    return DISTRIBUTIONS[newest] if newest and (not release or release > _parts(newest)[1]) else None
+    if newest and (not release or release > _parts(newest)[1]):
+        return replace(DISTRIBUTIONS[newest], strict_compiler=True)
+    return None
 
 
 def distribution_of(name: str) -> Distribution:

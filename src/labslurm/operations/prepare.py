@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from labslurm.catalog import paths
+from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
@@ -112,7 +113,11 @@ def _compile(run: Run, record: Record, compiles: Sequence[Compile], phase: Phase
                 "slurm_build_source": str(archives.path(build.source_sha256)),
                 "slurm_build_patches": [str(archives.path(digest)) for digest in build.patch_sha256s],
                 "slurm_build_prefix": record.prefix,
-                "slurm_build_options": [f"--sysconfdir={record.layout.config_dir}", *series.configure_options],
+                "slurm_build_options": [
+                    f"--sysconfdir={record.layout.config_dir}",
+                    *series.configure_options,
+                    *distribution_of(job.platform.rpartition("-")[0]).configure_options(series.name),
+                ],
                 "slurm_build_required_files": series.required_files,
                 "slurm_build_jobs": job.jobs,
                 "slurm_build_result": str(results[job.host]),
