@@ -11,7 +11,7 @@
   no_log: true
 
 - name: Run munge
-  ansible.builtin.systemd_service:
-    name: munge
-    enabled: true
-    state: "{{ 'restarted' if munge_restart or munge_placed is changed else 'started' }}"
+  labslurm_files:
+    service:
+      name: munge
+      restart: "{{ 'always' if munge_restart or munge_placed is changed else 'never' }}"

@@ -1,15 +1,25 @@
+#!/usr/bin/python
 """Install missing packages. Unlike `apt`, it needs no python3-apt, and never removes one or restarts a service."""
 
 from __future__ import annotations
 
+import sys
+
+if "" in sys.path:  # A json.py in the administrator's home must not be imported.
+    sys.path.remove("")
+
 import contextlib
 import fcntl
 import glob
+import json
+import os
 import struct
+import subprocess
 import time
+from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+# Ansible fills this in. A module without its Python library starts in a tenth of the time.
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 LOCK_SECONDS = 180
 LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock")
 FLOCK = struct.Struct("hhqqi0q")
@@ -33,31 +43,45 @@ def holder(lock: str) -> str | None:
     return "unknown"
 
 
-def wait_for_locks(module: AnsibleModule) -> None:
+def wait_for_locks() -> None:
     deadline = time.monotonic() + LOCK_SECONDS
     while held := [(lock, process) for lock in LOCKS if (process := holder(lock))]:
         if time.monotonic() > deadline:
             lock, process = held[0]
-            module.fail_json(msg=f"another package manager ({process}) has held {lock} for {LOCK_SECONDS} s")
+            raise OSError(f"another package manager ({process}) has held {lock} for {LOCK_SECONDS} s")
         time.sleep(1)
 
 
-def main() -> None:
-    module = AnsibleModule({"names": {"type": "list", "elements": "str", "required": True}}, supports_check_mode=True)
-    module.run_command_environ_update = ENVIRONMENT
-    listing = module.run_command(["dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n"])[1]
-    missing = [name for name in module.params["names"] if f"\n{name} installed\n" not in f"\n{listing}"]
-    if missing and not module.check_mode:
-        wait_for_locks(module)
+def run(*argv: str) -> subprocess.CompletedProcess[str]:
+    # Not pipes, which something that a package leaves running would hold open.
+    with open(os.memfd_create("stdout"), "w+b") as output, open(os.memfd_create("stderr"), "w+b") as errors:
+        environment = {**os.environ, **ENVIRONMENT}
+        code = subprocess.call(argv, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        output.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(
+            argv, code, output.read().decode(errors="replace"), errors.read().decode(errors="replace")
+        )
+
+
+def install(given: dict[str, Any]) -> dict[str, Any]:
+    # Ansible takes "a,b" for a list too.
+    names = given["names"].split(",") if isinstance(given["names"], str) else given["names"]
+    listing = run("dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n").stdout
+    missing = [name for name in names if f"\n{name} installed\n" not in f"\n{listing}"]
+    if missing and not given["_ansible_check_mode"]:
+        wait_for_locks()
         if glob.glob("/var/lib/dpkg/updates/[0-9]*"):  # dpkg was cut off, and apt refuses until it has finished
-            module.run_command(["dpkg", "--configure", "--pending"])
+            run("dpkg", "--configure", "--pending")
         # One dead third-party repository fails the update, yet need not stop the install.
-        update_errors = module.run_command([*APT, "update"])[2]
-        code, _, errors = module.run_command([*APT, *INSTALL, "--", *missing])
-        if code != 0:
-            module.fail_json(msg="\n".join(update_errors.splitlines()[:3] + errors.splitlines()[-5:]))
-    module.exit_json(changed=bool(missing), installed=missing)
+        update_errors = run(*APT, "update").stderr
+        if (done := run(*APT, *INSTALL, "--", *missing)).returncode != 0:
+            raise OSError("\n".join(update_errors.splitlines()[:3] + done.stderr.splitlines()[-5:]))
+    return {"changed": bool(missing), "installed": missing}
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        print(json.dumps(install(json.loads(ARGUMENTS))))
+    except OSError as error:
+        print(json.dumps({"failed": True, "msg": str(error)}))

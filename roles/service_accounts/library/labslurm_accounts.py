@@ -1,13 +1,22 @@
+#!/usr/bin/python
 """Create system accounts with fixed ids. Unlike `user`, it leaves an existing account's home and shell alone."""
 
 from __future__ import annotations
 
+import sys
+
+if "" in sys.path:  # A json.py in the administrator's home must not be imported.
+    sys.path.remove("")
+
 import grp
+import json
 import os
 import pwd
+import subprocess
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
+# Ansible fills this in. A module without its Python library starts in a tenth of the time.
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 
 
 def commands_for(account: dict[str, Any]) -> tuple[list[list[str]], list[list[str]]]:
@@ -34,29 +43,35 @@ def commands_for(account: dict[str, Any]) -> tuple[list[list[str]], list[list[st
     return renumber, create
 
 
-def main() -> None:
-    module = AnsibleModule(
-        {"accounts": {"type": "list", "elements": "dict", "required": True}, "renumber": {"type": "bool"}},
-        supports_check_mode=True,
-    )
+def run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    # sudo may keep the administrator's PATH, which has no sbin.
+    environment = {**os.environ, "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
+
+
+def create_accounts(given: dict[str, Any]) -> dict[str, bool]:
     changed = False
-    for account in module.params["accounts"]:
+    for account in given["accounts"]:
         renumber, create = commands_for(account)
-        if renumber and not module.params["renumber"]:
-            module.fail_json(msg=f"{account['name']} exists with other ids, and renumbering was not asked for")
+        if renumber and not given["renumber"]:
+            raise OSError(f"{account['name']} exists with other ids, and renumbering was not asked for")
         changed |= bool(renumber or create)
-        if module.check_mode:
+        if given["_ansible_check_mode"]:
             continue
         # usermod refuses an account that has processes.
         service = f"{account['name']}.service"
-        pause = bool(renumber) and module.run_command(["systemctl", "is-active", service])[0] == 0
+        pause = bool(renumber) and run(["systemctl", "is-active", service]).returncode == 0
         commands = sorted(renumber + create, key=lambda command: command[0].startswith("user"))
         if pause:
             commands = [["systemctl", "stop", service], *commands, ["systemctl", "start", service]]
         for command in commands:
-            module.run_command(command, check_rc=True)
-    module.exit_json(changed=changed)
+            if (done := run(command)).returncode != 0:
+                raise OSError(done.stderr or f"`{' '.join(command)}` failed")
+    return {"changed": changed}
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        print(json.dumps(create_accounts(json.loads(ARGUMENTS))))
+    except OSError as error:
+        print(json.dumps({"failed": True, "msg": str(error)}))

@@ -1,22 +1,33 @@
+#!/usr/bin/python
 """Unpack a build to its prefix, if it is given the archive, and link it into /usr/local."""
 
 from __future__ import annotations
 
+import sys
+
+if "" in sys.path:  # A json.py in the administrator's home must not be imported.
+    sys.path.remove("")
+
+import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
+from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+# Ansible fills this in. A module without its Python library starts in a tenth of the time.
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 LINKED = ("bin/*", "sbin/*", "share/man/man[158]/*")
 
 
-def unpack(module: AnsibleModule, archive: Path, prefix: Path) -> None:
+def unpack(archive: str, prefix: Path) -> None:
     """The prefix appears whole or not at all. One that exists is mended a file at a time, under running daemons."""
     partial = prefix.with_name(f".{prefix.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    module.run_command(["tar", "--extract", "--file", str(archive), "--directory", str(partial)], check_rc=True)
+    argv = ["tar", "--extract", "--file", archive, "--directory", str(partial)]
+    if (done := subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)).returncode != 0:
+        raise OSError(done.stderr)
     if prefix.exists():
         for path in [path for path in partial.rglob("*") if not path.is_dir()]:
             target = prefix / path.relative_to(partial)
@@ -35,25 +46,22 @@ def link(target: Path, name: Path) -> None:
     partial.replace(name)
 
 
-def main() -> None:
-    arguments = {
-        "archive": {"type": "path"},
-        "prefix": {"type": "path", "required": True},
-        "link": {"type": "bool", "default": True},
-    }
-    module = AnsibleModule(arguments, supports_check_mode=True)
-    os.umask(0o022)
-    archive, prefix = module.params["archive"], Path(module.params["prefix"])
-    if archive and not module.check_mode:
-        unpack(module, Path(archive), prefix)
-    parts = LINKED if module.params["link"] else ()
+def install(given: dict[str, Any]) -> dict[str, bool]:
+    archive, prefix, check_only = given.get("archive"), Path(given["prefix"]), given["_ansible_check_mode"]
+    if archive and not check_only:
+        unpack(archive, prefix)
+    parts = LINKED if given["link"] else ()
     links = {target: "/usr/local" / target.relative_to(prefix) for part in parts for target in prefix.glob(part)}
     wrong = {target: name for target, name in links.items() if not name.is_symlink() or name.readlink() != target}
-    if not module.check_mode:
+    if not check_only:
         for target, name in wrong.items():
             link(target, name)
-    module.exit_json(changed=bool(archive or wrong))
+    return {"changed": bool(archive or wrong)}
 
 
 if __name__ == "__main__":
-    main()
+    os.umask(0o022)
+    try:
+        print(json.dumps(install(json.loads(ARGUMENTS))))
+    except OSError as error:
+        print(json.dumps({"failed": True, "msg": str(error)}))
