@@ -24,7 +24,7 @@ from labslurm.operations.run import Run, author, now
 from labslurm.operations.survey import Contact, save_record, survey
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Plan, Todo
-from labslurm.plan.safety import check_queue
+from labslurm.plan.safety import check_none_left, check_queue
 from labslurm.plan.service import CHANGING
 from labslurm.remote import slurm
 from labslurm.spec.config import Config
@@ -90,6 +90,7 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             raise
         retire_hosts(run, record, intent.remove)
     state = slurm.read_state(run.fleet[controller])
+    refuse_faults(check_none_left(agreed.situation.slurm, state), "the change stays in force")
     first_success = not any(host.verified for host in previous.hosts.values()) and len(previous.generations) <= 1
     notes = tuple(line for part in run.parts for line in part.summary(record))
     return Outcome(agreed.plan.has_work, first_success, record, proposal.target.cluster, state, proofs, notes)

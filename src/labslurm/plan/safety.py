@@ -6,7 +6,7 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.gpus import card_key
-from labslurm.facts.slurm import SlurmState
+from labslurm.facts.slurm import OUR_REASON, SlurmState
 from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange, Need
 from labslurm.plan.intent import Intent
@@ -84,6 +84,16 @@ def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
                     if card.uuid not in present
                 ),
             )
+
+
+def check_none_left(before: SlurmState | None, after: SlurmState) -> Iterator[Finding]:
+    """The nodes' own checks can drain them as slurmd restarts. With all gone, no job was there to fail."""
+    if before and all(node.out_of_service for node in after.nodes.values()):
+        for name, node in after.nodes.items():
+            served = name in before.nodes and not before.nodes[name].out_of_service
+            if served and node.reason.startswith((f"{OUR_REASON}GPU check: ", f"{OUR_REASON}health check: ")):
+                cause = "it went out of service during the change, and no node is left to run jobs"
+                yield Finding("no-node", (name,), cause, "Mend that, then run `labslurm install`.", (node.reason,))
 
 
 def check_blind_drain(situation: Situation, drains: Collection[str]) -> Iterator[Finding]:
