@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 import signal
 
 import pytest
@@ -13,7 +14,7 @@ from labslurm.sandbox import state
 
 ACCOUNTING = {"enabled": True}
 # A job that goes on starting steps, as a script with a loop of srun does.
-STEPS = "until [ -e /tmp/enough ]; do srun --mem=50M true || exit 1; sleep 2; done"
+STEPS = "until [ -e /tmp/enough ]; do [ -e /tmp/pause ] || srun --mem=50M true || exit 1; sleep 2; done"
 # Tells hwloc that all CPUs but the first are efficiency cores, which Slurm hides from 23.02 on.
 HYBRID = """
 set -e; mkdir /run/devices; cd /run/devices
@@ -76,6 +77,7 @@ def test_a_rebuild_keeps_a_running_job_and_is_rolled_back(lab, job):
 
 
 def test_a_build_that_does_not_start_is_undone(lab, job):
+    lab.on("gpu", "touch /tmp/pause")  # No step can start on a node whose slurmd is down.
     [old] = builds(lab, "gpu")
     [new] = set(lab.on("gpu", "ls /opt/slurm").split()) - {old}
     drop_in = f"[Service]\nExecStartPre=/bin/sh -c '! grep -q {new} /etc/systemd/system/slurmd.service'\n"
@@ -150,7 +152,7 @@ def test_a_cold_upgrade_lets_the_queue_end_and_is_finished_after_a_power_cut(lab
 def test_afterwards_a_host_catches_up_and_nothing_goes_back_to_22_05(lab):
     lab.sandbox("start", "away")
     lab.labslurm("resume", "hybrid")
-    assert "passed     away: sbatch as admin" in lab.labslurm("install")
+    assert re.search(r"passed +away\S*: sbatch as admin", lab.labslurm("install"))
     assert "No changes" in lab.labslurm("install")
     lab.labslurm("doctor")
     assert "no downgrade" in lab.labslurm("upgrade", "--to", "22.05", "--cold", "--yes", status=1)

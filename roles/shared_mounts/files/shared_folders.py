@@ -219,7 +219,9 @@ def keep_keys(paths: list[str], administrator: str) -> None:
         replace(SSHD_FILE, before)
         raise
     if text or before:
-        run("systemctl", "try-reload-or-restart", "ssh.service")
+        # An sshd that got its port from ssh.socket dies of a reload. Logins outlive a restart.
+        from_socket = run("systemctl", "show", "--value", "--property=ActiveState", "ssh.socket").strip() == "active"
+        run("systemctl", "try-restart" if from_socket else "try-reload-or-restart", "ssh.service")
 
 
 def apply(wanted: dict[str, str], administrator: str) -> None:

@@ -28,6 +28,6 @@
         rm -f /var/lib/sss/db/*.ldb /var/lib/sss/mc/*
         pam-auth-update --disable sss
         /usr/sbin/sshd -t
-        systemctl try-reload-or-restart ssh
+        {{ __sssd_client_reload_sshd }}
       environment: {DEBIAN_FRONTEND: noninteractive}
       changed_when: sssd_client_removed is changed

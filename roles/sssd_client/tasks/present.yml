@@ -33,6 +33,6 @@
   changed_when: "'changed' in sssd_client_pam.stdout_lines"
 
 - name: Reload sshd
-  ansible.builtin.shell: /usr/sbin/sshd -t && systemctl try-reload-or-restart ssh
+  ansible.builtin.shell: /usr/sbin/sshd -t && {{ __sssd_client_reload_sshd }}
   when: sssd_client_restart or sssd_client_placed is changed
   changed_when: true

@@ -29,7 +29,8 @@ undo() {
         systemctl $action sssd || echo "could not $action sssd" >&2
     fi
     if grep -q /etc/ssh/ "$saved/paths" && sshd -t; then
-        systemctl try-reload-or-restart ssh
+        # An sshd that got its port from ssh.socket dies of a reload. Logins outlive a restart.
+        if systemctl -q is-active ssh.socket; then systemctl try-restart ssh; else systemctl try-reload-or-restart ssh; fi
     fi
     disarm
 }
