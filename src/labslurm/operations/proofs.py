@@ -60,7 +60,7 @@ class Prover:
 
     def prove_nodes(self, names: Collection[str], phase: Phase, reservation: str | None = None) -> list[Proof]:
         if reservation:
-            poll(lambda: all(slurm.read_nodes(self.controller)[name].registered for name in names), START_SECONDS)
+            poll(lambda: _all_registered(slurm.read_nodes(self.controller), names), START_SECONDS)
         states = slurm.read_nodes(self.controller)
         proofs = [self._registration(states[name]) for name in names]
         usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
@@ -204,6 +204,10 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
         "Name one who is with --as.",
         [f"{name}: {uid.strip() or 'no such user'}" for name, uid in list(uids.items())[:10]],
     )
+
+
+def _all_registered(states: Mapping[str, NodeState], names: Collection[str]) -> bool:
+    return all(states[name].registered for name in names)
 
 
 def _has_room(state: NodeState) -> bool:
