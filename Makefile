@@ -6,7 +6,7 @@ SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: demo check test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
+.PHONY: bench demo check test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
@@ -32,6 +32,10 @@ test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))
 
 # Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
 test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
+
+# ROWS="look add-node" measures only those.
+bench: setup-sandbox
+	$(AS_ROOT) python -m benchmarks $(ROWS)
 
 scenario-%: setup-sandbox
 	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*

@@ -1,0 +1,36 @@
+"""Measure the rows that are named, or all of them."""
+
+import argparse
+import os
+import tempfile
+
+from benchmarks import on_hosts, without_hosts
+
+ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
+ROWS = ("help", "render", "first-install", *ON_FOUR_HOSTS, "forty")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    rows = set(parser.parse_args().rows or ROWS)
+    if unknown := rows - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
+    print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.2f}", flush=True)
+    with tempfile.TemporaryDirectory() as empty_cache:
+        if "help" in rows:
+            without_hosts.help_screen()
+        if "render" in rows:
+            without_hosts.render()
+        if "first-install" in rows:
+            os.environ["XDG_CACHE_HOME"] = empty_cache
+            on_hosts.first_install()
+        elif rows & {*ON_FOUR_HOSTS, "forty"}:
+            on_hosts.fill_caches()
+        if rows & set(ON_FOUR_HOSTS):
+            on_hosts.four_hosts(rows)
+        if "forty" in rows:
+            on_hosts.forty_hosts()
+
+
+main()
