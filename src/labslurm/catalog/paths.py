@@ -10,6 +10,7 @@ RESTORING = "/var/lib/labslurm/restoring"
 ARCHIVES = "/var/cache/labslurm"
 BACKUPS = "/var/backups/labslurm"
 NO_TIMEOUT_CONF = "slurmctld-no-timeout.conf"  # beside slurm.conf, which it includes
+ADOPTED = "/var/lib/labslurm-adopted"
 LOCK = "/run/labslurm.lock"
 MUNGE_KEY = "/etc/munge/munge.key"
 STAGED_MUNGE_KEY = "/etc/munge/munge.key.new"

@@ -18,6 +18,7 @@ MOST_SKEW_SECONDS = 120
 INSTALL_MB = {"/usr": 300, "/opt": 100, "/var/cache": 300}
 RUNNING_MB = {"/etc": 10, "/var/lib": 50, "/var/spool": 50}
 BUILD_MB = 1500
+SET_ASIDE = "old_slurm"  # the role that has run on an adopted host
 _SLURM_PACKAGE = re.compile(r"slurm(-wlm|-llnl|-client|-smd.*|d|ctld|dbd)")
 
 
@@ -77,7 +78,7 @@ def check_disks(facts: Facts) -> Iterator[Finding]:
             yield Finding("disk-full", (name,), cause, "Free some space there.")
 
 
-def check_ownership(facts: Facts, record: Record) -> Iterator[Finding]:
+def check_ownership(facts: Facts, record: Record, adopting: bool = False) -> Iterator[Finding]:
     for name, host in facts.items():
         if host.membership and host.membership.cluster_id not in (None, record.cluster_id):
             yield Finding(
@@ -88,18 +89,29 @@ def check_ownership(facts: Facts, record: Record) -> Iterator[Finding]:
                 "controller was lost, `labslurm restore` rebuilds it from a backup. If that cluster is gone for good, "
                 "delete /var/lib/labslurm on this host.",
             )
+        elif adopting:
+            continue
+        elif SET_ASIDE in host.stamped and "adoption" in record.parts and not record.installed:
+            yield Finding("half-adopted", (name,), "its adoption was cut off", "Run `labslurm install --adopt`.")
         elif traces := _foreign_slurm(host, record.layout.builds_dir):
             yield Finding(
                 "foreign-slurm",
                 (name,),
                 "it has a Slurm that labslurm did not install",
-                "Remove that Slurm, or leave the host out of the inventory.",
+                "Remove that Slurm, or leave the host out of the inventory."
+                if record.installed
+                else "To take that cluster over with its jobs, run `labslurm plan --adopt` and then "
+                "`labslurm install --adopt`. Else remove that Slurm, or leave the host out of the inventory.",
                 tuple(traces[:4]),
             )
 
 
+def slurm_packages(host: HostFacts) -> list[str]:
+    return sorted(filter(_SLURM_PACKAGE.fullmatch, host.packages))
+
+
 def _foreign_slurm(host: HostFacts, builds_dir: str) -> list[str]:
-    traces = [f"package {name}" for name in sorted(host.packages) if _SLURM_PACKAGE.fullmatch(name)]
+    traces = [] if SET_ASIDE in host.stamped else [f"package {name}" for name in slurm_packages(host)]
     if host.membership:
         return traces + [path for path in host.slurm_programs if not path.startswith(f"{builds_dir}/")]
     units = [f"unit {unit}.service" for unit in ("slurmctld", "slurmd") if host.units[unit].exists]

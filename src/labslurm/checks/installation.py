@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from labslurm.catalog.paths import NO_TIMEOUT_CONF
 from labslurm.checks.finding import Finding
+from labslurm.checks.hosts import SET_ASIDE
 from labslurm.facts.host import HostFacts
 from labslurm.facts.text import without_passwords
 from labslurm.facts.vitals import Vitals, conf_value
@@ -58,7 +59,8 @@ def check_config_in_use(name: str, facts: HostFacts, host: Vitals, install: str 
                 f"Run `systemctl restart {daemon}` there.",
             )
             yield Finding("program-replaced", (name,), cause, remedy, (state.program,), "warning")
-    if len(facts.slurm_confs) > 1:
+    # An adoption leaves a link at the old path.
+    if len(facts.slurm_confs) > 1 and SET_ASIDE not in facts.stamped:
         cause = "it has more than one slurm.conf, and Slurm reads only one"
         remedy = f"Delete all but {host.config_path}."
         yield Finding("config-leftover", (name,), cause, remedy, facts.slurm_confs, "warning")

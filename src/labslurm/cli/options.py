@@ -14,6 +14,9 @@ ConfigOption = Annotated[
     typer.Option("--config", "-c", help="The cluster's settings.", show_default="labslurm.yml beside the inventory"),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AdoptOption = Annotated[
+    bool, typer.Option("--adopt", help="Take over the Slurm cluster that the hosts already are, with its jobs.")
+]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking, drains and removals included.")]
 VerifyAsOption = Annotated[
     str | None,

@@ -1,12 +1,13 @@
 """`labslurm plan`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from labslurm.cli.changing import PlanFlags
 from labslurm.cli.connecting import ClusterFlags
-from labslurm.cli.options import JsonOption
+from labslurm.cli.options import AdoptOption, JsonOption
 from labslurm.cli.output import print_json, results
 
 CHANGES_FOUND = 3
@@ -17,6 +18,7 @@ def plan(
     flags: PlanFlags,
     check: Annotated[bool, typer.Option("--check", help="Exit with 3 if there is work to do.")] = False,
     as_json: JsonOption = False,
+    adopt: AdoptOption = False,
 ) -> None:
     """Show what `install` would do, and touch nothing.
 
@@ -29,7 +31,13 @@ def plan(
 
     with cluster.run("plan") as run:
         contact = make_contact(run, lock=None, skip=flags.skipped)
-        found = preview(run, contact, flags.intent("plan", contact), run.spec.config).plan
+        intent = flags.intent("plan", contact)
+        if adopt and not contact.record.installed:
+            from labslurm.parts.adoption.adopt import preview_adoption
+
+            found = preview_adoption(run, contact, replace(intent, adopt=True)).plan
+        else:
+            found = preview(run, contact, intent, run.spec.config).plan
     if as_json:
         print_json(plan_as_json(found))
     else:

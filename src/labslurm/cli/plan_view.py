@@ -17,6 +17,7 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     sections = {
         "Upgrade": [str(plan.switch), *plan.switch.consequences] if plan.switch else [],
         "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
+        **{title: list(lines) for title, lines in plan.sections.items()},
         "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
         "Settings": [*plan.settings, *(f"no longer {text}" for text in plan.turned_off)],
         "Work": list(_work(plan)),
@@ -134,6 +135,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "verify": plan.admit,
         "unproven": plan.unproven,
         "behind": plan.behind,
+        "adoption": plan.sections,
         "notes": plan.notes,
         "findings": [asdict(finding) for finding in plan.findings],
     }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from labslurm.operations.restoring import Restoring, Store
     from labslurm.operations.run import Run
     from labslurm.plan.intent import Intent
-    from labslurm.plan.model import Todo
+    from labslurm.plan.model import Plan, Todo
     from labslurm.plan.situation import Situation
     from labslurm.plan.steps import Step
     from labslurm.remote.roles import Work
@@ -65,6 +65,10 @@ class Part:
     def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
         """Its roles on one host. Once turned off, it undoes those that are still in the host's `facts.stamped`."""
         return ()
+
+    def amend(self, proposal: Proposal) -> Plan:
+        """The plan, with what else the administrator should read before agreeing to it."""
+        return proposal.plan
 
     def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
         """Variables for a role that belong in no plan or stamp. It is asked about every role, its own or not."""

@@ -45,6 +45,8 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
     more = [section for part in run.parts for section in part.slurm_settings(record.config, cluster)]
     record = record.but(files=render_config(cluster, record.layout, more), build=build or _choose_build(run, situation))
     proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
+    for part in run.parts:
+        proposal = replace(proposal, plan=part.amend(proposal))
     return replace(proposal, plan=replace(proposal.plan, findings=tuple(merged([*findings, *proposal.plan.findings]))))
 
 

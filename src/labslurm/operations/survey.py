@@ -145,11 +145,17 @@ def _look_at(session: Session, situation: Situation) -> Situation:
     raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], gpus=computes))
     facts = parse_probe(raw, session.ssh_connection, offset)
     view = replace(situation, facts={name: facts})
-    if facts.units["slurmctld"].active and situation.hosts[name].is_controller and record.build:
+    # Before the first install, a Slurm that is there already may be about to be adopted.
+    earlier = () if record.installed else facts.slurm_programs
+    if situation.hosts[name].is_controller and (earlier or (facts.units["slurmctld"].active and record.build)):
         view = replace(view, slurm=slurm.state_if_up(session))
     if not computes:
         return view
-    if record.build and (described := session.run(f"{record.prefix}/sbin/slurmd", "-C")).ok:
+    slurmds = [
+        *([f"{record.prefix}/sbin/slurmd"] if record.build else ()),
+        *(p for p in earlier if p.endswith(("/slurmd", "/slurmd-wlm"))),
+    ]
+    if described := next((output for path in slurmds if (output := session.run(path, "-C")).ok), None):
         view = replace(view, slurmd_c={name: described.stdout})
     try:
         gpus = _read_gpus(name, facts, situation)

@@ -34,7 +34,7 @@ class SlurmConf:
 def parse_slurm_conf(text: str) -> SlurmConf:
     conf = SlurmConf()
     for line in meaningful_lines(text):
-        pairs = _pairs(line)
+        pairs = pairs_in(line)
         first = next(iter(pairs), None)
         if first is None or line.lower().startswith(_OTHER_RECORDS):
             conf.other_lines.append(line)
@@ -50,7 +50,7 @@ def parse_slurm_conf(text: str) -> SlurmConf:
 def parse_gres_conf(text: str) -> dict[str, list[Settings]]:
     """Each node's lines, in order. Lines for every node are under the empty name."""
     lines = defaultdict(list)
-    for pairs in map(_pairs, meaningful_lines(text)):
+    for pairs in map(pairs_in, meaningful_lines(text)):
         for name in _names(pairs.pop("nodename", None)) or [""]:
             lines[name].append(pairs)
     return dict(lines)
@@ -72,7 +72,7 @@ def differing(old: Settings, new: Settings) -> list[str]:
     return [key for key in old | new if old.get(key) != new.get(key)]
 
 
-def _pairs(line: str) -> Settings:
+def pairs_in(line: str) -> Settings:
     return {key.lower(): Setting(key, quoted or bare) for key, quoted, bare in _PAIR.findall(line)}
 
 

@@ -12,6 +12,7 @@ class Intent:
     accept: frozenset[str] | None = None
     remove: frozenset[str] = frozenset()
     skip: frozenset[str] = frozenset()
+    adopt: bool = False
     resume: bool = False
     full: bool = False
     renumber: bool = False

@@ -56,9 +56,8 @@ def make_plan(
     if intent.switch and wanted.nodes.keys() == previous.nodes.keys():
         restarts = replace(restarts, controller_first=True)
     leaving = {*previous.nodes, *(state.nodes if state else ())} - wanted.nodes.keys()
-    emptied = {
-        todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced
-    } & previous.nodes.keys()
+    emptied = {todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced}
+    emptied &= (wanted if intent.adopt else previous).nodes.keys()
     if intent.switch and intent.switch.cold:
         emptied |= previous.nodes.keys() & situation.facts.keys()
     drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller]) | leaving | emptied)

@@ -57,6 +57,9 @@ class Plan:
     admit: tuple[str, ...] = ()
     # Hosts of an earlier change that was cut off, or failed, before a job had run.
     unproven: tuple[str, ...] = ()
+    # What an adoption has to say, by heading, and whether it gives up any of the old settings.
+    sections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    loses_settings: bool = False
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
 
@@ -73,4 +76,4 @@ class Plan:
     @property
     def needs_yes(self) -> bool:
         """Whether it does more than add and restart."""
-        return bool(self.drains or self.removed or self.turned_off)
+        return bool(self.drains or self.removed or self.turned_off or self.loses_settings)

@@ -41,7 +41,7 @@ def want(situation: Situation, intent: Intent) -> Wanted:
         *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),
         *host_checks.check_clocks(facts),
         *host_checks.check_disks(facts),
-        *host_checks.check_ownership(facts, previous),
+        *host_checks.check_ownership(facts, previous, intent.adopt),
         *host_checks.check_ids(facts, ids, intent.renumber),
         *host_checks.check_host_key_policy({name: host.connection for name, host in situation.hosts.items()}),
     ]

@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from labslurm.catalog.paths import Layout
-from labslurm.cluster.model import FENCE_GRES, Cluster
+from labslurm.catalog.series import SERIES
+from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
 
 GRES_TYPES = ("gpu", FENCE_GRES)
+_CONFINEMENT = dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes")
+_NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
+CGROUP_DEFAULTS = _CONFINEMENT | _NO_SWAP
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,18 @@ def sections(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> 
     return _merged(_each_key_once([*_defaults(cluster, layout, gres_types), *more]), theirs, "slurm.settings")
 
 
+def default_settings() -> dict[str, str]:
+    """Ours, for a cluster with no name or host."""
+    nameless = Cluster("", Controller("", "", ""), (), (), {}, next(iter(SERIES.values())))
+    return {key: value for section in sections(nameless, Layout()) for key, value in section.settings.items()}
+
+
 def cgroup_sections(cluster: Cluster) -> list[Section]:
     ours = [
-        Section(
-            "A job can use only the cores, memory and GPUs that it was given.",
-            dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes"),
-        ),
+        Section("A job can use only the cores, memory and GPUs that it was given.", _CONFINEMENT),
         Section(
             "A job that outgrows its memory is killed, and does not go on in swap.",
-            {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0", **cluster.series.cgroup_settings},
+            {**_NO_SWAP, **cluster.series.cgroup_settings},
         ),
     ]
     return _merged(ours, cluster.cgroup, "slurm.cgroup")

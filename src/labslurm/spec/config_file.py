@@ -39,9 +39,13 @@ _EXPECTATIONS = {
 
 
 def read_config(path: Path) -> Config:
-    root = yaml_tree.compose(read_text(path), path, tags=())
+    return parse_config(read_text(path), path)
+
+
+def parse_config(text: str, path: Path) -> Config:
+    root = yaml_tree.compose(text, path, tags=())
     try:
-        return Config.model_validate(_as_typed(root, path), context={"folder": path.absolute().parent})
+        return Config.model_validate(as_typed(root, path), context={"folder": path.absolute().parent})
     except ValidationError as error:
         faults = sorted((_line_of(root, _keys_of(fault)), *_explain(fault)) for fault in error.errors()[:_MOST_READ])
     (line, cause, remedy), *others = faults
@@ -49,13 +53,13 @@ def read_config(path: Path) -> Config:
     raise InputError(f"{place(path, line)}: {cause}", remedy, evidence)
 
 
-def _as_typed(node: Node | None, path: Path) -> object:
+def as_typed(node: Node | None, path: Path) -> Any:
     if node is None or yaml_tree.is_null(node):
         return None
     if isinstance(node, MappingNode):
-        return {key: _as_typed(value, path) for key, (_, value) in yaml_tree.entries(node).items()}
+        return {key: as_typed(value, path) for key, (_, value) in yaml_tree.entries(node).items()}
     if isinstance(node, SequenceNode):
-        return [_as_typed(item, path) for item in node.value]
+        return [as_typed(item, path) for item in node.value]
     if UNREADABLE in node.value:
         where = place(path, yaml_tree.line_of(node))
         raise InputError(f"{where}: has a character that cannot be read", "Retype the value; save the file as UTF-8.")

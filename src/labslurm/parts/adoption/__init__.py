@@ -1,0 +1,1 @@
+"""`install --adopt`: taking over a cluster that somebody built by hand."""

@@ -1,0 +1,105 @@
+"""`install --adopt` and `plan --adopt`: read the old cluster, then make the usual change with its settings."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labslurm.checks.finding import refuse_faults
+from labslurm.cluster.ids import PREFERRED
+from labslurm.errors import InputError, LabslurmError
+from labslurm.operations.change import Outcome, change, preview
+from labslurm.operations.drains import StillBusy
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run
+from labslurm.operations.survey import Contact, survey
+from labslurm.parts.adoption import blockers, switch
+from labslurm.parts.adoption.carry import carry
+from labslurm.parts.adoption.found import Found, find_slurm
+from labslurm.parts.adoption.old_config import read_old_config
+from labslurm.parts.adoption.part import AdoptionPart
+from labslurm.plan.intent import Intent
+from labslurm.plan.situation import Situation
+from labslurm.spec.config_edit import ConfigEdit
+from labslurm.spec.load import CONFIG_NAME
+
+
+@dataclass(frozen=True)
+class _Adoption:
+    run: Run
+    contact: Contact
+    part: AdoptionPart
+
+
+def preview_adoption(run: Run, contact: Contact, intent: Intent) -> Proposal:
+    it = _read(run, contact, intent)
+    return preview(it.run, it.contact, intent, it.part.edit.config)
+
+
+def adopt_cluster(run: Run, contact: Contact, intent: Intent) -> Outcome:
+    it = _read(run, contact, intent)
+    try:
+        return replace(change(it.run, it.contact, intent, it.part.edit.config), first_install=True)
+    except StillBusy:
+        raise
+    except LabslurmError as error:
+        if it.part.agreed and intent.roll_back and not run.fleet.stopped():
+            raise _gone_back(it, it.part.agreed, error) from None
+        raise
+
+
+def _read(run: Run, contact: Contact, intent: Intent) -> _Adoption:
+    if intent.skip:
+        raise InputError(
+            "an adoption cannot skip a host", "Leave out --skip. A dead node may be left out of the inventory."
+        )
+    situation = survey(replace(run, parts=()), contact, run.spec.config, contact.record)
+    refuse_faults([*situation.unreachable.values(), *situation.gpu_faults.values()])
+    found, controller = _found(run, situation), situation.controller
+    refuse_faults(blockers.check_found(found, controller))
+    own = found[controller]
+    old = read_old_config(own.files, {name: host.files.get("gres.conf", "") for name, host in found.items()})
+    cards = {name: situation.gpus[name].cards for name in old.nodes if name in situation.gpus}
+    carried = carry(old, own.series or "", cards)
+    refuse_faults(blockers.check_old_config(old, carried.layout, situation, own))
+    path = run.spec.config_path or run.spec.inventory.path.parent / CONFIG_NAME
+    edit = ConfigEdit(path, run.spec.config, {**carried.config, **_ids(situation)}, fixed=("cluster", "slurm.version"))
+    # Once the old Slurm is aside it cannot be read again, so a run that is cut off finds it here.
+    parts = {AdoptionPart.name: {name: host.model_dump(mode="json") for name, host in found.items()}}
+    record = contact.record.but(layout=carried.layout, parts=parts, former_nodes=tuple(old.nodes.keys() - cards.keys()))
+    part = AdoptionPart(found, old, carried.left_behind, edit)
+    return _Adoption(replace(run, parts=(*run.parts, part)), replace(contact, record=record), part)
+
+
+def _found(run: Run, situation: Situation) -> dict[str, Found]:
+    kept = situation.record.parts.get(AdoptionPart.name, {}) if blockers.has_begun(situation) else {}
+    with run.report.phase("Reading the old cluster"):
+        return run.fleet.each(
+            situation.facts,
+            lambda session: Found.model_validate(kept[session.name]) if session.name in kept else find_slurm(session),
+        )
+
+
+def _ids(situation: Situation) -> dict[str, Any]:
+    """Those that labslurm.yml can say. The record keeps all of them."""
+    ids = {}
+    for name, usual in PREFERRED.items():
+        tables = [table for host in situation.facts.values() for table in (host.accounts.uids, host.accounts.gids)]
+        numbers = {table.get(name) for table in tables}
+        if len(numbers) == 1 and (number := numbers.pop()) not in (None, usual):
+            ids[name] = number
+    return {"ids": ids} if ids else {}
+
+
+def _gone_back(it: _Adoption, agreed: Proposal, error: LabslurmError) -> LabslurmError:
+    run, part, record = it.run, it.part, agreed.target.record
+    try:
+        if part.switched:
+            run.report.warn(f"{error.cause}. Going back to the old Slurm.")
+            switch.go_back(run, agreed, part.found, part.unsafe_nodes(record), part.old.value("slurmuser") or "root")
+        elif blockers.has_begun(agreed.situation):
+            return error  # An earlier run has begun the switch, and this one has not touched it.
+        switch.release_nodes(run.fleet[record.controller])
+    except LabslurmError as second:
+        evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
+        return LabslurmError(error.cause, "Mend both, then run `labslurm install --adopt`.", evidence)
+    remedy = f"Mend the cause, which may be a setting in {part.edit.path}, then run `labslurm install --adopt`."
+    return LabslurmError(f"{error.cause} (the old Slurm runs as before)", remedy, error.evidence)

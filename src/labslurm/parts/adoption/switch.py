@@ -1,0 +1,142 @@
+"""Putting the old Slurm aside, and bringing it back."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
+
+from labslurm.catalog import paths
+from labslurm.checks.hosts import SET_ASIDE, slurm_packages
+from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
+from labslurm.facts.slurm import NodeState
+from labslurm.operations.apply import apply_todos, clear_stamps, run_work
+from labslurm.operations.daemons import READY_SECONDS, require_room_for_queue, stop_controller
+from labslurm.operations.drains import hold, wait_until_empty
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run, poll
+from labslurm.operations.survey import save_record
+from labslurm.parts.adoption.found import Found
+from labslurm.plan.restarts import DAEMONS, loaded_name
+from labslurm.plan.service import CHANGING
+from labslurm.plan.situation import Situation
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+ROLE = SET_ASIDE
+State = Literal["copied", "aside", "restored"]
+_UNDONE = ("slurm_install", "slurm_config", *DAEMONS, *map(loaded_name, DAEMONS))
+_WAIT_SECONDS = 60
+
+
+def variables(record: Record, situation: Situation, host: str, found: Found, state: State) -> dict[str, Any]:
+    wanted = {"slurmctld": host == record.controller, "slurmd": host in record.nodes}
+    values = {
+        "state": state,
+        "folder": paths.ADOPTED,
+        "conf": found.conf or "",
+        "config_dir": record.layout.config_dir,
+        "prefix": record.prefix,
+        "new_files": record.files,
+        "packages": slurm_packages(situation.facts[host]),
+        "unwanted_daemons": [daemon for daemon, runs in wanted.items() if not runs],
+    }
+    return {f"{ROLE}_{key}": value for key, value in values.items()}
+
+
+def back_up(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
+    controller = run.fleet[proposal.target.record.controller]
+    key = controller.read(paths.MUNGE_KEY)
+    if key is None:
+        cause = f"{controller.name}: the old cluster's munge key is not at {paths.MUNGE_KEY}"
+        raise LabslurmError(cause, "Copy it there on every host, then run this again.")
+    controller.write(paths.MASTER_MUNGE_KEY, key)
+    _run_role(run, proposal, found, "copied", "Backing up the old Slurm")
+
+
+def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
+    """With slurmctld stopped, no job or step starts on a node whose programs are half changed."""
+    record = proposal.target.record
+    controller, layout = run.fleet[record.controller], record.layout
+    with run.report.phase("Setting the old Slurm aside") as phase:
+        require_room_for_queue(controller, record)
+        _stop_unit(controller)
+        run.fleet.each(found, lambda session: _stop_strays(session, found[session.name]))
+        archive = f"{paths.ADOPTED}/state.tar.gz"
+        if not controller.run("test", "-e", archive).ok:
+            controller.must("tar", "-czf", f"{archive}.partial", "-C", layout.state_dir, ".", timeout=600)
+            controller.must("mv", f"{archive}.partial", archive)
+        controller.must("chown", "-R", "slurm:", layout.state_dir, timeout=600)
+        controller.run("chown", "slurm:", f"{layout.log_dir}/slurmctld.log")
+        apply_todos(run, record, [todo for todo in proposal.plan.todos if todo.step.role == ROLE], phase.detail)
+
+
+def _stop_unit(controller: Session) -> None:
+    if controller.run("systemctl", "cat", "slurmctld").ok:
+        stop_controller(controller)
+
+
+def _stop_strays(session: Session, found: Found) -> None:
+    for daemon in (daemon for daemon in found.daemons if daemon.is_stray):
+
+        def ended(pid: int = daemon.pid, name: str = daemon.name) -> bool:
+            return session.run("cat", f"/proc/{pid}/comm").stdout != f"{name}\n"
+
+        if not ended():
+            session.run("kill", str(daemon.pid))
+        if not poll(ended, READY_SECONDS):
+            cause = f"{session.name}: the old {daemon.name} (pid {daemon.pid}) does not stop"
+            raise LabslurmError(cause, "Stop it, then run this again.")
+
+
+def go_back(run: Run, proposal: Proposal, found: Mapping[str, Found], unsafe: Collection[str], user: str) -> None:
+    """The state folder stays as it is, so a job that was submitted meanwhile is kept too."""
+    record = proposal.target.record
+    controller = run.fleet[record.controller]
+    if unsafe and slurm.answers(controller):
+        hold(run, record.controller, dict.fromkeys(unsafe, CHANGING))
+        wait_until_empty(run, record.controller, unsafe, _WAIT_SECONDS)
+    # From here, a run that is cut off leaves an adoption that has begun, and the same command goes on with it.
+    save_record(run, record.controller, proposal.situation.record)
+    _stop_unit(controller)
+    run.fleet.each(found, _stop_our_slurmd)
+    _run_role(run, proposal, found, "restored", "Going back to the old Slurm")
+    controller.must("chown", "-R", f"{user}:", record.layout.state_dir, timeout=600)
+    controller.run("rm", "-f", f"{paths.ADOPTED}/state.tar.gz")
+    run.fleet.each(found, lambda session: _start(session, found[session.name], "slurmd"))
+    _start(controller, found[record.controller], "slurmctld")
+    run.fleet.each(found, lambda session: clear_stamps(session, [ROLE]))
+    if found[record.controller].runs("slurmctld") and not poll(lambda: slurm.answers(controller), READY_SECONDS):
+        raise slurm.daemon_failure(controller, "slurmctld", "the old slurmctld does not answer")
+
+
+def release_nodes(controller: Session) -> None:
+    def held() -> list[NodeState]:
+        return [state for state in slurm.read_nodes(controller).values() if state.held_by_us]
+
+    if slurm.answers(controller):
+        # Slurm reports an error for a node that it has not heard from since it started.
+        poll(lambda: all(state.registered for state in held()), _WAIT_SECONDS)
+        slurm.resume(controller, held())
+
+
+def _stop_our_slurmd(session: Session) -> None:
+    """Under the old unit it is still the old daemon, and stopping that one might end its jobs."""
+    clear_stamps(session, _UNDONE)
+    if session.run("systemctl", "show", "--value", "--property=KillMode", "slurmd").stdout.strip() == "process":
+        session.must("systemctl", "stop", "slurmd", timeout=120)
+
+
+def _start(session: Session, found: Found, name: str) -> None:
+    for daemon in (daemon for daemon in found.daemons if daemon.name == name):
+        if daemon.is_stray:
+            named = [f"--setenv=SLURM_CONF={daemon.conf}"] if daemon.conf else []
+            session.must("systemd-run", "--collect", "--property=KillMode=process", *named, *daemon.argv)
+        else:
+            session.must("systemctl", "start", name, timeout=120)
+
+
+def _run_role(run: Run, proposal: Proposal, found: Mapping[str, Found], state: State, title: str) -> None:
+    record, situation = proposal.target.record, proposal.situation
+    work = {name: {ROLE: variables(record, situation, name, it, state)} for name, it in found.items() if it.version}
+    with run.report.phase(title, len(work)) as phase:
+        run_work(run, work, phase.detail)
+        phase.advance(len(work))
