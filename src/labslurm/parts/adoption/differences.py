@@ -23,7 +23,7 @@ def against_hardware(old: OldNode, node: Node) -> Iterator[str]:
         yield f"it names {', '.join(missing)}, which no card has"
     for product, (kept, usual) in {gpu.card.name: (gpu.type, gpu_type(gpu.card, {})) for gpu in node.gpus}.items():
         if kept != usual:
-            yield f"it calls its {product} {kept}, not {usual}; that name is kept"
+            yield f"its type for the {product} is {kept}, where ours would be {usual}; that name is kept"
 
 
 def why_jobs_must_end(old: OldNode, node: Node) -> str | None:

@@ -18,12 +18,13 @@ from labslurm.parts.adoption.found import Found
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.service import CHANGING
 from labslurm.plan.situation import Situation
+from labslurm.plan.stamps import UNPROVEN
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
 
 ROLE = SET_ASIDE
 State = Literal["copied", "aside", "restored"]
-_UNDONE = ("slurm_install", "slurm_config", *DAEMONS, *map(loaded_name, DAEMONS))
+_UNDONE = (UNPROVEN, "slurm_install", "slurm_config", *DAEMONS, *map(loaded_name, DAEMONS))
 _WAIT_SECONDS = 60
 
 
