@@ -1,3 +1,4 @@
+import base64
 import io
 
 import pytest
@@ -66,3 +67,12 @@ def test_it_reads_as_it_goes():
     stream = io.BytesIO(SEALED)
     assert len(next(decrypt(stream, "pass phrase é"))) == CHUNK
     assert stream.tell() < len(SEALED)
+
+
+def test_a_file_that_age_itself_wrote():
+    written = base64.b64decode(
+        "YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IHNjcnlwdCBUdGhDWHFTMUs2eHFGL2F5LzJBVTFnIDE4CktySGZTeW9yRzlmczVFYlFk"
+        "NTVwcmpzTkMrVlFtemtka2VtZlU2WTN1MzAKLS0tIFVPRHZsM0tHajJrYS9PZmRWVlVtcTA4YWs3NjQrcWZGS08wTVpjZmNxd2cK"
+        "1Y4fxi2Xt7jqfi+heZLPksDiFV9yTQdNiIONrJ2gC3jvsXRAbOfPfpqJyxMCwg=="
+    )
+    assert unsealed(written, "c0rrect {{ h }} $orse é") == b"written by age"

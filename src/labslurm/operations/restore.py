@@ -1,8 +1,9 @@
 """Rebuilding a lost controller from a backup, by the one flow."""
 
+import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -11,7 +12,7 @@ from typing import IO
 from labslurm.catalog import paths
 from labslurm.checks.finding import refuse_faults
 from labslurm.checks.recovery import check_away, check_owner, check_room
-from labslurm.cluster import backup as members
+from labslurm.cluster.backup import BUILDS, MUNGE_KEY
 from labslurm.cluster.record import Record, Restore
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.host import parse_membership
@@ -53,29 +54,33 @@ def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_job
     backup, controller, found = source.backup, run.fleet[contact.controller], contact.record
     taken = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(backup.manifest.time))
     run.report.note(f"This is the backup of the cluster {backup.record.config.cluster} from {taken}.")
-    others = _members(run, contact, backup.record)
-    begun = found.restore if found.restore and found.restore.backup_id == backup.id else None
-    resuming, alive = bool(begun and not begun.finished), controller.run("systemctl", "is-active", "slurmctld").ok
-    record = found if resuming or (begun and alive) else backup.record.but(restore=Restore(backup_id=backup.id))
+    members = _members(run, contact, backup.record)
+    alive = controller.run("systemctl", "is-active", "slurmctld").ok
+    begun = found.restore is not None and found.restore.backup_id == backup.id
     # The nodes keep the hardware that the backup has for them, but the controller may be another machine.
     intent = replace(intent, roll_back=False, accept=frozenset([contact.controller]))
-    config = run.spec.config if run.spec.config_path else record.config
-    if not (alive and begun and begun.finished):
-        if not (alive and begun):
-            _refuse_second_controller(run, contact, others, alive)
-        away = contact.failures.keys() & {name for name, host in contact.hosts.items() if host.is_compute}
-        refuse_faults(check_away(away | (record.nodes.keys() - contact.hosts.keys()), intent.skip))
+    if not (begun and alive):
+        _refuse_second_controller(run, [name for name in members if name != contact.controller], controller, alive)
+    if begun and alive and not found.restoring:
+        record = found  # At most the test jobs are left to do.
+    else:
+        resuming = begun and found.restoring
+        record = found if resuming else backup.record.but(restore=Restore(backup_id=backup.id))
+        computing = {name for name, host in contact.hosts.items() if host.is_compute}
+        away = (contact.failures.keys() & computing) | (record.nodes.keys() - contact.hosts.keys())
+        refuse_faults(check_away(away, intent.skip))
         if not resuming:
             _make_way(run, contact, source)
-        record = record.with_hosts([contact.controller], verified=False)
-        run = replace(run, parts=(*run.parts, _part(run, contact, source, others, resuming, kill_jobs)))
+        record, key = _choose_key(run, record.with_hosts([contact.controller], verified=False), backup, members)
+        run = replace(run, parts=(*run.parts, _part(run, contact, source, key, resuming, kill_jobs)))
+    config = run.spec.config if run.spec.config_path else record.config
     outcome = change(run, replace(contact, record=record), intent, config)
     controller.must("rm", "-rf", paths.RESTORING, timeout=600)
     return replace(outcome, first_install=False)
 
 
 def _members(run: Run, contact: Contact, record: Record) -> list[str]:
-    """The other hosts that are in the backup's cluster. One that is in another shows the backup to be foreign."""
+    """The hosts that are in the backup's cluster. One that is in another shows the backup to be foreign."""
 
     def cluster_of(session: Session) -> str | None:
         membership = parse_membership((session.read(paths.MEMBERSHIP) or b"").decode(errors="replace"))
@@ -85,14 +90,14 @@ def _members(run: Run, contact: Contact, record: Record) -> list[str]:
     if contact.record.installed:
         clusters[contact.controller] = contact.record.cluster_id
     refuse_faults(check_owner(clusters, record))
-    return sorted(name for name, cluster in clusters.items() if cluster and name != contact.controller)
+    return sorted(name for name, cluster in clusters.items() if cluster)
 
 
-def _refuse_second_controller(run: Run, contact: Contact, others: Collection[str], alive: bool) -> None:
+def _refuse_second_controller(run: Run, others: Sequence[str], controller: Session, alive: bool) -> None:
     # A node asks at the address that it has, which may be that of the old machine.
-    heard = [name for name, answers in run.fleet.each(list(others)[:3], slurm.answers).items() if answers]
+    heard = [name for name, answers in run.fleet.each(others[:3], slurm.answers).items() if answers]
     if alive or heard:
-        where = f"on {contact.controller}" if alive else f"and answers {fold(heard)}"
+        where = f"on {controller.name}" if alive else f"and answers {fold(heard)}"
         raise LabslurmError(
             f"the cluster's slurmctld still runs {where}, and its queue would be lost (nothing was changed)",
             "`labslurm doctor` says what is wrong with a cluster that lives. To go back to the backup all the same, "
@@ -114,15 +119,13 @@ def _make_way(run: Run, contact: Contact, source: Source) -> None:
     controller.must("rm", "-rf", paths.RESTORING, timeout=600)
 
 
-def _part(
-    run: Run, contact: Contact, source: Source, others: Collection[str], resuming: bool, kill_jobs: bool
-) -> RestorePart:
+def _part(run: Run, contact: Contact, source: Source, key: bytes, resuming: bool, kill_jobs: bool) -> RestorePart:
     backup, controller = source.backup, run.fleet[contact.controller]
     restoring, archives = Restoring(controller, backup), Archives(controller)
     # So that the plan knows of no compile.
     for name, content in backup.contents.items():
         folder, _, archive = name.partition("/")
-        if folder == members.BUILDS and archive and "/" not in archive and not (archives.folder / archive).exists():
+        if folder == BUILDS and archive and "/" not in archive and not (archives.folder / archive).exists():
             archives.put(archive, content)
 
     def bring() -> str:
@@ -133,12 +136,21 @@ def _part(
             upload(controller, stream, _INCOMING)
         return _INCOMING
 
-    keys = run.fleet.each(others, lambda session: session.read(paths.MUNGE_KEY))
-    key = key_in_use(keys, backup.contents[members.MUNGE_KEY])
-    if key != backup.contents[members.MUNGE_KEY]:
-        run.report.note("The munge key has been changed since the backup. The cluster keeps the one that it has now.")
     stores = [store for part in run.parts for store in part.restore(restoring)]
     return RestorePart(restoring, stores, bring, key, None if resuming else controller.read(paths.RECORD), kill_jobs)
+
+
+def _choose_key(run: Run, record: Record, backup: Backup, members: Collection[str]) -> tuple[Record, bytes]:
+    keys, saved = run.fleet.each(members, lambda session: session.read(paths.MUNGE_KEY)), backup.contents[MUNGE_KEY]
+    key = key_in_use(keys, saved)
+    if key != saved:
+        run.report.note("The munge key has changed since the backup. The cluster keeps the one that it has now.")
+    if backup.record.rotation:
+        run.report.warn("the backup was taken during a `rotate-key`; run that again after the restore")
+    if record.key_id == backup.record.key_id and (record.rotation or set(keys.values()) - {saved, None}):
+        # The hosts' stamps no longer say which key they have.
+        record = record.but(key_id=secrets.token_hex(8), rotation=None)
+    return record, key
 
 
 def key_in_use(keys: Mapping[str, bytes | None], saved: bytes) -> bytes:

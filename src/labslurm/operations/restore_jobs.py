@@ -1,22 +1,19 @@
 """Making the nodes' jobs and a restored queue agree, before slurmctld may act on either."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from labslurm.cluster.backup import Manifest
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import expand, fold
 from labslurm.operations.drains import StillBusy
+from labslurm.operations.first_start import slurmctld_under
 from labslurm.operations.run import Run, poll
 from labslurm.plan import recovery
 from labslurm.plan.recovery import Present, Queued
-from labslurm.remote import slurm
 from labslurm.remote.errands import run_errand
 from labslurm.remote.session import Session
 
-UNIT = "labslurm-restore-slurmctld"
-_READY_SECONDS = 300
 _QUEUE = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" for name in recovery.QUEUE_FIELDS))
 
 
@@ -61,10 +58,10 @@ def reconcile_queue(
     logged = run.fleet.each(nodes, lambda session: run_errand(session, "node_jobs", request, 600))
     ran = {id for ids in logged.values() for id in ids}
     held, cancelled = list[str](), list[str]()
-    with (
-        run.report.phase("Going through the restored queue"),
-        _closed(controller, record, {manifest.next_job_id, *ran}),
-    ):
+    # slurmctld keeps the next job id in its state, and forgets that the partitions were down.
+    closed = recovery.closed_conf(record.files["slurm.conf"], max({manifest.next_job_id, *ran}))
+    starting = slurmctld_under(controller, record, closed, "slurmctld does not start from the backup's state")
+    with run.report.phase("Going through the restored queue"), starting:
         rows = [line.split("|") for line in controller.must(*_QUEUE).splitlines()]
         queue = [Queued(int(row[0]), row[1], row[2], tuple(expand(row[3])) if row[3] else ()) for row in rows]
         for job in recovery.overtaken(queue, manifest, ran, surviving, nodes):
@@ -90,24 +87,3 @@ def _hold(controller: Session, job: Queued) -> bool:
         return controller.run("scontrol", "uhold", name).ok or job.state not in recovery.STARTED
     controller.run("scancel", name)
     return False
-
-
-@contextmanager
-def _closed(controller: Session, record: Record, ids: Collection[int]) -> Iterator[None]:
-    """Run slurmctld with every partition down. It keeps the next job id in its state, and forgets the partitions."""
-    conf = f"{record.layout.config_dir}/slurm.conf.restoring"
-    tidy = (["systemctl", "stop", UNIT], ["rm", "-f", conf])
-    controller.promise("restore-slurmctld", *tidy)
-    controller.run(*tidy[0], timeout=120)
-    controller.write(conf, recovery.closed_conf(record.files["slurm.conf"], max(ids)).encode())
-    controller.must("chmod", "644", conf)
-    unit = (f"--unit={UNIT}", "--collect", "--uid=slurm", "--gid=slurm", "--property=RuntimeDirectory=slurmctld")
-    controller.must("systemd-run", *unit, f"{record.prefix}/sbin/slurmctld", "-D", "-f", conf)
-    poll(lambda: slurm.unit_failed(controller, UNIT) or slurm.answers(controller), _READY_SECONDS)
-    if not slurm.answers(controller):
-        failure = slurm.daemon_failure(controller, UNIT, "slurmctld does not start from the backup's state")
-        raise LabslurmError(failure.cause, f"{failure.remedy} An earlier backup may do.", failure.evidence)
-    yield
-    for command in tidy:
-        controller.must(*command, timeout=120)
-    controller.promise("restore-slurmctld")
