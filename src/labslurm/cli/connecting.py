@@ -46,16 +46,18 @@ class ClusterFlags:
         return Access(
             user=self.user,
             key_file=self.private_key,
-            password=_ask("SSH password: ") if self.ask_pass else None,
-            become_password=_ask("sudo password: ") if self.ask_become_pass else None,
-            vault_password=_ask("Vault password: ") if self.ask_vault_pass else None,
+            password=ask_password("SSH password: ") if self.ask_pass else None,
+            become_password=ask_password("sudo password: ") if self.ask_become_pass else None,
+            vault_password=ask_password("Vault password: ") if self.ask_vault_pass else None,
             vault_password_files=tuple(self.vault_password_file or ()),
         )
 
     def load(self, inventory_text: str | None = None) -> "Spec":
-        from labslurm.spec.load import load_spec
+        from labslurm.spec.load import load_spec, read_inventory_text
 
-        return load_spec(self.inventory, self.config, self.access, text=inventory_text)
+        # Read first, so that nobody types a password only to hear that there is no inventory.
+        text = read_inventory_text(self.inventory) if inventory_text is None else inventory_text
+        return load_spec(self.inventory, self.config, self.access, text=text)
 
     @contextmanager
     def run(self, command: str, yes: bool = False, spec: "Spec | None" = None) -> Iterator["Run"]:
@@ -82,7 +84,7 @@ class ClusterFlags:
                 raise
 
 
-def _ask(prompt: str) -> str:
+def ask_password(prompt: str) -> str:
     try:
         return getpass.getpass(prompt)
     except EOFError:

@@ -1,15 +1,23 @@
 """`labslurm init`."""
 
 import getpass
+import shlex
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from labslurm.cli.connecting import ClusterFlags
-from labslurm.cli.output import has_terminal, results
+from labslurm.cli.connecting import ClusterFlags, ask_password
+from labslurm.cli.output import has_terminal, messages, results
 from labslurm.cli.trust import TrustOption, trust_hosts
 from labslurm.errors import InputError
+from labslurm.hostlist import fold
+
+if TYPE_CHECKING:
+    from labslurm.checks.finding import Finding
+    from labslurm.render.starter import Answers
+    from labslurm.spec.model import Host, Spec
 
 _HOSTS = "NAME, NAME=ADDRESS or a list such as gpu[1-4]"
 
@@ -31,36 +39,104 @@ def init(
     Example: labslurm init
     Example: labslurm init --controller head=192.0.2.10 --compute 'gpu[1-3]'
     """
-    from labslurm.checks.finding import Finding, refuse_faults
+    from labslurm.checks.finding import refuse_faults
     from labslurm.render.starter import Answers, starter_config, starter_inventory
 
     config = cluster.config or cluster.inventory.with_name("labslurm.yml")
     for path in (cluster.inventory, config):
         if path.exists():
             raise InputError(f"{path} exists already", "Edit it, or move it away to start again.")
-    if controller is None or not compute:
+    key_file = str(cluster.private_key.absolute()) if cluster.private_key else None
+    answers = Answers(name, controller or "", compute or (), login or (), cluster.user, port, key_file, jump)
+    if asking := not (controller and compute):
         if not has_terminal():
             raise InputError("there is no terminal to ask on", "Pass --controller and --compute.")
-        controller = controller or typer.prompt("The controller (NAME or NAME=ADDRESS)", err=True)
-        compute = compute or [typer.prompt(f"The compute hosts, with spaces between ({_HOSTS})", err=True)]
-        cluster.user = cluster.user or typer.prompt("The SSH account, with sudo", getpass.getuser(), err=True)
-        name = typer.prompt("The cluster's name", name, err=True)
-    key_file = str(cluster.private_key.absolute()) if cluster.private_key else None
-    answers = Answers(name, str(controller), compute, login or (), cluster.user, port, key_file, jump)
+        answers = _ask(answers)
     files = {cluster.inventory: starter_inventory(answers), config: starter_config(answers)}
     cluster.config = None
     spec = cluster.load(files[cluster.inventory])
     _write(files)
 
-    faults = trust_hosts(list(spec.inventory.hosts.values()), yes)
-    untrusted = {host for fault in faults for host in fault.hosts}
-    with cluster.run("init", spec=spec) as run:
-        hosts = [host for host in spec.inventory.hosts.values() if host.name not in untrusted]
-        with run.report.phase("Testing SSH and sudo", len(hosts)) as phase:
-            run.fleet.connect(hosts, phase.advance)
-        faults += [Finding.from_error(error.kind, host, error) for host, error in run.fleet.failures.items()]
-    refuse_faults(faults, "the files are written; once it is mended, run `labslurm trust` and `labslurm plan`")
-    results.print(f"SSH and sudo work on every host. Next: labslurm install --inventory {cluster.inventory}")
+    refuse_faults(
+        _meet(cluster, spec, yes, asking),
+        "the files are written; once it is mended, run `labslurm trust` and `labslurm plan`",
+    )
+    flags = ["--inventory", str(cluster.inventory), *(["-K"] if cluster.ask_become_pass else [])]
+    results.print(f"SSH and sudo work on every host. Next: labslurm install {shlex.join(flags)}")
+
+
+def _meet(cluster: ClusterFlags, spec: "Spec", yes: bool, asking: bool) -> "list[Finding]":
+    """Trust the hosts and log in. Someone who is answering questions is also asked for the passwords needed."""
+    from labslurm.remote.openssh import LOGIN_REFUSED, SUDO_ASKS
+
+    hosts, faults = _trusted(list(spec.inventory.hosts.values()), yes)
+    failures = _try_logins(cluster, spec, hosts)
+    if asking and not cluster.ask_pass and (refused := _hosts_with(LOGIN_REFUSED, failures)):
+        messages.print(f"{fold(refused)}: your SSH key is not accepted. With the password, labslurm installs it.")
+        if password := ask_password("SSH password (empty to stop): "):
+            _, more = _trusted([_given(host, password=password) for host in hosts if host.name in refused], yes)
+            faults, hosts = faults + more, [host for host in hosts if host.name not in _hosts_with("", more)]
+            failures = _try_logins(cluster, spec, hosts)
+    if asking and _hosts_with(SUDO_ASKS, failures):
+        password, cluster.ask_become_pass = ask_password("sudo password: "), True
+        failures = _try_logins(cluster, spec, [_given(host, become_password=password) for host in hosts])
+    return faults + failures
+
+
+def _ask(given: "Answers") -> "Answers":
+    """A slip costs only that answer."""
+    from labslurm.render.starter import starter_config, starter_inventory
+
+    def check(answers: "Answers") -> None:
+        starter_inventory(answers)
+        starter_config(answers)
+
+    def ask(question: str, field: str, default: str | None = None) -> None:
+        nonlocal given
+        while True:
+            typed = typer.prompt(question, default, err=True).strip()
+            change: dict[str, Any] = {field: [typed] if field == "compute" else typed}
+            answers = replace(given, **change)
+            try:
+                check(answers)
+            except InputError as error:
+                messages.print(f"{error.cause}.", style="yellow")
+            else:
+                given = answers
+                return
+
+    # What the flags say is checked first, since no answer could mend it.
+    check(replace(given, controller=given.controller or "controller"))
+    messages.print(f"Name each host as {_HOSTS}.")
+    if not given.controller:
+        ask("The controller", "controller")
+    if not given.compute:
+        ask("The compute hosts, with spaces between", "compute")
+    if not given.user:
+        ask("The SSH account, with sudo", "user", getpass.getuser())
+    ask("The cluster's name", "cluster", given.cluster)
+    return given
+
+
+def _trusted(hosts: "list[Host]", yes: bool) -> "tuple[list[Host], list[Finding]]":
+    faults = trust_hosts(hosts, yes)
+    return [host for host in hosts if host.name not in _hosts_with("", faults)], faults
+
+
+def _try_logins(cluster: ClusterFlags, spec: "Spec", hosts: "list[Host]") -> "list[Finding]":
+    from labslurm.checks.finding import Finding
+
+    with cluster.run("init", spec=spec) as run, run.report.phase("Trying SSH and sudo", len(hosts)) as phase:
+        run.fleet.connect(hosts, phase.advance)
+        return [Finding.from_error(error.kind, host, error) for host, error in run.fleet.failures.items()]
+
+
+def _hosts_with(cause: str, findings: "list[Finding]") -> set[str]:
+    return {host for finding in findings if finding.cause.startswith(cause) for host in finding.hosts}
+
+
+def _given(host: "Host", **passwords: Any) -> "Host":
+    return replace(host, connection=replace(host.connection, **passwords))
 
 
 def _write(files: dict[Path, str]) -> None:

@@ -123,7 +123,9 @@ def public_key(route: Route) -> Path:
     for identity in route.identities:
         if (public := identity.with_name(f"{identity.name}.pub")).is_file():
             return public
-    raise LabslurmError("you have no public key to install", "Make one with `ssh-keygen -t ed25519`.")
+    raise LabslurmError(
+        "you have no public key to install", "Make one with `ssh-keygen -t ed25519`, then run `labslurm trust -k`."
+    )
 
 
 def install_key(transport: paramiko.Transport, route: Route, password: str, key: Path) -> None:

@@ -8,6 +8,9 @@ from pathlib import Path
 from labslurm.errors import LabslurmError
 from labslurm.spec.model import Connection
 
+LOGIN_REFUSED = "SSH refused the login"
+SUDO_ASKS = "sudo needs a password"
+
 
 class ConnectError(LabslurmError):
     """A host could not be used. `kind` says why; only "unreachable" can mean that it is merely switched off."""
@@ -81,13 +84,14 @@ _CAUSES = (
     (
         r"Permission denied \(|Too many authentication failures",
         "login",
-        "SSH refused the login",
-        "Check ansible_user and its key (ssh-add one that has a passphrase), or pass -k for a password.",
+        LOGIN_REFUSED,
+        "Check ansible_user and its key (ssh-add one that has a passphrase), or pass -k for a password. "
+        "`labslurm trust -k` installs your key.",
     ),
     (
         "a password is required|interactive authentication is required",
         "sudo",
-        "sudo needs a password",
+        SUDO_ASKS,
         "Pass -K, or set ansible_become_password in a vault.",
     ),
     (
