@@ -130,6 +130,9 @@ def tell_slurm(node: str, reason: str | None, clears: tuple[str, ...] = (REASON,
 
 def main() -> int:
     node = sys.argv[1]
+    if not Path(sys.argv[2]).exists():
+        # After a plain playbook there is nothing to compare with, but the driver must still create the device files.
+        run(["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)
     problem = find_problem(node, Path(sys.argv[2]))
     if problem is None:
         # Only after a refusal is Slurm asked, so that a sound node starts at once while the controller is down.
