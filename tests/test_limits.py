@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from labslurm.errors import LabslurmError
+from labslurm.facts.folder import load_host_facts
 from labslurm.facts.gpus import SmiOutput, read_gpus
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.hostlist import expand
@@ -161,6 +162,12 @@ def test_an_endless_file_on_a_host():
             return str(error)
 
     assert "larger than 32 MiB" in outcome(read)
+
+
+def test_an_endless_file_of_saved_facts(tmp_path):
+    (tmp_path / "n1").mkdir()
+    (tmp_path / "n1/nvidia-smi.xml").symlink_to("/dev/zero")
+    assert "larger than 32 MiB" in outcome(lambda: repr(load_host_facts(tmp_path, "n1")))
 
 
 def test_slurmds_answer():

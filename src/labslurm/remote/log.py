@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from labslurm.facts.text import harmless
+
 KEEP_DAYS = 30
 
 
@@ -29,7 +31,7 @@ class RunLog:
             contextlib.suppress(OSError),
             self.path.open("a", encoding="utf-8", errors="replace") as file,
         ):
-            file.write(f"{time.strftime('%H:%M:%S')} {text.strip()}\n")
+            file.write(f"{time.strftime('%H:%M:%S')} {harmless(text).strip()}\n")
 
     def trace(self, text: str) -> None:
         """Log a step of the run, which -v shows too."""

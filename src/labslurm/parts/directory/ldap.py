@@ -21,7 +21,7 @@ with warnings.catch_warnings():
     from ldap3.utils.conv import escape_filter_chars
     from ldap3.utils.dn import escape_rdn
 
-SIZE_LIMIT, ALREADY_THERE, NO_SUCH_OBJECT, NO_ACCESS = 4, 68, 32, 50
+SIZE_LIMIT, NO_ACCESS = 4, 50
 _START_TLS = "1.3.6.1.4.1.1466.20037"
 _PAGING = "1.2.840.113556.1.4.319"
 _CHANGES = {"add": ldap3.MODIFY_ADD, "delete": ldap3.MODIFY_DELETE, "replace": ldap3.MODIFY_REPLACE}
