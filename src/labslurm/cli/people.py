@@ -17,6 +17,7 @@ from labslurm.cli.connecting import ClusterFlags, with_flags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import messages, print_json, results
 from labslurm.errors import InputError
+from labslurm.facts.text import printable
 
 if TYPE_CHECKING:
     from labslurm.parts.directory.people import People
@@ -238,7 +239,7 @@ def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for title in titles:
         table.add_column(title, overflow="fold")
     for row in rows:
-        cells = ("-" if cell is None else "".join(filter(str.isprintable, str(cell))) for cell in row)
+        cells = ("-" if cell is None else printable(str(cell)) for cell in row)
         table.add_row(*map(Text, cells))
     results.print(table, soft_wrap=False)
 

@@ -13,10 +13,9 @@ from labslurm.cluster.partitions import build_partitions
 from labslurm.cluster.series_choice import check_retired
 from labslurm.errors import InputError
 from labslurm.facts.gpus import card_key
-from labslurm.hostlist import natural_order
+from labslurm.hostlist import is_plain_name, natural_order
 from labslurm.spec.config import Config
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _ADDRESS = re.compile(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*")
 _SLURM_KEYWORDS = ("all", "default")
 
@@ -77,7 +76,7 @@ def _by_lower_case_name(members: Sequence[Member]) -> dict[str, str]:
 
 def _check_host(name: str, address: str) -> None:
     """These can come from the host itself, and go into slurm.conf unquoted."""
-    if not _NAME.fullmatch(name):
+    if not is_plain_name(name):
         raise InputError(f"{name!r} cannot be a host's name in Slurm", "Use only letters, digits, - and _.")
     if not _ADDRESS.fullmatch(address):
         raise InputError(f"{name}: {address!r} is not an address", "Set its ansible_host to an IP address or a name.")

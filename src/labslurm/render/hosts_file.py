@@ -1,15 +1,14 @@
 """/etc/hosts with the cluster's names in it."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
 from labslurm.cluster.record import HostRecord
+from labslurm.hostlist import is_plain_name
 
 BEGIN = "# BEGIN labslurm: edits up to the END line are overwritten"
 END = "# END labslurm"
 SET_ASIDE = "# labslurm set aside: "
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 def host_entries(hosts: Mapping[str, HostRecord]) -> dict[str, list[str]]:
@@ -22,7 +21,7 @@ def host_entries(hosts: Mapping[str, HostRecord]) -> dict[str, list[str]]:
         unique = own == name.lower() or (own_names[own] == 1 and own not in slurm_names)
         names = [host.fqdn, host.hostname] if unique and own != "localhost" else []
         names += [name, host.inventory_name if host.inventory_name.startswith(f"{name}.") else None]
-        entries[host.address] = [name for name in dict.fromkeys(names) if name and _NAME.fullmatch(name)]
+        entries[host.address] = [name for name in dict.fromkeys(names) if name and is_plain_name(name)]
     return entries
 
 

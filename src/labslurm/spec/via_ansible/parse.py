@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible.inventory.data import InventoryData
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.inventory import ini as ini_plugin
 from ansible.plugins.inventory import yaml as yaml_plugin
@@ -18,9 +17,8 @@ from labslurm.spec.hostlist import MOST_HOSTS
 from labslurm.spec.membership import Listing
 from labslurm.spec.text_file import for_parsing, lines_of, place
 from labslurm.spec.via_ansible.files import Files
+from labslurm.spec.via_ansible.limits import LimitedData, Refusal
 
-_MOST_GROUPS = 5_000
-_MOST_ENTRIES = 500_000
 _INI_REMEDY = "Write `[group]` lines, each followed by hosts such as `gpu[01:04] ansible_user=admin`."
 _YAML_REMEDY = "Give each group `hosts:`, `children:` or `vars:`, and write each host as `name:`."
 # Ansible's complaints quote the line, which may hold a password, so we use our own words for them.
@@ -44,38 +42,6 @@ _COMPLAINTS = {
 _SAFE_TO_QUOTE = re.compile(r"has a host line of|undefined group|recursive dependency|to itself|requires a dictionary")
 
 
-class _Refusal(Exception):
-    """Our own complaint, raised from inside Ansible's parser."""
-
-
-class _LimitedData(InventoryData):  # type: ignore[misc]
-    """Ansible copies each variable and each parent group to every host of a range, so a short file can fill memory."""
-
-    entries = 0
-
-    def count(self, entries: int) -> None:
-        self.entries += entries
-        if self.entries > _MOST_ENTRIES:
-            raise _Refusal(f"gives its hosts more than {_MOST_ENTRIES:,} variables and groups in all")
-
-    def add_group(self, group: str) -> Any:
-        if len(self.groups) >= _MOST_GROUPS and group not in self.groups:
-            raise _Refusal(f"has more than {_MOST_GROUPS:,} groups")
-        return super().add_group(group)
-
-    def add_host(self, host: str, group: str | None = None, port: int | None = None) -> Any:
-        self.count(self._reach(group))
-        return super().add_host(host, group, port)
-
-    def add_child(self, group: str, child: str) -> Any:
-        inner = self.groups.get(child)
-        self.count(self._reach(group) * (1 + len(inner.get_hosts()) + len(inner.get_descendants()) if inner else 1))
-        return super().add_child(group, child)
-
-    def _reach(self, group: str | None) -> int:
-        return 1 + len(self.groups[group].get_ancestors()) if group in self.groups else 1
-
-
 class _Parser:
     """What we add to both of Ansible's parsers: line numbers, and a limit on ranges."""
 
@@ -94,15 +60,15 @@ class _Parser:
         try:
             count = syntax.count_hosts(pattern)
         except ValueError as error:
-            raise _Refusal(str(error)) from None
+            raise Refusal(str(error)) from None
         self._mentions += count
         if count > MOST_HOSTS or self._mentions > 5 * MOST_HOSTS:
-            raise _Refusal(f"names more than {MOST_HOSTS:,} hosts")
+            raise Refusal(f"names more than {MOST_HOSTS:,} hosts")
         return super()._expand_hostpattern(pattern)  # type: ignore[misc]
 
     def _populate_host_vars(self, hosts: list[str], variables: Any, group: str, port: int | None) -> None:
         if not isinstance(variables, Mapping):
-            raise _Refusal(_COMPLAINTS["expected dictionary"])
+            raise Refusal(_COMPLAINTS["expected dictionary"])
         self.inventory.count(len(hosts) * len(variables))
         for name in hosts:
             self.host_lines.setdefault(name, self.line)
@@ -164,7 +130,7 @@ def parse(path: Path, text: str, files: Files) -> tuple[InventoryManager, Listin
     source = files.path_dwim(str(path.absolute()))
     files.stand_ins[source] = for_parsing(text)
     manager = InventoryManager(files, sources=[source], parse=False)
-    manager._inventory = _LimitedData()
+    manager._inventory = LimitedData()
     manager._inventory.current_source = source
     try:
         parser.parse(manager._inventory, files, source)
@@ -187,7 +153,7 @@ def causes_of(error: BaseException | None) -> list[BaseException]:
 def _in_our_words(error: Exception) -> str:
     for cause in causes_of(error):
         complaint = str(cause)
-        if isinstance(cause, _Refusal):
+        if isinstance(cause, Refusal):
             return complaint
         if ours := next((ours for theirs, ours in _COMPLAINTS.items() if theirs in complaint), None):
             return ours
