@@ -145,3 +145,8 @@ def test_it_is_an_ordinary_cluster_from_then_on(lab):
     await_idle(lab)
     assert "No changes" in lab.labslurm("install")
     assert lab.json("doctor")["findings"] == []
+
+
+def test_a_node_that_leaves_gets_its_packages_back(lab):
+    lab.labslurm("remove-node", "odd", "--yes")
+    assert lab.on("odd", "srun -V; apt-mark showhold; dpkg-divert --list '*before-labslurm'") == "slurm-wlm 22.05.8"

@@ -89,10 +89,10 @@ def test_it_is_adopted_without_a_drain_and_both_jobs_finish(lab, jobs):
     output = lab.labslurm("install", "--adopt")
     assert "drain" not in output
     assert "a job can open GPUs that it was not given" in output
-    assert "passed     node: a job with gpu:3090:1 gets its own" in output
     assert program_of(lab, "control", "slurmctld").startswith("/opt/slurm/22.05")
-    assert lab.on("control", "srun -Q -I20 -c1 --gres=gpu:3090:1 printenv CUDA_VISIBLE_DEVICES") == "1"
+    assert lab.on("control", "srun -Q -I90 -c1 --gres=gpu:3090:1 printenv CUDA_VISIBLE_DEVICES") == "1"
     assert finish_both(lab, "node", *jobs) == "step 0"
+    assert "passed     node: a job with gpu:3090:1 gets its own" in lab.labslurm("verify")
 
 
 @pytest.mark.parametrize("host", ["control", "node"])

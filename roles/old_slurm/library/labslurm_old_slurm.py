@@ -98,7 +98,7 @@ class OldSlurm:
             "enabled": [
                 name for name in DAEMONS if self.run("systemctl", "is-enabled", name, check=False) == "enabled\n"
             ],
-            "held": self.run("apt-mark", "showhold").split(),
+            "to_hold": sorted(set(self.module.params["packages"]) - set(self.run("apt-mark", "showhold").split())),
         }
         self.manifest.write_text(json.dumps(manifest, indent=1))
         os.sync()
@@ -142,6 +142,19 @@ class OldSlurm:
             if old.exists() and old.resolve() != new.resolve():
                 link(old, new)
 
+    def release(self) -> bool:
+        """Give the old packages their programs back, and give them back to apt."""
+        if not self.manifest.exists():
+            return False
+        diverted = re.findall(r"of (\S+) to \S+\.before-labslurm$", self.run("dpkg-divert", "--list"), re.MULTILINE)
+        for path in map(Path, diverted):
+            self.copy_to(self.copy_of(path), path)
+            self.run("dpkg-divert", "--local", "--no-rename", "--remove", path)
+        if held := json.loads(self.manifest.read_text())["to_hold"]:
+            self.run("apt-mark", "unhold", *held)
+        self.mark.unlink(missing_ok=True)
+        return bool(diverted)
+
     def restore(self) -> bool:
         if not self.mark.exists():
             return False
@@ -156,16 +169,10 @@ class OldSlurm:
         for path in [*Path("/usr/local").glob("*bin/*"), *Path("/usr/local/share/man").glob("man[158]/*")]:
             if path.is_symlink() and path.readlink().is_relative_to(self.prefix):
                 path.unlink()
-        for diverted in re.findall(
-            r"of (\S+) to \S+\.before-labslurm$", self.run("dpkg-divert", "--list"), re.MULTILINE
-        ):
-            self.run("dpkg-divert", "--local", "--no-rename", "--remove", diverted)
-        if released := [name for name in self.module.params["packages"] if name not in manifest["held"]]:
-            self.run("apt-mark", "unhold", *released)
         self.run("systemctl", "daemon-reload")
         for daemon in manifest["enabled"]:
             self.run("systemctl", "enable", daemon)
-        self.mark.unlink()
+        self.release()
         return True
 
 
@@ -186,14 +193,15 @@ def link(name: Path, target: Path) -> None:
 def main() -> None:
     names = {"type": "list", "elements": "str", "default": []}
     paths = {key: {"type": "path", "required": key != "conf"} for key in ("folder", "conf", "config_dir", "prefix")}
-    state = {"choices": ["copied", "aside", "restored"], "required": True}
+    state = {"choices": ["copied", "aside", "released", "restored"], "required": True}
     texts = {"type": "dict", "default": {}}
     module = AnsibleModule({"state": state, "new_files": texts, "packages": names, "unwanted_daemons": names, **paths})
     module.run_command_environ_update = {"LC_ALL": "C"}
     os.umask(0o022)
     old = OldSlurm(module)
     try:
-        changed = {"copied": old.copy, "aside": old.set_aside, "restored": old.restore}[module.params["state"]]()
+        actions = {"copied": old.copy, "aside": old.set_aside, "released": old.release, "restored": old.restore}
+        changed = actions[module.params["state"]]()
     except OSError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=changed)

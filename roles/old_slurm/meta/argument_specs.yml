@@ -4,9 +4,9 @@ argument_specs:
     short_description: Copy a Slurm that was installed by hand, take it out of use, or put it back
     options:
       old_slurm_state:
-        description: What to do. No daemon that the host needs is stopped or started.
+        description: What to do; released restores only the packages. No daemon that the host needs is stopped or started.
         type: str
-        choices: [copied, aside, restored]
+        choices: [copied, aside, released, restored]
         required: true
       old_slurm_prefix:
         description: The new build, which must be unpacked before the old Slurm is set aside.

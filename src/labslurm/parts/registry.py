@@ -3,6 +3,7 @@
 from labslurm.operations.part import Part
 from labslurm.parts.access.part import AccessPart
 from labslurm.parts.accounting.part import AccountingPart
+from labslurm.parts.adoption.adopted import AdoptedPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
@@ -29,6 +30,7 @@ def all_parts() -> tuple[Part, ...]:
         SmtPart(),
         AccountingPart(),
         HealthPart(),
+        AdoptedPart(),
         LogsPart(),
         SlurmdTimeoutPart(),
     )
