@@ -67,6 +67,13 @@ def create_entries(controller: Session, cluster: str) -> None:
         controller.must(*CHANGE, "add", "qos", VERIFY_QOS)
 
 
+def forget_cluster_id(controller: Session, state_dir: str) -> None:
+    """From 24.11 on, slurmctld dies if its database has another id for the cluster. Without one, it takes that id."""
+    path = f"{state_dir}/clustername"
+    if b"|" in (controller.read(path) or b""):
+        controller.must("sed", "--in-place", "s/|.*//", path)
+
+
 def set_limit(controller: Session, gpu_limit: int | None) -> None:
     """The database knows of GPUs only once slurmctld has told it."""
     if await_rules(controller).gpu_limit != gpu_limit:

@@ -1,5 +1,6 @@
 """How accounting joins a run."""
 
+import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -93,6 +94,8 @@ class AccountingPart(Part):
         record = proposal.target.record
         accounting, controller = record.config.accounting, run.fleet[record.controller]
         undoing = [t for t in proposal.plan.todos if t.step.undoes and t.step.role in (setup.SERVER, setup.ENROL)]
+        if moment == "configured" and _may_meet_new_database(proposal):
+            database.forget_cluster_id(controller, record.layout.state_dir)
         if moment == "configured" and accounting.enabled:
             if self._restoring:
                 dump.load(run, record, self._restoring)
@@ -153,6 +156,15 @@ class AccountingPart(Part):
 
     def _seen(self, situation: Situation) -> Seen | None:
         return situation.seen.get(self.name, {}).get(situation.controller)
+
+
+def _may_meet_new_database(proposal: Proposal) -> bool:
+    """Ours, or one that slurm.settings names."""
+    before, after = (
+        re.findall(r"(?im)^AccountingStorage(?:Type|Host)=.*", record.files.get("slurm.conf", ""))
+        for record in (proposal.situation.record, proposal.target.record)
+    )
+    return bool(after) and (before != after or any(todo.step.role == setup.SERVER for todo in proposal.plan.todos))
 
 
 def _serves(record: Record, host: str) -> bool:
