@@ -1,6 +1,6 @@
 """The ways to cut a command off, and what must hold afterwards. `cut_commands` has the commands and their phases."""
 
-import os
+import ctypes
 import signal
 import subprocess
 import time
@@ -30,7 +30,7 @@ def unplugged(lab, host):
 
 
 def cut_and_finish(command, cuts):
-    """Run a command once for each (phase, how) and cut it off there, with no pause between runs. Then finish it."""
+    """Run a command once for each (phase, how) and cut it off there. Then finish it."""
     lab = command.lab
     command.arrange()
     for phase, how in cuts:
@@ -76,7 +76,8 @@ def _require_known(command, run):
 
 def _signal(command, run, how):
     number, status = SIGNALS[how]
-    os.killpg(run.process.pid, number)
+    # To the main thread, as for a process that runs. A frozen one would take it on any thread, and Python notice late.
+    assert ctypes.CDLL(None).tgkill(run.process.pid, run.process.pid, number) == 0
     assert run.wait() == status, run.output
 
 
@@ -84,6 +85,8 @@ def _drop(command, run, how):
     host = command.node if how == "node-drops" else "control"
     with unplugged(command.lab, host):
         status = run.wait()
+    if host == "busy" and command.job:
+        _let_slurm_hear_from(command.lab, host)
     if status == 0:
         # A node that is gone before the plan is made counts as switched off, and the change goes on without it.
         assert f"{host} is behind" in run.output, run.output
@@ -93,6 +96,16 @@ def _drop(command, run, how):
         assert status == 1, run.output
         assert host in error, run.output
         assert any(word in error for word in ("connection", "unreachable", "it is away")), run.output
+
+
+def _let_slurm_hear_from(lab, host):
+    """Else a chain's outages add up to SlurmdTimeout, and Slurm ends the job. It pings its nodes every 100 s."""
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        shown = lab.on("control", f"scontrol show node {host}", status=None)
+        if "NOT_RESPONDING" not in shown and "SlurmdStartTime=None" not in shown:
+            return
+        time.sleep(5)
 
 
 def _require_tidy(command):

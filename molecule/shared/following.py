@@ -34,7 +34,9 @@ class Followed:
         self.process.send_signal(signal.SIGSTOP)
         while self._read(0) and select.select([self.process.stdout], [], [], 0)[0]:
             pass
-        return self.phase == phase and not self._ended
+        if self.phase != phase:
+            self.go_on()
+        return self.phase == phase
 
     def go_on(self):
         self.process.send_signal(signal.SIGCONT)

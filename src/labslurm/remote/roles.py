@@ -4,7 +4,9 @@ import os
 import secrets
 import sysconfig
 import tempfile
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from labslurm.catalog.bundle import ROLES, playbooks_for
 from labslurm.errors import LabslurmError
-from labslurm.remote.fleet import Fleet, in_parallel
+from labslurm.remote.fleet import Fleet
 from labslurm.remote.session import Session
 from labslurm.remote.variables import as_yaml
 
@@ -154,9 +156,16 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
         config.suppress_ansible_output = config.suppress_output_file = True
         own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
         config.env = {**own, **_environment(folder)}
-        runner = ansible_runner.Runner(config, event_handler=watcher, cancel_callback=fleet.stopped)
-        # In a thread, so that after Ctrl-C it is still there to see the run end and to stop Ansible.
-        in_parallel(ansible_runner.Runner.run, [runner], 1)
+        over = threading.Event()
+        runner = ansible_runner.Runner(
+            config, event_handler=watcher, cancel_callback=lambda: over.is_set() or fleet.stopped()
+        )
+        # In a thread, so that after Ctrl-C it is still there to stop Ansible before its folder is removed.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(runner.run).result()
+            finally:
+                over.set()
     if runner.rc != 0:
         fleet.check()
         raise watcher.error()
