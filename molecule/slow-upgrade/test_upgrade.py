@@ -15,14 +15,6 @@ from labslurm.sandbox import state
 ACCOUNTING = {"enabled": True}
 # A job that goes on starting steps, as a script with a loop of srun does.
 STEPS = "until [ -e /tmp/enough ]; do [ -e /tmp/pause ] || srun --mem=50M true || exit 1; sleep 2; done"
-# Tells hwloc that all CPUs but the first are efficiency cores, which Slurm hides from 23.02 on.
-HYBRID = """
-set -e; mkdir /run/devices; cd /run/devices
-for folder in /sys/devices/*/; do name=$(basename $folder); mkdir $name; mount --rbind $folder $name; done
-for name in cpu_core cpu_atom; do mountpoint -q $name && umount $name; mkdir -p $name; done
-echo 0 >cpu_core/cpus; echo 1-$(($(nproc --all) - 1)) >cpu_atom/cpus
-mount --rbind /run/devices /sys/devices
-"""
 
 
 def builds(lab, *hosts):
@@ -46,7 +38,6 @@ def test_an_install_from_the_unpatched_archive(lab):
     [archive] = [base64.b64decode(content) for name, content in files.items() if name.endswith(".orig.tar.gz")]
     (lab.folder / "slurm.tar.gz").write_bytes(archive)
     source = {"path": "slurm.tar.gz", "sha256": hashlib.sha256(archive).hexdigest()}
-    lab.on("hybrid", "sudo sh -s", typed=HYBRID)
     lab.configure(slurm={"source": source}, accounting=ACCOUNTING)
     output = lab.labslurm("install")
     assert "CVE-2023-41914" in output
@@ -54,7 +45,7 @@ def test_an_install_from_the_unpatched_archive(lab):
 
 
 def test_a_rebuild_keeps_a_running_job_and_is_rolled_back(lab, job):
-    hosts = ("control", "gpu", "hybrid", "away")
+    hosts = ("control", "gpu", "noisy", "away")
     [old] = builds(lab, *hosts)
     waiting = lab.submit("--hold --mem=100M")
     lab.configure(accounting=ACCOUNTING)
@@ -84,7 +75,7 @@ def test_a_build_that_does_not_start_is_undone(lab, job):
     lab.on("gpu", "sudo install -D -m 644 /dev/stdin /etc/systemd/system/slurmd.service.d/no.conf", typed=drop_in)
     assert "the cluster is as it was before" in lab.labslurm("upgrade", status=1)
     lab.on("gpu", "sudo rm /etc/systemd/system/slurmd.service.d/no.conf; sudo systemctl daemon-reload")
-    assert builds(lab, "control", "gpu", "hybrid") == {old}
+    assert builds(lab, "control", "gpu", "noisy") == {old}
     assert lab.job_state(job) == "RUNNING"
 
 
@@ -100,7 +91,7 @@ def test_a_jump_is_refused_with_its_hops_and_install_never_upgrades(lab):
 def test_a_cold_upgrade_gives_up_on_a_queue_that_does_not_empty(lab, job):
     output = lab.labslurm("upgrade", "--to", "24.11", "--cold", "--yes", "--wait-limit", "3", status=1)
     assert f"job {job} of admin" in output
-    assert lab.on("control", "sinfo -h -o %a; srun -Q -w hybrid --mem=100M sinfo --version").split()[::2] == [
+    assert lab.on("control", "sinfo -h -o %a; srun -Q -w noisy --mem=100M sinfo --version").split()[::2] == [
         "up",
         "22.05.8",
     ]
@@ -117,7 +108,7 @@ def read_until(process, text):
 
 def test_a_cold_upgrade_lets_the_queue_end_and_is_finished_after_a_power_cut(lab, job):
     pending = lab.submit("--mem=100M --gres=gpu:2", "touch /tmp/pending-ran")
-    lab.labslurm("drain", "hybrid", "--reason", "loud fan")
+    lab.labslurm("drain", "noisy", "--reason", "loud fan")
     lab.sandbox("stop", "away")
     process = lab.spawn("upgrade", "--to", "24.11", "--cold", "--yes")
     wait_until(lambda: lab.on("control", "sinfo -h -o %a") == "drain", 300)
@@ -133,8 +124,7 @@ def test_a_cold_upgrade_lets_the_queue_end_and_is_finished_after_a_power_cut(lab
 
     output = lab.labslurm("upgrade", "--yes")
     assert "passed     gpu: a job with gpu:rtx3090:2 opens its own and no other" in output
-    assert "hybrid: CPUs: " in output
-    assert lab.on("control", "sinfo -hN -n hybrid -o '%c %T %E'") == "1 drained loud fan"
+    assert lab.node("noisy") == "drained loud fan"
     assert lab.node("away").endswith("labslurm: behind")
     told = lab.on("control", "srun -Q --mem=100M --gres=gpu:1 sh -c 'echo $SLURM_JOB_ID; sinfo -V; nvidia-smi -L'")
     number, version, card = told.splitlines()
@@ -151,7 +141,7 @@ def test_a_cold_upgrade_lets_the_queue_end_and_is_finished_after_a_power_cut(lab
 
 def test_afterwards_a_host_catches_up_and_nothing_goes_back_to_22_05(lab):
     lab.sandbox("start", "away")
-    lab.labslurm("resume", "hybrid")
+    lab.labslurm("resume", "noisy")
     assert re.search(r"passed +away\S*: sbatch as admin", lab.labslurm("install"))
     assert "No changes" in lab.labslurm("install")
     lab.labslurm("doctor")

@@ -100,7 +100,7 @@ def _turn_off(session: Session, unit: str) -> None:
 
 
 def first_start(controller: Session, record: Record, job_id: int, drains: Mapping[str, str]) -> None:
-    """Run the new slurmctld once with FirstJobId, so that its state has it and slurm.conf need not.
+    """Run the new slurmctld with FirstJobId, so that its state has it and slurm.conf need not.
 
     With ids that started again at 1, new jobs would overwrite their owners' old slurm-N.out files.
     """
@@ -113,15 +113,17 @@ def first_start(controller: Session, record: Record, job_id: int, drains: Mappin
     controller.write(path, f"Include {folder}/slurm.conf\nFirstJobId={job_id}\n".encode())
     controller.must("chmod", "644", path)
     properties = ("User=slurm", "Group=slurm", "RuntimeDirectory=slurmctld", f"Environment=SLURM_CONF={path}")
-    controller.must(
-        *("systemd-run", f"--unit={_FIRST_START}", "--collect", *(f"--property={text}" for text in properties)),
-        *(f"{record.prefix}/sbin/slurmctld", "-D", "-s"),
-    )
-    poll(lambda: slurm.answers(controller) or slurm.unit_failed(controller, _FIRST_START), READY_SECONDS)
-    if not slurm.answers(controller):
-        raise slurm.daemon_failure(controller, _FIRST_START, "the new slurmctld does not start")
-    for reason in set(drains.values()):
-        slurm.drain(controller, [name for name, why in drains.items() if why == reason], reason)
-    controller.must(*stop, timeout=120)
+    # FirstJobId gets into the state only where there is a job state to load, which the first round leaves.
+    for _ in range(2):
+        controller.must(
+            *("systemd-run", f"--unit={_FIRST_START}", "--collect", *(f"--property={text}" for text in properties)),
+            *(f"{record.prefix}/sbin/slurmctld", "-D", "-s"),
+        )
+        poll(lambda: slurm.answers(controller) or slurm.unit_failed(controller, _FIRST_START), READY_SECONDS)
+        if not slurm.answers(controller):
+            raise slurm.daemon_failure(controller, _FIRST_START, "the new slurmctld does not start")
+        for reason in set(drains.values()):
+            slurm.drain(controller, [name for name, why in drains.items() if why == reason], reason)
+        controller.must(*stop, timeout=120)
     controller.call("remove", paths=[path])
     controller.promise(_FIRST_START)
