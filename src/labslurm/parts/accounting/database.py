@@ -111,6 +111,6 @@ def lend_verify_qos(controller: Session, user: str) -> None:
         )
     enrol(controller, [user])
     modify = [*CHANGE, "modify", "user", "where", f"name={user}", "set"]
-    controller.promise("verify-qos", [*modify, f"qos-={VERIFY_QOS}"])
+    controller.promise(f"verify-qos-{user}", [*modify, f"qos-={VERIFY_QOS}"])
     if VERIFY_QOS not in controller.must(*SHOW, "associations", f"users={user}", "format=qos"):
         controller.must(*modify, f"qos+={VERIFY_QOS}")

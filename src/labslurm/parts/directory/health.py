@@ -42,6 +42,9 @@ def prove_job(prover: Prover, source: Source, nodes: Sequence[Node]) -> Iterator
     if sample := sample_user(prover.logins[0], source):
         theirs = copy.copy(prover)
         theirs.user, theirs.uid = sample
+        # The test jobs' options can need rights of the user's own, which a part lends when it is asked for them.
+        for part in prover.run.parts:
+            part.job_options(theirs)
         # New nodes are reserved for the test jobs. On others there is no such reservation, and this does nothing.
         prover.controller.run("scontrol", "update", f"ReservationName={RESERVATION}", f"Users+={theirs.user}")
         names = [node.name for node in nodes]
