@@ -4,4 +4,4 @@ galaxy_info:
   description: Take a host out of the cluster
   license: unspecified
   min_ansible_version: "2.19"
-dependencies: [file_module]
+dependencies: []

@@ -1,11 +1,10 @@
 ---
-- name: Stop the cluster's services
-  ansible.builtin.systemd_service:
-    name: "{{ item }}"
-    enabled: false
-    state: stopped
-  loop: "{{ retire_units }}"
-
-- name: Remove the cluster's files
-  labslurm_files:
-    absent: "{{ retire_files }}"
+- name: Stop the cluster's services and remove its files
+  labslurm_retire:
+    units: "{{ retire_units }}"
+    files: "{{ retire_files }}"
+    links_into: "{{ retire_links_into }}"
+    patterns: "{{ retire_patterns }}"
+    empty_folders: "{{ retire_empty_folders }}"
+    packages: "{{ retire_packages }}"
+    restart: "{{ retire_restart }}"

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel, ConfigDict
 
+HOME = "/var/lib/labslurm"
 RECORD = "/var/lib/labslurm/record.json"
+LAST_RECORD = "/var/lib/labslurm/last-record.json"  # what an uninstall leaves of it
 MASTER_MUNGE_KEY = "/var/lib/labslurm/munge.key"
 MEMBERSHIP = "/var/lib/labslurm/member.json"
 STAMPS = "/var/lib/labslurm/stamps"

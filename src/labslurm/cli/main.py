@@ -27,6 +27,7 @@ from labslurm.cli import (
     ssh,
     status,
     trust,
+    uninstall,
     upgrade,
     usage,
     verify,
@@ -55,7 +56,7 @@ _add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove
 _add("Change", drain.drain, drain.resume, history.history, history.rollback)
 _add("Look", status.status, doctor.doctor, verify.verify, facts.facts, render.render, logs.logs, usage.usage)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
-_add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key)
+_add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key, uninstall.uninstall)
 people.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from labslurm.operations.restoring import Restoring, Store
     from labslurm.operations.run import Run
     from labslurm.plan.intent import Intent
+    from labslurm.plan.leftovers import Kept, Leftovers
     from labslurm.plan.model import Plan, Todo
     from labslurm.plan.situation import Situation
     from labslurm.plan.steps import Step
@@ -102,9 +103,24 @@ class Part:
         """Told before the plan that this run restores a backup. It names what that replaces, and loads it in `at`."""
         return ()
 
+    def check_leaving(self, run: Run, situation: Situation, hosts: Collection[str]) -> Iterable[Finding]:
+        """What stands in the way of an uninstall. It changes nothing."""
+        return ()
+
+    def let_go(self, run: Run, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+        """On hosts that leave, undo what needs a look or a proof, such as logins. The last part goes first."""
+
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         """The roles that take its secrets and services off hosts that leave the cluster, given their stamps."""
         return {}
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        """What those roles leave on a host, as they also serve to turn the part off for a while."""
+        return ()
+
+    def kept(self, record: Record, is_controller: bool) -> Iterable[Kept]:
+        """The data that an uninstall leaves on a host, if it is there."""
+        return ()
 
     def summary(self, record: Record) -> Iterable[str]:
         """Lines for the end of a first install."""

@@ -10,6 +10,8 @@ from labslurm.checks.munge import INVALID
 from labslurm.checks.proofs import Proof, require_passed
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Record, Rotation
+from labslurm.cluster.upgrades import upgrades_of
+from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
 from labslurm.operations.key_switch import check_away, key_digest, read_launches, stop_launches, switch_keys
@@ -35,6 +37,8 @@ class KeyPlan:
 def plan_rotation(run: Run, contact: Contact) -> KeyPlan:
     record, controller = contact.installed_record(), run.fleet[contact.controller]
     resumes = record.rotation is not None
+    if upgrades_of(record).underway:
+        raise LabslurmError("an upgrade was cut off (nothing was changed)", "Finish it with `labslurm upgrade --yes`.")
     require_unedited(controller, record)
     if resumes and controller.run("systemctl", "start", "munge", "slurmctld", timeout=120).ok:
         poll(lambda: slurm.answers(controller), 30)

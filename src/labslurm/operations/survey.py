@@ -77,7 +77,7 @@ def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only
     if lock:
         fleet.lock(controller, paths.LOCK, f"{author()} (labslurm {lock}, since {now()})")
     stored = fleet[controller].read(paths.RECORD)
-    record = Record(cluster_id=secrets.token_hex(8)) if stored is None else parse_record(stored)
+    record = _new_record(fleet[controller]) if stored is None else parse_record(stored)
     names = _slurm_names(run, record)
     for old, new in names.items():
         if old in fleet.sessions:
@@ -87,6 +87,14 @@ def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only
         {names[old]: host for old, host in inventory.hosts.items()},
         {names[old]: replace(finding, hosts=(names[old],)) for old, finding in failures.items()},
     )
+
+
+def _new_record(controller: Session) -> Record:
+    """After an uninstall it keeps the old id, so that a host which was away then is not taken for a stranger's."""
+    if (stored := controller.read(paths.LAST_RECORD)) is None:
+        return Record(cluster_id=secrets.token_hex(8))
+    last = parse_record(stored)
+    return Record(cluster_id=last.cluster_id, key_id=last.key_id)
 
 
 def _slurm_names(run: Run, record: Record) -> dict[str, str]:

@@ -7,6 +7,7 @@ from labslurm.parts.adoption.adopted import AdoptedPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
+from labslurm.parts.kept.part import KeptPart
 from labslurm.parts.logs.part import LogsPart
 from labslurm.parts.munge.part import MungePart
 from labslurm.parts.power.part import PowerPart
@@ -22,6 +23,7 @@ def all_parts() -> tuple[Part, ...]:
         UpgradePart(),
         PowerPart(),
         MungePart(),
+        KeptPart(),
         HooksPart(),
         DirectoryPart(),
         AccessPart(),

@@ -12,6 +12,7 @@ from labslurm.plan.situation import Situation
 BEHIND = f"{OUR_REASON}behind"
 CHANGING = f"{OUR_REASON}waiting for its jobs to end before a change"
 NEW_KEY = f"{OUR_REASON}the munge key is being changed; if this stays, run labslurm rotate-key"
+UNINSTALLING = f"{OUR_REASON}the cluster is being uninstalled"
 UNVERIFIED = f"{OUR_REASON}not verified yet"
 CARDS_IN_DOUBT = f"{OUR_REASON}its GPUs differ from the record; run labslurm refresh-gres"
 SQUATTERS = f"{OUR_REASON}GPUs in use outside Slurm by "

@@ -34,16 +34,41 @@ def with_entries(text: str, entries: Mapping[str, list[str]]) -> str:
     ours = {name.lower() for names in entries.values() for name in names}
     block = [BEGIN, *(entry_line(address, names) for address, names in entries.items()), END]
     lines = text.removesuffix("\n").split("\n") if text else []
-    marks = [line.rstrip() for line in lines]
-    start = stop = len(lines)
-    if END in marks and BEGIN in marks[: marks.index(END)]:
-        stop = marks.index(END) + 1
-        start = max(index for index in range(stop) if marks[index] == BEGIN)
+    start, stop = _block(lines)
     before, after = (
         [new for line in part if line.rstrip() not in (BEGIN, END) for new in _off_loopback(line, ours)]
         for part in (lines[:start], lines[stop:])
     )
     return "\n".join([*before, *block, *after]) + "\n"
+
+
+def without_entries(text: str) -> str:
+    """As it was before `with_entries`, with what the administrator has changed since."""
+    lines = text.split("\n")
+    start, stop = _block(lines)
+    restored: list[str] = []
+    # From the end, as a line that stands in for one set aside may have been set aside in its turn.
+    for line in reversed([*lines[:start], *lines[stop:]]):
+        original = line.removeprefix(SET_ASIDE)
+        if original != line and restored and _stands_in_for(restored[-1], original):
+            restored.pop()
+        if line.rstrip() not in (BEGIN, END):
+            restored.append(original)
+    return "\n".join(reversed(restored))
+
+
+def _block(lines: list[str]) -> tuple[int, int]:
+    marks = [line.rstrip() for line in lines]
+    if END in marks and BEGIN in marks[: marks.index(END)]:
+        stop = marks.index(END) + 1
+        return max(index for index in range(stop) if marks[index] == BEGIN), stop
+    return len(lines), len(lines)
+
+
+def _stands_in_for(line: str, original: str) -> bool:
+    address, *names = original.partition("#")[0].split() or [""]
+    kept = line.split()[1:]
+    return bool(kept) and set(kept) < set(names) and line == entry_line(address, kept)
 
 
 def _off_loopback(line: str, ours: set[str]) -> list[str]:

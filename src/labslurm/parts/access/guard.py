@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from labslurm.catalog import paths
@@ -11,12 +12,22 @@ from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.operations.apply import apply_todos
 from labslurm.operations.run import Run
+from labslurm.operations.undo import todos_of
+from labslurm.plan.leftovers import Leftovers
 from labslurm.plan.model import Todo
 from labslurm.remote.openssh import ConnectError
+from labslurm.remote.roles import Work
 from labslurm.remote.session import Session
 
 SCRIPT = "/var/lib/labslurm/login-guard.sh"
 UNDO_SECONDS = 300
+LEFTOVERS = Leftovers(
+    (
+        "/etc/systemd/system/labslurm-login-undo.service",
+        "/etc/systemd/system/labslurm-login-undo.timer",
+        "/run/labslurm-login-guard.lock",
+    )
+)
 _PROMISE = "login-guard"
 
 
@@ -34,8 +45,8 @@ def apply_guarded(
 
     def stakes(todo: Todo) -> tuple[bool, bool, bool]:
         # A local connection proves nothing about sshd.
-        host = record.hosts[todo.step.host]
-        return run.fleet[todo.step.host].connection.local, host.is_controller, host.is_login
+        local, host = run.fleet[todo.step.host].connection.local, record.hosts.get(todo.step.host)
+        return (local, host.is_controller, host.is_login) if host else (local, False, False)
 
     first, *others = sorted(todos, key=stakes)
     # A batch is what Ansible does at once, so that no host's timer runs out while it waits for its turn.
@@ -54,6 +65,11 @@ def apply_guarded(
             phase.advance(len(batch))
 
 
+def undo_guarded(run: Run, record: Record, title: str, work: Work, files: Collection[str]) -> None:
+    """For hosts that leave. Without the parts, which would add their secrets."""
+    apply_guarded(replace(run, parts=()), record, title, todos_of(work), files)
+
+
 def _arm(session: Session, files: Collection[str]) -> None:
     session.write(SCRIPT, Path(__file__).with_name("login_guard.sh").read_bytes())
     # Not at once: a task of a run that was cut off may still be writing, and would leave half a change behind.
@@ -63,6 +79,10 @@ def _arm(session: Session, files: Collection[str]) -> None:
 
 def _prove(run: Run, session: Session, check: Callable[[Session], None]) -> None:
     check(session)
+    log_in_afresh(run, session)
+
+
+def log_in_afresh(run: Run, session: Session) -> None:
     token = secrets.token_hex(6)
     try:
         # A new session is a new login, and sudo too.

@@ -11,12 +11,12 @@ from labslurm.operations.part import Moment, Part
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
 from labslurm.parts.access import pam, sshd
-from labslurm.parts.access.guard import apply_guarded
+from labslurm.parts.access.guard import LEFTOVERS, apply_guarded, undo_guarded
 from labslurm.plan.intent import Intent
+from labslurm.plan.leftovers import Leftovers
 from labslurm.plan.model import Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
-from labslurm.remote.roles import Work
 from labslurm.remote.session import Session
 from labslurm.render.settings import Section
 from labslurm.spec.config import Config
@@ -93,8 +93,12 @@ class AccessPart(Part):
             apply_guarded(run, proposal.target.record, "Setting who may SSH to nodes", list(todos.values()), _FILES)
         return False
 
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+    def let_go(self, run: Run, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+        work = {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+        undo_guarded(run, record, "Opening SSH to users without a job", work, _FILES)
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        return [LEFTOVERS]
 
 
 def _applies(record: Record, host: str) -> bool:

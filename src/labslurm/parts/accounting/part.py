@@ -21,6 +21,7 @@ from labslurm.operations.run import Run
 from labslurm.parts.accounting import database, dump, setup
 from labslurm.parts.accounting.proofs import prove_limit, prove_recording
 from labslurm.plan.intent import Intent
+from labslurm.plan.leftovers import Kept, Leftovers
 from labslurm.plan.model import Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
@@ -149,7 +150,14 @@ class AccountingPart(Part):
         return dump.stores(restoring)
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {setup.ENROL: setup.enrol_off(record)} for host, roles in stamped.items() if setup.ENROL in roles}
+        undo = {setup.ENROL: setup.enrol_off(record), setup.SERVER: setup.server_off(record)}
+        return {host: {role: undo[role] for role in undo if role in roles} for host, roles in stamped.items()}
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        return [Leftovers(("/run/labslurm-enrol",))]
+
+    def kept(self, record: Record, is_controller: bool) -> Iterable[Kept]:
+        return [Kept("the accounting database", setup.DATA_DIR, "state")] if is_controller else []
 
     def summary(self, record: Record) -> Iterable[str]:
         return ["Accounting is on: `labslurm usage` shows who used what."] if record.config.accounting.enabled else ()

@@ -93,8 +93,11 @@ def undoing_steps(record: Record, host: str, facts: HostFacts) -> Iterator[Step]
     if ENROL in facts.stamped:
         yield Step(host, ENROL, enrol_off(record), stage="own", undoes=True)
     if SERVER in facts.stamped:
-        variables = {f"{SERVER}_enabled": False, f"{SERVER}_config_dir": record.layout.config_dir}
-        yield Step(host, SERVER, variables, stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
+        yield Step(host, SERVER, server_off(record), stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
+
+
+def server_off(record: Record) -> dict[str, object]:
+    return {f"{SERVER}_enabled": False, f"{SERVER}_config_dir": record.layout.config_dir}
 
 
 def enrol_off(record: Record) -> dict[str, object]:

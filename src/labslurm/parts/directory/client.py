@@ -135,3 +135,13 @@ def require_working(session: Session, source: Source, must_be_online: bool) -> N
             f"{session.name}: sssd does not find the allowed groups",
             "Check directory.sssd, that /etc/nsswitch.conf names sss, and the logs in /var/log/sssd there.",
         )
+
+
+def packages_to_purge(session: Session) -> tuple[str, ...]:
+    """Only their removal takes sss out of nsswitch.conf in a way that a later sssd set-up undoes."""
+    if session.run("grep", "-rqs", r"^\[domain/", "/etc/sssd").ok:
+        return ()
+    sssd = ("sssd-ldap", "sssd-tools", "sssd-common", "sssd-krb5-common", "sssd-dbus", "python3-sss")
+    # It came with libpam-sss, unless somebody asked for it by name.
+    brought = session.run("apt-mark", "showauto", "libpam-pwquality").stdout.split()
+    return (*sssd, "libnss-sss", "libpam-sss", *brought)

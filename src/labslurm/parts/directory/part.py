@@ -17,13 +17,20 @@ from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run, poll
-from labslurm.parts.access.guard import apply_guarded
+from labslurm.parts.access.guard import apply_guarded, undo_guarded
 from labslurm.parts.directory import client, client_files, dump, health, server
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.preflight import consult
-from labslurm.parts.directory.settling import Settler, check_local_users, local_uids, own_hosts
+from labslurm.parts.directory.settling import (
+    Settler,
+    check_local_administrator,
+    check_local_users,
+    local_uids,
+    own_hosts,
+)
 from labslurm.parts.directory.source import PORT, Source, source_of
 from labslurm.plan.intent import Intent
+from labslurm.plan.leftovers import Kept, Leftovers
 from labslurm.plan.model import Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
@@ -170,8 +177,29 @@ class DirectoryPart(Part):
         self._settler, self._restoring = Settler(dump.saved_keys(restoring)), restoring
         return dump.stores(restoring)
 
+    def check_leaving(self, run: Run, situation: Situation, hosts: Collection[str]) -> Iterable[Finding]:
+        return [finding for host in hosts for finding in check_local_administrator(run, host, situation.facts[host])]
+
+    def let_go(self, run: Run, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+        work = {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}
+        undo_guarded(run, record, "Taking the directory out of logins", work, client.GUARDED)
+        # sssd 2.8 may crash as it stops, which would leave the host "degraded".
+        run.fleet.each(work, lambda session: session.run("systemctl", "reset-failed", "sssd"))
+        for session in (run.fleet[host] for host, roles in stamped.items() if server.ROLE in roles):
+            if session.run("systemctl", "is-enabled", "slapd.service").stdout.strip() == "masked":
+                session.must("sh", "-c", "systemctl unmask slapd.service && systemctl disable slapd.service")
+
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}
+        off = {server.ROLE: {"ldap_server_enabled": False}}
+        return {host: off for host, roles in stamped.items() if server.ROLE in roles}
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterator[Leftovers]:
+        yield Leftovers((server.FOLDER, f"/etc/systemd/system/{server.UNIT}.service"))
+        if client.ROLE in stamped:
+            yield Leftovers(packages=client.packages_to_purge(session))
+
+    def kept(self, record: Record, is_controller: bool) -> Iterable[Kept]:
+        return [Kept("the managed directory's accounts", server.DATA, "directory")] if is_controller else []
 
     def summary(self, record: Record) -> Iterable[str]:
         if _is_managed(record):

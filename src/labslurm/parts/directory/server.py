@@ -20,7 +20,7 @@ from labslurm.remote.session import Session
 ROLE, UNIT = "ldap_server", "labslurm-slapd"
 KEYS = "/var/lib/labslurm/directory.json"
 POLICY = f"cn=passwords,{names.BASE}"
-_FOLDER = "/etc/ldap/labslurm"
+FOLDER, DATA = "/etc/ldap/labslurm", "/var/lib/ldap/labslurm"
 
 
 class Keys(BaseModel):
@@ -80,7 +80,7 @@ def step(host: str, keys: Keys) -> Step:
         "ldap_server_port": names.PORT,
         "ldap_server_certificate": keys.certificate,
     }
-    files = (f"{_FOLDER}/{name}" for name in ("slapd.conf", "server.key", "server.pem"))
+    files = (f"{FOLDER}/{name}" for name in ("slapd.conf", "server.key", "server.pem"))
     watched = (*files, f"/etc/systemd/system/{UNIT}.service")
     return Step(host, ROLE, variables, watched=watched, enables=(UNIT,), service=UNIT, stage="own")
 

@@ -1,5 +1,6 @@
 """The directory's preflight, and the secrets that a run holds in memory for it."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from labslurm.checks.finding import Finding, merged
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.facts.accounts import parse_ids
+from labslurm.facts.host import HostFacts
 from labslurm.operations.run import Run
 from labslurm.parts.directory import certificates, client, client_files, server
 from labslurm.parts.directory.local_accounts import check_agreement, check_collisions, people
@@ -144,8 +146,14 @@ def _warnings(source: Source, before: Source | None) -> Iterator[Finding]:
 
 
 def _check_leavers(run: Run, situation: Situation, record: Record) -> Iterator[Finding]:
-    for host, facts in situation.facts.items():
-        account = run.fleet[host].user
-        if host not in record.hosts and client.ROLE in facts.stamped and account not in facts.accounts.uids:
-            cause = f"{account} comes from the directory, and could not log in once it has left the cluster"
-            yield Finding("would-lock-out", (host,), cause, "Connect to it as a local administrator.")
+    for host in situation.facts.keys() - record.hosts.keys():
+        yield from check_local_administrator(run, host, situation.facts[host])
+
+
+def check_local_administrator(run: Run, host: str, facts: HostFacts) -> Iterator[Finding]:
+    """For a host that is about to lose the directory."""
+    session = run.fleet[host]
+    account = (session.connection.local and os.environ.get("SUDO_USER")) or session.user
+    if client.ROLE in facts.stamped and account not in facts.accounts.uids:
+        cause = f"{account} comes from the directory, and could not log in once it has left the cluster"
+        yield Finding("would-lock-out", (host,), cause, "Connect to it as a local administrator.")

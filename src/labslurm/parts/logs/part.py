@@ -8,9 +8,11 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
 from labslurm.operations.part import Part
 from labslurm.operations.run import Run
+from labslurm.plan.leftovers import Kept, Leftovers
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote.roles import Work
+from labslurm.remote.session import Session
 
 ROLE, SERVICE = "log_forwarding", "labslurm-logs"
 _OFF = {f"{ROLE}_side": "none"}
@@ -50,6 +52,12 @@ class LogsPart(Part):
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        return [Leftovers((f"/etc/tmpfiles.d/{SERVICE}.conf", f"/var/lib/{SERVICE}"))]
+
+    def kept(self, record: Record, is_controller: bool) -> Iterable[Kept]:
+        return [Kept("the hosts' forwarded logs", logs.STORE)]
 
 
 def _takes_part(record: Record, situation: Situation, host: str) -> bool:

@@ -158,7 +158,10 @@ class PowerPart(Part):
         return wake(run, situation, names, silent_bmcs(run.fleet[situation.controller], names))
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {IDLE: {f"{IDLE}_enabled": False}} for host, roles in stamped.items() if IDLE in roles}
+        return {
+            host: {role: {f"{role}_enabled": False} for role in (IDLE, CONTROL) if role in roles}
+            for host, roles in stamped.items()
+        }
 
     def summary(self, record: Record) -> Iterable[str]:
         names, minutes = choice.sleepers(record), record.config.power_saving.idle_minutes

@@ -133,6 +133,14 @@ class SmtPart(Part):
         if names := [node.name for node in nodes if not config.options_for(node.name).smt]:
             yield prover.job("a core has one thread", names, _JOB, judge_siblings)
 
+    def let_go(self, run: Run, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+        def turn_on(session: Session) -> None:
+            threads = parse_threads(session.run("sh", "-c", _LOOK).stdout)
+            if step_for(session.name, False, threads).unstamped["smt_switch"]:
+                session.must("sh", "-c", f"echo on >{_FOLDER}/control", timeout=300)
+
+        run.fleet.each([host for host, roles in stamped.items() if ROLE in roles], turn_on)
+
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         undo = {ROLE: {"smt_disabled": False, "smt_switch": ""}}
         return {host: undo for host, roles in stamped.items() if ROLE in roles}

@@ -4,6 +4,7 @@ from labslurm.spec.config import Config
 from labslurm.spec.workspace import CondaInstaller, Software
 
 LOCAL_TREE = "/opt/modulefiles"
+CONDA_FOLDER = "/opt/labslurm-conda"
 SH_PROFILE = "/etc/profile.d/zz-labslurm.sh"
 CSH_PROFILE = "/etc/csh/cshrc.d/labslurm.csh"
 CONDA_MODULE = "/etc/environment-modules/modules/conda"
@@ -19,7 +20,7 @@ def packages(software: Software, is_login: bool) -> list[str]:
 
 def conda_prefix(installer: CondaInstaller) -> str:
     """Each installer has its own, so that a new one never pulls the old from under a running job."""
-    return f"/opt/labslurm-conda/{installer.sha256[:12]}"
+    return f"{CONDA_FOLDER}/{installer.sha256[:12]}"
 
 
 def trees(config: Config) -> list[str]:

@@ -1,6 +1,6 @@
 """Environment Modules, MPI, conda and more packages."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from labslurm.operations.proofs import Prover
 from labslurm.operations.run import Run
 from labslurm.parts.software import files, installer, proofs
 from labslurm.plan.intent import Intent
+from labslurm.plan.leftovers import Kept, Leftovers
 from labslurm.plan.model import Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
@@ -69,6 +70,13 @@ class SoftwarePart(Part):
             yield proofs.prove_modules(prover, names, software.conda is not None)
         if software.mpi:
             yield proofs.prove_mpi(prover, names)
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        return [Leftovers(files.ALL_FILES, (files.LOCAL_TREE,))] if "modules" in stamped else []
+
+    def kept(self, record: Record, is_controller: bool) -> Iterator[Kept]:
+        yield Kept("conda, which users' environments need", files.CONDA_FOLDER)
+        yield Kept("the lab's modulefiles", files.LOCAL_TREE)
 
     def summary(self, record: Record) -> Iterator[str]:
         config = record.config

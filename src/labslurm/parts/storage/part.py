@@ -17,9 +17,11 @@ from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
 from labslurm.parts.storage import proofs, scratch, shared
+from labslurm.parts.storage.leaving import check_unused, unmount_guarded
 from labslurm.parts.storage.required import required_step
 from labslurm.parts.storage.seen import Seen, ask
 from labslurm.plan.intent import Intent
+from labslurm.plan.leftovers import Kept
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote.openssh import admits_new_login
@@ -145,9 +147,28 @@ class StoragePart(Part):
                     remedy = "See `journalctl -u labslurm-shared-folders` there. It is tried again until it mounts."
                     yield Finding("not-mounted", (host,), f"{path} is not mounted from {folder.ours}", remedy)
 
+    def check_leaving(self, run: Run, situation: Situation, hosts: Collection[str]) -> Iterator[Finding]:
+        mounting = [host for host in hosts if "shared_mounts" in situation.facts[host].stamped]
+        for findings in run.fleet.each(mounting, lambda session: list(check_unused(session))).values():
+            yield from findings
+
+    def let_go(self, run: Run, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+        # A host that leaves alone has lost its export already, and could not mount it again.
+        if for_good and (mounting := [host for host, roles in stamped.items() if "shared_mounts" in roles]):
+            with run.report.phase("Unmounting the shared folders", len(mounting)) as phase:
+                run.fleet.each(mounting, lambda session: unmount_guarded(run, session, shared.MOUNTER))
+                phase.advance(len(mounting))
+
+    def kept(self, record: Record, is_controller: bool) -> Iterator[Kept]:
+        if wanted := record.config.storage.scratch:
+            yield Kept("scratch, with its disks and its line in /etc/fstab", wanted.path)
+        if is_controller:
+            yield from (Kept("a shared folder", it.path) for it in record.config.storage.shared if not it.origin)
+
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         undo = {
             **_NO_MOUNTS,
+            "shared_exports": {"shared_exports_folders": [], "shared_exports_text": ""},
             "job_folders": scratch.folders_step("", None).variables,
             "required_mounts": required_step("", (), (), ()).variables,
         }

@@ -1,0 +1,107 @@
+"""`labslurm uninstall`."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labslurm.cli.changing import DEFAULT_WAIT, PlanFlags, WaitLimitOption
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.output import has_terminal, messages, results
+from labslurm.errors import InputError, LabslurmError
+from labslurm.hostlist import fold
+
+if TYPE_CHECKING:
+    from labslurm.operations.uninstall import Removal
+    from labslurm.plan.leftovers import Kind
+
+
+def uninstall(
+    cluster: ClusterFlags,
+    name: Annotated[
+        str | None, typer.Option("--cluster", metavar="NAME", help="The cluster's name, in place of being asked.")
+    ] = None,
+    delete_state: Annotated[
+        bool, typer.Option("--delete-state", help="Delete the queue and the accounting database too.")
+    ] = False,
+    delete_directory: Annotated[
+        bool, typer.Option("--delete-directory", help="Delete the managed directory's accounts too. Homes stay.")
+    ] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Start no more jobs, and wait for those that run.")] = False,
+    wait_limit: WaitLimitOption = DEFAULT_WAIT,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Leave this host as it is, for a later run.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+) -> None:
+    """Take the cluster off all hosts. Users' data, the queue and the accounting database stay.
+
+    Example: labslurm uninstall
+    Example: labslurm uninstall --cluster lab --wait --delete-state
+    """
+    from labslurm.operations import uninstall as operation
+    from labslurm.operations.survey import make_contact
+
+    flags = PlanFlags(skip)
+    asked: dict[Kind, bool] = {"state": delete_state, "directory": delete_directory}
+    with cluster.run("uninstall") as run:
+        contact = make_contact(run, lock="uninstall", skip=flags.skipped)
+        flags.intent("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
+        removal = operation.plan_removal(run, contact, [kind for kind in asked if asked[kind]], wait)
+        _print_plan(removal)
+        left = list(removal.away)
+        if removal.has_work:
+            _confirm(removal, name)
+            left = operation.uninstall(run, removal, wait_limit if wait else None)
+    if left:
+        raise LabslurmError(
+            f"{fold(left)} was not reached, and is still set up for the cluster. The other hosts are done",
+            "Run the same command again when it is back.",
+        )
+    done = "is uninstalled" if removal.has_work else "was uninstalled before, and nothing was changed"
+    results.print(f"The cluster {removal.cluster} {done}.")
+
+
+def _confirm(removal: "Removal", name: str | None) -> None:
+    if name is None and has_terminal():
+        messages.print(f"To uninstall the cluster {removal.cluster}, type its name: ", end="")
+        if sys.stdin.readline().strip() != removal.cluster:
+            raise LabslurmError("that is not its name (nothing was changed)")
+    elif name is None:
+        raise LabslurmError(
+            "uninstall needs the cluster's name, and there is no terminal to ask on (nothing was changed)",
+            f"If the plan above is what you want, pass --cluster {removal.cluster}. --yes does not cover this.",
+        )
+    elif name != removal.cluster:
+        raise InputError(
+            f"the cluster on {removal.contact.controller} is {removal.cluster}, not {name} (nothing was changed)",
+            "Check --inventory and --cluster.",
+        )
+
+
+def _print_plan(removal: "Removal") -> None:
+    hosts, running = [*removal.hosts, *removal.asleep], [job for job in removal.jobs if job.nodes]
+    waiting = len(removal.jobs) - len(running)
+    undone = (
+        f"{fold(hosts)}: Slurm and munge are stopped, and their units, builds, settings and keys removed",
+        f"{fold(hosts)}: labslurm's changes to logins, mounts, /etc/hosts and the firewall are undone",
+        *([f"{fold(removal.asleep)} is woken first"] if removal.asleep else ()),
+    )
+    _section("Uninstall", undone if hosts else ())
+    _section("Jobs to wait for", (f"{job} on {fold(job.nodes)}" for job in running))
+    _section("Delete, for good", (f"{it.folder}: {it.title}" for it in removal.deleted))
+    kept = [f"{it.folder} on {fold(names)}: {it.title}" for it, names in removal.kept.items()]
+    _section("Keep", ["users' files, the packages other than sssd's, and the accounts munge and slurm", *kept])
+    _section("Out of reach, and left as it is", (f"{name}: {why}" for name, why in removal.away.items()))
+    if waiting:
+        fate = "are deleted" if any(it.kind == "state" for it in removal.deleted) else "start after a new install"
+        _section("Waiting jobs", [f"{waiting} in the queue, which {fate}"])
+    results.print()
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    if shown := list(lines):
+        results.print(f"\n{title}", style="bold")
+        for line in shown:
+            results.print(f"  {line}")

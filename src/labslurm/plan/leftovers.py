@@ -1,0 +1,47 @@
+"""What is on a host that leaves, beyond what its roles undo."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from labslurm.catalog import paths
+from labslurm.catalog.paths import Layout
+
+Kind = Literal["state", "directory", "other"]
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    # Files, and folders with all that is in them. A name may be a pattern.
+    paths: tuple[str, ...] = ()
+    # Folders that go only if nothing else is in them.
+    folders: tuple[str, ...] = ()
+    # Packages that hook into the system just by being installed.
+    packages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Data that outlives the cluster. A flag can delete the kinds "state" and "directory"."""
+
+    title: str
+    folder: str
+    kind: Kind = "other"
+    # Where the folder may hold more than this data, the patterns of the names that are its own.
+    names: tuple[str, ...] = ("*",)
+
+
+_STATE_FILES = """
+    assoc_mgr_state assoc_usage clustername dbd.messages fed_mgr_state front_end_state heartbeat job_state
+    last_config_lite last_tres node_state part_state priority_last_decay_ran qos_usage resv_state trigger_state
+"""
+
+
+def slurm_data(layout: Layout, is_controller: bool) -> Iterable[Kept]:
+    if is_controller:
+        # An adopted cluster may keep its state in /var/spool itself.
+        names = (*(name + end for name in _STATE_FILES.split() for end in ("", ".old", ".new")), "hash.[0-9]")
+        yield Kept("Slurm's state, with the queue", layout.state_dir, "state", names)
+        yield Kept("backups, with the keys in them", paths.BACKUPS)
+    yield Kept("Slurm's logs", layout.log_dir)
+    yield Kept("the Slurm from before the cluster was adopted", paths.ADOPTED)
