@@ -7,7 +7,7 @@ import tempfile
 from benchmarks import on_hosts, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("help", "render", "first-install", *ON_FOUR_HOSTS, "forty")
+ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "forty")
 
 
 def main():
@@ -18,10 +18,6 @@ def main():
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
     print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.2f}", flush=True)
     with tempfile.TemporaryDirectory() as empty_cache:
-        if "help" in rows:
-            without_hosts.help_screen()
-        if "render" in rows:
-            without_hosts.render()
         if "first-install" in rows:
             os.environ["XDG_CACHE_HOME"] = empty_cache
             on_hosts.first_install()
@@ -29,6 +25,10 @@ def main():
             on_hosts.fill_caches()
         if rows & set(ON_FOUR_HOSTS):
             on_hosts.four_hosts(rows)
+        if "render" in rows:
+            without_hosts.render()
+        if "help" in rows:
+            without_hosts.help_screen()
         if "forty" in rows:
             on_hosts.forty_hosts()
 
