@@ -85,6 +85,7 @@ class Desk:
     def assert_no_warnings(self, output):
         said = output + self.run("cat .local/state/labslurm/logs/*")
         assert "PLAY RECAP" in said
+        assert "$REDACTED$" not in said, "Ansible takes our variables for secrets, and would blank them out of errors"
         marks = ("deprecat", "[warning]", "futurewarning")
         assert [line for line in said.splitlines() if any(mark in line.lower() for mark in marks)] == []
 

@@ -31,7 +31,7 @@ nocolor = true
 remote_tmp = /var/tmp
 internal_poll_interval = 0.005
 [inventory]
-enable_plugins = yaml
+enable_plugins = labslurm_yaml
 host_pattern_mismatch = ignore
 unparsed_is_failed = true
 [connection]
@@ -86,6 +86,7 @@ def _environment(folder: Path) -> dict[str, str]:
         "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
         "ANSIBLE_ROLES_PATH": str(ROLES),
         "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection_plugins")),
+        "ANSIBLE_INVENTORY_PLUGINS": str(Path(__file__).with_name("inventory_plugins")),
         "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
     }
