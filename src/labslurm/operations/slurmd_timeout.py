@@ -5,9 +5,7 @@ this outlasts a new slurm.conf, a restart, a reboot and the run itself, and no p
 says that it may be in force, and the next change that ends with healthy daemons puts the timeout back.
 """
 
-import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from labslurm.catalog import paths
@@ -15,7 +13,7 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.operations.apply import clear_stamps
 from labslurm.operations.daemons import READY_SECONDS, require_room_for_queue
-from labslurm.operations.run import Run, poll
+from labslurm.operations.run import poll
 from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
@@ -23,25 +21,6 @@ from labslurm.remote.session import Session
 STAMP = "slurmd_timeout"
 DROP_IN = "/etc/systemd/system/slurmctld.service.d/labslurm-no-timeout.conf"
 _NOTICE = "# Written by labslurm for the length of a change. If that was cut off, run it again.\n"
-
-
-@contextmanager
-def no_slurmd_timeout(run: Run, record: Record) -> Iterator[None]:
-    """`record` is what the cluster runs now. If the block fails, nodes may be cut off, so the timeout stays off."""
-    controller = run.fleet[record.controller]
-    restart = slurm.answers(controller) and not timeout_is_off(controller)
-    if restart:
-        require_unedited(controller, record)
-    write_override(controller, record)
-    if restart:
-        _restart(controller, record)
-        if not timeout_is_off(controller):
-            raise LabslurmError(
-                f"{controller.name}: slurmctld does not take SlurmdTimeout=0",
-                "Look in `systemctl cat slurmctld` for a drop-in of your own that names another slurm.conf.",
-            )
-    yield
-    restore_timeout(run.fleet[record.controller], record)
 
 
 def edited_files(controller: Session, record: Record) -> list[str]:
@@ -91,10 +70,6 @@ def restore_timeout(controller: Session, record: Record) -> None:
         _restart(controller, record)
     controller.call("remove", paths=[override_path(record)])
     clear_stamps(controller, [STAMP])
-
-
-def timeout_is_off(controller: Session) -> bool:
-    return bool(re.search(r"^SlurmdTimeout += 0\b", controller.must("scontrol", "show", "config"), re.MULTILINE))
 
 
 def _runs_with_override(controller: Session, record: Record) -> bool:

@@ -5,15 +5,14 @@ from collections.abc import Collection, Mapping
 
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
-from labslurm.operations.daemons import READY_SECONDS
 from labslurm.operations.drains import StillBusy
+from labslurm.operations.first_start import slurmctld_under
 from labslurm.operations.run import Run, poll
 from labslurm.parts.accounting import setup as accounting
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
 
 _PROMISE = "partitions"
-_FIRST_START = "labslurm-first-start"
 # The folder may be a mount point or a link, so its contents move and it stays.
 _MOVE_STATE = """
 set -e; cd "$1"; mkdir -p "$2"
@@ -104,26 +103,9 @@ def first_start(controller: Session, record: Record, job_id: int, drains: Mappin
 
     With ids that started again at 1, new jobs would overwrite their owners' old slurm-N.out files.
     """
-    folder = record.layout.config_dir
-    path, stop = f"{folder}/slurmctld-first-start.conf", ["systemctl", "stop", _FIRST_START]
-    controller.promise(_FIRST_START, stop, ["rm", "-f", path])
-    # After a reboot, the real one is running with a state that nobody has prepared.
-    for unit in (_FIRST_START, "slurmctld"):
-        controller.run("systemctl", "stop", unit, timeout=120)
-    controller.write(path, f"Include {folder}/slurm.conf\nFirstJobId={job_id}\n".encode())
-    controller.must("chmod", "644", path)
-    properties = ("User=slurm", "Group=slurm", "RuntimeDirectory=slurmctld", f"Environment=SLURM_CONF={path}")
+    text = f"Include {record.layout.config_dir}/slurm.conf\nFirstJobId={job_id}\n"
     # FirstJobId gets into the state only where there is a job state to load, which the first round leaves.
     for _ in range(2):
-        controller.must(
-            *("systemd-run", f"--unit={_FIRST_START}", "--collect", *(f"--property={text}" for text in properties)),
-            *(f"{record.prefix}/sbin/slurmctld", "-D", "-s"),
-        )
-        poll(lambda: slurm.answers(controller) or slurm.unit_failed(controller, _FIRST_START), READY_SECONDS)
-        if not slurm.answers(controller):
-            raise slurm.daemon_failure(controller, _FIRST_START, "the new slurmctld does not start")
-        for reason in set(drains.values()):
-            slurm.drain(controller, [name for name, why in drains.items() if why == reason], reason)
-        controller.must(*stop, timeout=120)
-    controller.call("remove", paths=[path])
-    controller.promise(_FIRST_START)
+        with slurmctld_under(controller, record, text, "the new slurmctld does not start"):
+            for reason in set(drains.values()):
+                slurm.drain(controller, [name for name, why in drains.items() if why == reason], reason)
