@@ -71,6 +71,19 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
         run.fleet.each(fresh, restart_slurmd)
         phase.detail("waiting for the nodes to register")
         _await_nodes(run, controller, set(restarts.slurmds) - target.in_doubt, before)
+        if restarts.slurmctld:
+            _await_the_rest(controller, {step.host for step in target.steps if step.role == "slurmd"} - target.in_doubt)
+
+
+def _await_the_rest(controller: Session, names: Collection[str]) -> None:
+    """A slurmd that was not restarted is unknown to a new slurmctld for a moment, and cannot be undrained or tested."""
+
+    def known() -> bool:
+        return not any(
+            "UNKNOWN" in state.states for name, state in slurm.read_nodes(controller).items() if name in names
+        )
+
+    poll(known, READY_SECONDS)
 
 
 def require_room_for_queue(controller: Session, record: Record) -> None:
