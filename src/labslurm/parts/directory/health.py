@@ -9,7 +9,8 @@ from labslurm.checks.proofs import HELLO_JOB, Proof, judge_hello
 from labslurm.cluster.model import Node
 from labslurm.operations.admit import RESERVATION
 from labslurm.operations.proofs import Prover
-from labslurm.operations.run import Run
+from labslurm.operations.run import Run, poll
+from labslurm.parts.accounting import database
 from labslurm.parts.directory.local_accounts import describe, holders
 from labslurm.parts.directory.source import LOCKED, Source
 from labslurm.remote.session import Session
@@ -45,11 +46,20 @@ def prove_job(prover: Prover, source: Source, nodes: Sequence[Node]) -> Iterator
         # The test jobs' options can need rights of the user's own, which a part lends when it is asked for them.
         for part in prover.run.parts:
             part.job_options(theirs)
-        # New nodes are reserved for the test jobs. On others there is no such reservation, and this does nothing.
-        prover.controller.run("scontrol", "update", f"ReservationName={RESERVATION}", f"Users+={theirs.user}")
+        _admit_to_reservation(prover, theirs.user)
         names = [node.name for node in nodes]
         claim = f"srun as {theirs.user}, a user of the directory"
         yield theirs.job(claim, names, HELLO_JOB, partial(judge_hello, names, theirs.uid))
+
+
+def _admit_to_reservation(prover: Prover, user: str) -> None:
+    """New nodes are reserved for the test jobs. On others there is no such reservation."""
+    controller, named = prover.controller, f"ReservationName={RESERVATION}"
+    if named in controller.run("scontrol", "show", "reservations").stdout.split():
+        if prover.record.config.accounting.enabled:
+            # It can name only a user whom the database knows, and this one may never have run a job.
+            database.enrol(controller, [user])
+        poll(lambda: controller.run("scontrol", "update", named, f"Users+={user}").ok, 5)
 
 
 def check_user(run: Run, source: Source, hosts: Collection[str]) -> Iterator[Finding]:
