@@ -149,4 +149,6 @@ def test_it_is_an_ordinary_cluster_from_then_on(lab):
 
 def test_a_node_that_leaves_gets_its_packages_back(lab):
     lab.labslurm("remove-node", "odd", "--yes")
-    assert lab.on("odd", "srun -V; apt-mark showhold; dpkg-divert --list '*before-labslurm'") == "slurm-wlm 22.05.8"
+    assert lab.on("odd", "readlink -f /usr/sbin/slurmd") == "/usr/sbin/slurmd-wlm"
+    as_root(lab, "odd", "cmp /usr/bin/srun /var/lib/labslurm-adopted/files/usr/bin/srun")
+    assert lab.on("odd", "apt-mark showhold; dpkg-divert --list '*before-labslurm'") == ""

@@ -50,7 +50,7 @@ GRES_CONF = "NodeName=node Name=gpu Type=3090 File=/dev/nvidia0\nNodeName=node N
 
 @pytest.fixture(scope="module", autouse=True)
 def jobs(lab):
-    on_all(lab, lambda _: f"{ACCOUNTS}{APT} munge libhwloc15")
+    on_all(lab, lambda _: f"{ACCOUNTS}{APT} munge libhwloc15 libnuma1")
     if not BUILD.exists():
         as_root(lab, "node", COMPILE)
         BUILD.parent.mkdir(parents=True, exist_ok=True)
