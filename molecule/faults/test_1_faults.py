@@ -135,6 +135,8 @@ def test_a_healthy_cluster_has_no_finding_and_doctor_leaves_no_trace(lab, clinic
     def errors():
         return [clinic.root(host, "grep -c error /var/log/slurm/*.log || true") for host in ("control", "gpu")]
 
+    # slurmctld's first save, some seconds after its start, logs that there was no state before.
+    clinic.root("control", "until [ -e /var/spool/slurmctld/job_state ]; do sleep 0.2; done")
     before = errors()
     assert lab.labslurm("doctor").endswith("Nothing is wrong.")
     assert errors() == before
