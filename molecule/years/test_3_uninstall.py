@@ -27,6 +27,7 @@ def jobs(lab):
     for host in HOSTS:
         lab.on(host, "sudo useradd -m -u 1500 lou")
     lab.on("a", "sudo -iu lou sh -e", typed=OWN_KEY)
+    lab.on("control", "sudo touch /etc/slurm/site.lua")
     lab.configure(**yaml.safe_load((lab.folder / "labslurm.yml").read_text()), access={"ssh_needs_job": True})
     lab.labslurm("install")
     lab.labslurm("user", "add", "kim", typed="kim-pw-12345\n")
@@ -56,6 +57,8 @@ def test_it_waits_is_cut_off_and_finishes(lab, jobs):
 
 def test_logins_work_and_nothing_of_the_cluster_is_left(lab):
     assert lab.on("a", AS_LOU) == "welcome"
+    # The administrator's own file stays, and is all that keeps its folder.
+    lab.on("control", "sudo rm /etc/slurm/site.lua && sudo rmdir /etc/slurm")
     for host in HOSTS:
         assert lab.on(host, TRACES) == ""
         assert lab.on(host, f"getent hosts {host}").split()[0] == "127.0.1.1"
