@@ -1,6 +1,7 @@
 """BMCs for sandbox hosts: OpenIPMI's simulator on the controller's loopback, wired to the hosts' power."""
 
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,8 @@ from labslurm.sandbox import power, state
 USER, PASSWORD = "power", "s3$(cr){{t}}"
 PORTS = {"a": 9001, "b": 9002}
 FOLDER = "/opt/bmc"
+# Slurm reckons a boot's time in whole seconds, up to three too early, and ignores one from before its request.
+FIRMWARE_SECONDS = 4
 LAN = """\
 name "{node}"
 set_working_mc 0x20
@@ -43,7 +46,7 @@ def bmcs(lab):
     (folder / "board").write_text(BOARD)
     (folder / "chassis").write_text(CHASSIS)
     (folder / "chassis").chmod(0o755)
-    done = threading.Event()
+    done, stuck_in_firmware = threading.Event(), threading.Lock()
 
     def wire(node):
         while not done.wait(0.3):
@@ -51,7 +54,9 @@ def bmcs(lab):
             (folder / f"{node}.next").replace(folder / f"{node}.power")
             if (folder / f"{node}.pressed").exists():
                 (folder / f"{node}.pressed").unlink()
-                lab.sandbox("start", node)
+                time.sleep(FIRMWARE_SECONDS)
+                with stuck_in_firmware:
+                    lab.sandbox("start", node)
 
     lab.on("control", "sudo apt-get -qq install --yes --no-install-recommends openipmi")
     wires = [threading.Thread(target=wire, args=(node,), daemon=True) for node in PORTS]
@@ -63,7 +68,11 @@ def bmcs(lab):
         lab.on("control", f"sudo systemd-run --collect --unit bmc-{node} {simulator}")
         thread.start()
     yield SimpleNamespace(
-        user=USER, password=PASSWORD, ports=PORTS, is_on=lambda node: power.is_on(sandbox, sandbox.host(node))
+        user=USER,
+        password=PASSWORD,
+        ports=PORTS,
+        stuck_in_firmware=stuck_in_firmware,
+        is_on=lambda node: power.is_on(sandbox, sandbox.host(node)),
     )
     done.set()
     for thread in wires:

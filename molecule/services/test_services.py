@@ -152,6 +152,20 @@ def test_a_job_wakes_it(lab, bmcs):
     wait_until(lambda: is_asleep(lab, bmcs, "b"), pause=1)
 
 
+def test_a_drain_spares_the_job_that_is_waking_the_node(lab, bmcs):
+    with bmcs.stuck_in_firmware:
+        job = lab.submit("-w b --mem=100M", "true")
+        wait_until(lambda: lab.job_state(job) == "CONFIGURING")
+        drain = lab.spawn("drain", "b", "--wait")
+        assert any("Waiting for b to boot" in line for line in drain.stdout)
+    output = drain.communicate()[0]
+    assert drain.returncode == 0, output
+    assert lab.job_state(job) == "COMPLETED"
+    wait_until(lambda: lab.node("b").startswith("drained "))
+    lab.labslurm("resume", "b")
+    wait_until(lambda: is_asleep(lab, bmcs, "b"), pause=1)
+
+
 def test_all_are_turned_off_beside_two_jobs_and_a_sleeping_node(lab):
     running, waiting = lab.start_job(GPU), lab.submit(f"-H {GPU}", "true")
     lab.configure()

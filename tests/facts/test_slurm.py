@@ -41,3 +41,18 @@ def test_jobs():
     assert (running.nodes, running.gpu_types, str(running)) == (("gpu1", "gpu2"), (), "job 7 of ada (running)")
     assert (waiting.named_nodes, waiting.gpu_types) == (("gpu1", "gpu3"), ("rtx3090",))
     assert waiting.partitions == ("main", "big")
+
+
+@pytest.mark.parametrize(
+    ("state", "cpus", "wakes"),
+    [
+        ("MIXED+NOT_RESPONDING+POWERING_UP", 1, True),
+        ("ALLOCATED+POWERED_DOWN", 2, True),
+        ("IDLE+NOT_RESPONDING+POWERING_UP", 0, False),
+        ("IDLE+POWERED_DOWN", 0, False),
+        ("MIXED+POWER_DOWN", 1, False),
+    ],
+)
+def test_a_node_that_wakes_for_a_job(state, cpus, wakes):
+    shown = NODE.format(state=state, reason="").replace("CPUAlloc=1", f"CPUAlloc={cpus}")
+    assert parse_nodes(shown)["gpu1"].wakes_for_job == wakes

@@ -43,6 +43,10 @@ class NodeState:
         return bool(self.states & {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}) and "DOWN" not in self.states
 
     @property
+    def wakes_for_job(self) -> bool:
+        return self.cpus_used > 0 and bool(self.states & {"POWERED_DOWN", "POWERING_UP"})
+
+    @property
     def out_of_service(self) -> bool:
         return bool(self.states & {"DRAIN", "DOWN", "FAIL"})
 

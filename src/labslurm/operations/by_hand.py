@@ -9,7 +9,7 @@ from labslurm.errors import InputError
 from labslurm.facts.slurm import OUR_REASON, Job
 from labslurm.hostlist import fold
 from labslurm.operations.admit import admit_nodes
-from labslurm.operations.drains import wait_until_empty
+from labslurm.operations.drains import drain, wait_until_empty
 from labslurm.operations.propose import Proposal, plan_towards
 from labslurm.operations.run import Run, author
 from labslurm.operations.survey import make_contact, survey
@@ -29,7 +29,7 @@ def drain_nodes(
     contact = make_contact(run, lock=None, only_controller=True)
     nodes, controller = contact.find_nodes(names), run.fleet[contact.controller]
     slurm.require_answer(controller)
-    slurm.drain(controller, nodes, reason)
+    drain(run, contact.controller, nodes, reason)
     _journal(run, contact.controller, f"drained {fold(nodes)}", reason)
     if wait_seconds is not None:
         wait_until_empty(run, contact.controller, nodes, wait_seconds)

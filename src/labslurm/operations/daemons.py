@@ -7,6 +7,7 @@ from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SHOW_NODES, NodeState, parse_nodes
 from labslurm.operations.apply import clear_stamps, write_stamp
 from labslurm.operations.drains import hold
+from labslurm.operations.registration import READY_SECONDS
 from labslurm.operations.run import Run, poll
 from labslurm.plan.make import Target
 from labslurm.plan.model import Plan
@@ -16,7 +17,6 @@ from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
 
-READY_SECONDS = 90
 QUEUE_MB = 10
 REVIVAL = "labslurm-revive-slurmctld"
 REVIVAL_SECONDS = 150

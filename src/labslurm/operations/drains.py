@@ -1,31 +1,56 @@
-"""Taking nodes out of service, and waiting for their jobs."""
+"""Taking nodes out of service, waiting for their jobs, and putting them back."""
 
 from collections.abc import Collection, Mapping
 
 from labslurm.errors import LabslurmError
-from labslurm.facts.slurm import SlurmState
+from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.hostlist import fold
+from labslurm.operations.registration import answering, await_registration
 from labslurm.operations.run import Run, poll
 from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+BOOT_SECONDS = 3600
 
 
 class StillBusy(LabslurmError):
     """Not a failure to undo: the nodes stay drained, and the next run goes on from here."""
 
 
+def drain(run: Run, controller: str, nodes: Collection[str], reason: str) -> None:
+    """Slurm ends a job whose node is drained while it wakes for that job. So such a node is drained once it is up."""
+    session, left = run.fleet[controller], set(nodes)
+
+    def drained() -> bool:
+        booting = {name for name, state in slurm.read_nodes(session).items() if state.wakes_for_job}
+        slurm.drain(session, left - booting, reason)
+        left.intersection_update(booting)
+        return not left
+
+    if not left or drained():
+        return
+    run.report.note(f"Waiting for {fold(left)} to boot: a drain before that would end the job that woke it.")
+    if not poll(drained, BOOT_SECONDS):
+        raise StillBusy(f"{fold(left)} has not booted, and is not drained", "Once it is up, run this again.")
+
+
+def release(controller: Session, nodes: Collection[NodeState]) -> None:
+    slurm.resume(controller, nodes)
+    await_registration(controller, answering(nodes))
+
+
 def hold(run: Run, controller: str, reasons: Mapping[str, str]) -> None:
     """Drain nodes, except that a drain which is not ours keeps its reason."""
     if not reasons:
         return
-    session = run.fleet[controller]
-    states = slurm.read_nodes(session)
+    states = slurm.read_nodes(run.fleet[controller])
     names: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         state = states.get(name)
         if state and not state.held_by_person and (state.held_by_us or "DRAIN" not in state.states):
             names.setdefault(reason, []).append(name)
     for reason, nodes in names.items():
-        slurm.drain(session, nodes, reason)
+        drain(run, controller, nodes, reason)
 
 
 def wait_until_empty(run: Run, controller: str, nodes: Collection[str], seconds: float) -> SlurmState:

@@ -18,9 +18,10 @@ from labslurm.facts.launches import SHOW_LAUNCHES, Launch, parse_launches
 from labslurm.hostlist import fold
 from labslurm.operations.apply import MUNGE_KEY_BYTES, write_stamp
 from labslurm.operations.daemons import require_room_for_queue, start_controller, stop_controller
-from labslurm.operations.drains import hold
+from labslurm.operations.drains import drain, hold, release
+from labslurm.operations.registration import await_registration
 from labslurm.operations.run import Run, poll
-from labslurm.operations.slurmd_timeout import await_registration, restore_timeout, withdraw_override, write_override
+from labslurm.operations.slurmd_timeout import restore_timeout, withdraw_override, write_override
 from labslurm.plan.service import BEHIND, NEW_KEY
 from labslurm.plan.steps import munge_step
 from labslurm.remote import slurm
@@ -71,7 +72,7 @@ def stop_launches(run: Run, record: Record, present: Collection[str], keys_agree
         serving = [name for name, state in slurm.read_nodes(controller).items() if not state.out_of_service]
         if serving and keys_agree:
             controller.promise("new-key", ["scontrol", "update", f"NodeName={fold(serving)}", "State=UNDRAIN"])
-        slurm.drain(controller, serving, NEW_KEY)
+        drain(run, record.controller, serving, NEW_KEY)
 
         def started() -> bool:
             launches = read_launches(controller)
@@ -156,4 +157,4 @@ def _release(run: Run, record: Record, present: Collection[str], failures: Mappi
     ours = [state for state in states if state.reason == NEW_KEY and state.out_of_service]
     away = [state for state in states if state.name not in present and (state in ours or "DRAIN" not in state.states)]
     hold(run, record.controller, {state.name: BEHIND for state in away})
-    slurm.resume(controller, [state for state in ours if state.name in present and state.name not in failures])
+    release(controller, [state for state in ours if state.name in present and state.name not in failures])

@@ -20,6 +20,7 @@ from labslurm.errors import InputError
 from labslurm.facts.output import Output
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
+from labslurm.operations.registration import await_registration
 from labslurm.operations.run import Phase, Run, poll
 from labslurm.remote import slurm
 from labslurm.remote.fleet import in_parallel
@@ -59,9 +60,11 @@ class Prover:
         return [proof for proofs in self.run.fleet.each(sorted(names), prove).values() for proof in proofs]
 
     def prove_nodes(self, names: Collection[str], phase: Phase, reservation: str | None = None) -> list[Proof]:
-        if reservation:
-            poll(lambda: _all_registered(slurm.read_nodes(self.controller), names), START_SECONDS)
         states = slurm.read_nodes(self.controller)
+        # Whoever has just ended a drain, the node may not have been heard from since.
+        if silent := [name for name in names if not states[name].registered and not states[name].out_of_service]:
+            await_registration(self.controller, silent, START_SECONDS)
+            states = slurm.read_nodes(self.controller)
         proofs = [self._registration(states[name]) for name in names]
         usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
         free = [node for node in self.cluster.nodes if node.name in usable and _has_room(states[node.name])]
@@ -204,10 +207,6 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
         "Name one who is with --as.",
         [f"{name}: {uid.strip() or 'no such user'}" for name, uid in list(uids.items())[:10]],
     )
-
-
-def _all_registered(states: Mapping[str, NodeState], names: Collection[str]) -> bool:
-    return all(states[name].registered for name in names)
 
 
 def _has_room(state: NodeState) -> bool:

@@ -5,14 +5,14 @@ this outlasts a new slurm.conf, a restart, a reboot and the run itself, and no p
 says that it may be in force, and the next change that ends with healthy daemons puts the timeout back.
 """
 
-from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from labslurm.catalog import paths
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.operations.apply import clear_stamps
-from labslurm.operations.daemons import READY_SECONDS, require_room_for_queue
+from labslurm.operations.daemons import require_room_for_queue
+from labslurm.operations.registration import READY_SECONDS, answering, await_registration
 from labslurm.operations.run import poll
 from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
@@ -77,16 +77,6 @@ def _runs_with_override(controller: Session, record: Record) -> bool:
     return override_path(record).encode() in (controller.read(f"/proc/{pid}/environ") or b"")
 
 
-def await_registration(controller: Session, nodes: Collection[str]) -> None:
-    """A node that stays silent is for the test jobs to report."""
-
-    def registered() -> bool:
-        states = slurm.read_nodes(controller)
-        return all(states[name].registered for name in nodes)
-
-    poll(registered, READY_SECONDS)
-
-
 def _restart(controller: Session, record: Record) -> None:
     require_room_for_queue(controller, record)
     before = slurm.read_nodes(controller).values() if slurm.answers(controller) else ()
@@ -94,4 +84,4 @@ def _restart(controller: Session, record: Record) -> None:
     controller.run("systemctl", "restart", "slurmctld", timeout=120)
     if not poll(lambda: slurm.answers(controller), READY_SECONDS):
         raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
-    await_registration(controller, [state.name for state in before if state.registered and not state.asleep])
+    await_registration(controller, answering(before))

@@ -11,7 +11,7 @@ from labslurm.cluster.record import Record, parse_record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import Job
 from labslurm.operations.apply import run_work
-from labslurm.operations.drains import hold, wait_until_empty
+from labslurm.operations.drains import hold, release, wait_until_empty
 from labslurm.operations.presence import look_round, sleepers, wake_sleepers, why_away
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact
@@ -140,7 +140,7 @@ def _empty_the_nodes(run: Run, name: str, wait_seconds: float | None) -> None:
         wait_until_empty(run, name, nodes, wait_seconds)
     elif running := slurm.read_state(controller).jobs_on(nodes):
         serving = [node for node, state in nodes.items() if not state.out_of_service]
-        slurm.resume(controller, [state for node, state in slurm.read_nodes(controller).items() if node in serving])
+        release(controller, [state for node, state in slurm.read_nodes(controller).items() if node in serving])
         refuse_faults([_still_running(running)])
 
 

@@ -47,7 +47,7 @@ def drain(controller: Session, nodes: Collection[str], reason: str) -> None:
 
 
 def resume(controller: Session, nodes: Collection[NodeState]) -> None:
-    """UNDRAIN keeps what Slurm knows of a node, where RESUME makes it wait for the node to answer again."""
+    """Either way the nodes are NOT_RESPONDING until slurmctld has asked them to register, about a second later."""
     down = [node.name for node in nodes if node.states & {"DOWN", "FAIL"}]
     drained = [node.name for node in nodes if "DRAIN" in node.states and node.name not in down]
     for state, names in (("RESUME", down), ("UNDRAIN", drained)):

@@ -9,9 +9,10 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState
 from labslurm.operations.apply import apply_todos, clear_stamps, run_work
-from labslurm.operations.daemons import READY_SECONDS, require_room_for_queue, stop_controller
-from labslurm.operations.drains import hold, wait_until_empty
+from labslurm.operations.daemons import require_room_for_queue, stop_controller
+from labslurm.operations.drains import hold, release, wait_until_empty
 from labslurm.operations.propose import Proposal
+from labslurm.operations.registration import READY_SECONDS
 from labslurm.operations.run import Run, poll
 from labslurm.operations.survey import save_record
 from labslurm.parts.adoption.found import Found
@@ -116,7 +117,7 @@ def release_nodes(controller: Session) -> None:
     if slurm.answers(controller):
         # Slurm reports an error for a node that it has not heard from since it started.
         poll(lambda: all(state.registered for state in held()), _WAIT_SECONDS)
-        slurm.resume(controller, held())
+        release(controller, held())
 
 
 def _stop_our_slurmd(session: Session) -> None:
