@@ -18,6 +18,8 @@ LAST_USE = Path("/run/labslurm-idle")
 REASON = "labslurm: powering off"
 LEAVE = "labslurm-may-power-off"
 LEAVE_SECONDS = 90
+AS_IF_BOOTED = Path("/run/systemd/system/slurmd.service.d/zz-labslurm-booted.conf")
+REGISTER_SECONDS = 15
 FIRST_USER = 1000
 # systemd's dynamic users, and nobody.
 NOT_PEOPLE = (range(61184, 65520), range(65534, 65536))
@@ -127,15 +129,43 @@ class Node:
         """Slurm believes that a node is off until its slurmd starts anew."""
         run("systemctl", "try-restart", "slurmd")
 
+    def report_boot(self) -> None:
+        """Slurm waits for a boot later than its request, which never comes to a node that was on already."""
+        unit = run("systemctl", "show", "--property=ExecStart,ActiveState,ActiveEnterTimestampMonotonic", "slurmd")
+        command, since = re.search(r"argv\[\]=(.*?) ;", unit), re.search(r"Monotonic=(\d+)", unit)
+        if not (command and since and "ActiveState=active" in unit):
+            return
+        if time.monotonic() - int(since[1]) / 1e6 < REGISTER_SECONDS or "POWERING_UP" not in self.look():
+            return
+        print("it was on before Slurm asked for it: telling Slurm that it has booted")
+        AS_IF_BOOTED.parent.mkdir(exist_ok=True)
+        AS_IF_BOOTED.write_text(f"[Service]\nExecStart=\nExecStart={command[1]} -b\n", "utf-8")
+        run("systemctl", "daemon-reload")
+        self.register()
+        deadline = time.monotonic() + REGISTER_SECONDS
+        while "POWERING_UP" in self.look() and time.monotonic() < deadline:
+            time.sleep(0.2)
+        self.report_true_uptime()
+
+    def report_true_uptime(self) -> None:
+        """With -b, a slurmd that starts itself anew for a reload would seem to have rebooted under its jobs."""
+        AS_IF_BOOTED.unlink()
+        run("systemctl", "daemon-reload")
+        self.register()
+
 
 def main(name: str, seconds: int, shuts_down: bool) -> None:
     if not LAST_USE.exists():
         LAST_USE.write_text("it has just started\n", "utf-8")
     node = Node(name)
+    if AS_IF_BOOTED.exists():
+        node.report_true_uptime()  # The last look was cut off.
     states, used = node.look(), use(gpus_too=False)
     going = bool(states & {"POWER_DOWN", "POWERING_DOWN"}) and "IDLE" in states
     if "POWERED_DOWN" in states:
         node.register()
+    elif "POWERING_UP" in states:
+        node.report_boot()
     elif "DRAIN" in states and not going and f"Reason={REASON} " in node.shown:
         node.update("State=UNDRAIN")  # The last look was cut off.
     elif (going or (states == {"IDLE"} and not used and node.ask_if_unused(seconds))) and shuts_down:
