@@ -1,3 +1,5 @@
+import pytest
+
 from labslurm.plan.conf_text import meaningful_lines
 
 RTX3090, A6000 = "NVIDIA GeForce RTX 3090", "NVIDIA RTX A6000"
@@ -71,6 +73,20 @@ def test_a_node_has_its_own_keys_and_gpu_types(made):
         "gpu:Tesla-T4:1 Weight=5",
         "gpu:small:1",
     ]
+
+
+@pytest.mark.parametrize(
+    ("version", "settings", "told"),
+    [
+        ("22.05", {"SelectType": "select/linear"}, "a job can open no card"),
+        ("22.05", {"selecttype": None, "TaskPlugin": None}, "a job can open every card of its nodes"),
+        ("22.05", {"SelectType": "select/cons_res"}, None),
+        ("24.11", {"SelectType": None}, None),
+    ],
+)
+def test_a_select_type_that_assigns_no_gpus_is_told_of(made, version, settings, told):
+    cluster = made.cluster([made.member("a", cards=["Tesla T4"])], slurm={"version": version, "settings": settings})
+    assert [warning.partition("fails, and ")[2] for warning in cluster.warnings] == ([told] if told else [])
 
 
 def test_settings_that_leave_gpus_open_are_told_of(made):

@@ -50,6 +50,8 @@ class Series:
     cgroup_settings: Mapping[str, str] = field(default_factory=dict)
     configure_options: tuple[str, ...] = _CONFIGURE_OPTIONS
     required_files: tuple[str, ...] = _REQUIRED_FILES
+    # Whether select/linear hands a job the GPUs that it asks for.
+    linear_assigns_gpus: bool = True
 
     @property
     def end_of_life(self) -> bool:
@@ -71,6 +73,7 @@ SERIES = {
             support_ends=date(2023, 12, 31),
             upgrades_from=(),
             debian_suite="bookworm",
+            linear_assigns_gpus=False,
             upstream=_tag("22.05.11", "8953c3302f8c20a4d8c1f5330eec6d85ae166591818647b14efbac75649cf050"),
             holes=_holes(2023, 41914, fixed_in="22.05.10")
             | _holes(2023, 49933, 49936, 49937, 49938, fixed_in="22.05.11")

@@ -52,6 +52,10 @@ def judge_given_cards(node: Node, count: int, output: str) -> str | None:
     given = re.search(r"^given (\S+)$", output, re.MULTILINE)
     if not given or len(given[1].split(",")) != count:
         return f"it asked for {count} but was given {given[1] if given else 'none'}"
+    return judge_seen_cards(node, output)
+
+
+def judge_seen_cards(node: Node, output: str) -> str | None:
     unseen = [gpu.card.uuid for gpu in node.offered if gpu.card.uuid not in output]
     return f"nvidia-smi in the job does not list {', '.join(unseen)}" if unseen else None
 

@@ -49,7 +49,13 @@ def build_cluster(
         series=SERIES[config.slurm.version],
         cgroup=dict(config.slurm.cgroup),
     )
-    if not cluster.confines_gpus and any(node.gpus for node in nodes):
+    has_gpus = any(node.gpus for node in nodes)
+    if has_gpus and not cluster.assigns_gpus:
+        warnings.append(
+            f"with select/linear, Slurm {cluster.series.name} assigns no GPUs: `srun --gres` fails, and a job "
+            + ("can open no card" if cluster.confines_gpus else "can open every card of its nodes")
+        )
+    elif has_gpus and not cluster.confines_gpus:
         warnings.append(
             "a job can open GPUs that it was not given, excluded ones too; to prevent that, "
             "take TaskPlugin and ConstrainDevices out of labslurm.yml"

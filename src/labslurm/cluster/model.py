@@ -97,5 +97,14 @@ class Cluster:
     @property
     def confines_gpus(self) -> bool:
         """False where the administrator's settings leave every card open to every job."""
-        given = {key.lower(): (value or "").lower() for key, value in {**self.settings, **self.cgroup}.items()}
+        given = self._given
         return "cgroup" in given.get("taskplugin", "cgroup") and given.get("constraindevices", "yes") in ("yes", "1")
+
+    @property
+    def assigns_gpus(self) -> bool:
+        # The series with this fault takes select/linear where SelectType is left to it.
+        return self.series.linear_assigns_gpus or self._given.get("selecttype") not in ("select/linear", "")
+
+    @property
+    def _given(self) -> dict[str, str]:
+        return {key.lower(): (value or "").lower() for key, value in {**self.settings, **self.cgroup}.items()}

@@ -13,6 +13,7 @@ from labslurm.checks.proofs import (
     judge_cards,
     judge_given_cards,
     judge_hello,
+    judge_seen_cards,
 )
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
@@ -178,6 +179,9 @@ class Prover:
 
     def _cards(self, node: Node, state: NodeState) -> list[Proof]:
         confined = self.cluster.confines_gpus
+        if node.offered and not (confined or self.cluster.assigns_gpus):
+            claim = "a job has the whole node and sees every card"
+            return [self.job(claim, [node.name], GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
         requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus and confined else []
         requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
         proofs = []
