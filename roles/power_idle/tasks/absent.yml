@@ -17,3 +17,6 @@
       - /etc/systemd/system/labslurm-idle.timer
       - /etc/systemd/system/labslurm-idle.service
       - /usr/local/libexec/labslurm/idle
+      - /etc/systemd/system/multi-user.target.wants/labslurm-keep-reason.service
+      - /etc/systemd/system/labslurm-keep-reason.service
+      - /usr/local/libexec/labslurm/keep-reason

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from labslurm.catalog.bundle import ROLES, role_digest
@@ -23,7 +24,7 @@ from labslurm.parts.power import choice, setup
 from labslurm.parts.power.setup import CONTROL, IDLE
 from labslurm.parts.power.waking import silent_bmcs, wake
 from labslurm.plan.intent import Intent
-from labslurm.plan.model import Todo
+from labslurm.plan.model import Plan, Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote.roles import Work
@@ -44,6 +45,7 @@ class PowerPart(Part):
         self._config: Config | None = None
         self._intent = Intent()
         self._switches_stay = False
+        self._begun = False
         self._left_asleep: set[str] = set()
         self._sleepers: tuple[Record, frozenset[str]] | None = None
 
@@ -78,7 +80,7 @@ class PowerPart(Part):
     def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
         power, stamped = record.config.power_saving, situation.facts[host].stamped
         if host == record.controller:
-            if names := self._concerned(record, situation) - self._intent.skip - self._left_asleep:
+            if names := self._to_wake(record, situation):
                 fault = f"first wakes {fold(names)}; only a node that does not come up is drained as behind"
                 yield Step(host, WAKE, fault=fault, stage="own")
             if power.enabled:
@@ -93,6 +95,13 @@ class PowerPart(Part):
         elif IDLE in stamped:
             yield Step(host, IDLE, {f"{IDLE}_enabled": False}, undoes=True)
 
+    def amend(self, proposal: Proposal) -> Plan:
+        """A sleeper that the run will wake is not left behind. The run plans again once it has tried."""
+        plan = proposal.plan
+        waking = set() if self._begun else self._to_wake(proposal.target.record, proposal.situation)
+        holds = {name: reason for name, reason in plan.holds.items() if name not in waking}
+        return replace(plan, holds=holds, behind=tuple(name for name in plan.behind if name not in waking))
+
     def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
         if todo.step.role != CONTROL or todo.step.undoes:
             return {}
@@ -101,6 +110,7 @@ class PowerPart(Part):
 
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
         if moment == "begin":
+            self._begun = True
             self._switches_stay = all(todo.step.role != CONTROL for todo in proposal.plan.todos)
             return self._wake(run, intent, proposal)
         role = {"started": CONTROL, "verified": IDLE}.get(moment)
@@ -179,6 +189,9 @@ class PowerPart(Part):
         if self._intent.full or choice.concerns_nodes(previous, record):
             return asleep
         return {name for name in asleep if previous.hosts[name].behind or name in (self._intent.accept or ())}
+
+    def _to_wake(self, record: Record, situation: Situation) -> set[str]:
+        return self._concerned(record, situation) - self._intent.skip - self._left_asleep
 
     def _wake(self, run: Run, intent: Intent, proposal: Proposal) -> bool:
         situation, record = proposal.situation, proposal.target.record

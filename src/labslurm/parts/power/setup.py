@@ -54,6 +54,8 @@ def idle_step(power: PowerSaving, node: str) -> Step:
         {f"{IDLE}_{key}": value for key, value in variables.items()},
         watched=(
             "/usr/local/libexec/labslurm/idle",
+            "/usr/local/libexec/labslurm/keep-reason",
+            "/etc/systemd/system/labslurm-keep-reason.service",
             "/etc/systemd/system/labslurm-idle.service",
             "/etc/systemd/system/labslurm-idle.timer",
         ),
