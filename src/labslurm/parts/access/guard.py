@@ -1,6 +1,7 @@
 """Changing PAM or sshd without locking anyone out: one host first, a fresh login as proof, and a timer that undoes."""
 
 import secrets
+import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,6 +30,7 @@ LEFTOVERS = Leftovers(
     )
 )
 _PROMISE = "login-guard"
+_RELOAD_SECONDS = 15
 
 
 def apply_guarded(
@@ -83,12 +85,8 @@ def _prove(run: Run, session: Session, check: Callable[[Session], None]) -> None
 
 
 def log_in_afresh(run: Run, session: Session) -> None:
-    token = secrets.token_hex(6)
     try:
-        # A new session is a new login, and sudo too.
-        fresh = Session(
-            session.name, session.connection, run.fleet.folder / token, f"LABSLURM_RUN={token}", run.fleet.log
-        )
+        fresh = _new_session(run, session)
     except ConnectError as error:
         raise LabslurmError(
             f"{session.name}: a fresh login as {session.user} fails after the change",
@@ -97,6 +95,19 @@ def log_in_afresh(run: Run, session: Session) -> None:
         ) from None
     fresh.hang_up()
     fresh.wait_closed(10)
+
+
+def _new_session(run: Run, like: Session) -> Session:
+    """A new login, and sudo too. sshd does not listen for a moment after a reload; a refused key is not tried twice."""
+    deadline = time.monotonic() + _RELOAD_SECONDS
+    while True:
+        token = secrets.token_hex(6)
+        try:
+            return Session(like.name, like.connection, run.fleet.folder / token, f"LABSLURM_RUN={token}", run.fleet.log)
+        except ConnectError as error:
+            if error.kind != "unreachable" or time.monotonic() > deadline:
+                raise
+        time.sleep(1)
 
 
 def _keep(session: Session) -> None:
