@@ -153,3 +153,25 @@ def test_afterwards_a_host_catches_up_and_nothing_goes_back_to_22_05(lab):
     assert "4321" not in lab.on("control", "scontrol show config | grep MaxArraySize")
     [build] = builds(lab, "control", "gpu", "away")
     assert build.startswith("24.11.")
+
+
+def test_24_11_changes_its_key_and_is_restored_under_a_running_job(lab):
+    running, waiting = lab.start_job("-w gpu --gres=gpu:1"), lab.submit("--hold --mem=100M", "true")
+    lab.labslurm("rotate-key", "--yes")
+    path = lab.json("backup")["path"]
+    lab.on("control", "sudo systemctl stop slurmctld; echo junk | sudo tee /var/spool/slurmctld/job_state{,.old}")
+    lab.labslurm("restore", path, "--on-controller", "--yes", "--wait-limit", "5")
+    assert (lab.job_state(running), lab.job_state(waiting)) == ("RUNNING", "PENDING")
+    lab.on("control", f"scancel {running} {waiting}")
+    wait_until(lambda: lab.on("control", "squeue -h") == "")
+
+
+def test_the_cold_upgrades_backup_is_the_way_back(lab, job):
+    path = lab.on("control", "sudo sh -c 'ls /var/backups/labslurm/*upgrade*.tar'").splitlines()[-1]
+    lab.on("control", "sudo systemctl stop slurmctld")
+    lab.labslurm("restore", path, "--on-controller", "--yes", "--wait-limit", "5")
+    [build] = builds(lab, "control", "gpu", "noisy", "away")
+    assert build.startswith("22.05.")
+    assert lab.on("control", f"sacct -nX -j {job} -o state") == "COMPLETED"
+    assert len(lab.open_cards("--gres=gpu:1")) == 1
+    assert "No changes" in lab.labslurm("install")

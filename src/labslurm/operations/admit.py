@@ -36,6 +36,10 @@ def admit_nodes(
     states = slurm.read_nodes(controller)
     # A person may have drained one since the plan was made.
     entering = [name for name in proposal.plan.admit if intent.resume or not states[name].held_by_person]
+    if situation.slurm is None:
+        # The plan could not see our drains in the state that slurmctld has started from, such as a backup's.
+        fit = (record.nodes.keys() & situation.facts.keys()) - proposal.target.in_doubt - set(entering)
+        entering += sorted(name for name in fit if states[name].held_by_us)
     serving = [name for name in record.nodes if name in situation.facts and not states[name].out_of_service]
     changed = [name for name in serving if name in touched and name not in entering]
     # A change that concerns no node in particular still ends with a job, where it disturbs least.
