@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from by_hand import APT, LONG_JOB, as_root, await_idle, finish_both, names, on_all, program_of, put
+from lab import wait_until
 
 BUILD = Path.home() / ".cache/labslurm-tests/slurm-22.05-in-usr-local.tar.gz"
 KEY = os.urandom(4 * 2**20)
@@ -113,3 +114,13 @@ def test_it_is_an_ordinary_cluster_that_can_be_confined_later(lab):
     assert "a job with gpu:3090:1 opens its own and no other" in lab.labslurm("install", "--yes")
     lab.sandbox("reboot")
     assert "RTX 3090" in lab.on("control", "timeout 120 srun --gres=gpu:3090:2 nvidia-smi -L")
+
+
+def test_uninstall_keeps_the_old_slurm_and_the_queue(lab):
+    wait_until(lambda: lab.on("control", "squeue -h") == "")
+    state = lab.on("control", "scontrol show config | awk '/^StateSaveLocation/ {print $3}'")
+    lab.labslurm("uninstall", "--cluster", yaml.safe_load((lab.folder / "labslurm.yml").read_text())["cluster"])
+    as_root(lab, "control", f"test -s {state}/job_state")
+    for host in ("control", "node"):
+        assert lab.on(host, "ps -eo comm | grep slurm; find /etc/slurm* /usr/local -xtype l 2>/dev/null; true") == ""
+        as_root(lab, host, "test -x /var/lib/labslurm-adopted/files/usr/local/sbin/slurmd")

@@ -115,3 +115,16 @@ def test_turning_it_all_off_brings_back_the_homes_and_the_threads(lab):
     assert lab.on("node", SCRATCH_DISKS).split() == ["BLANK1", "BLANK2"]
     assert lab.on("node", "grep -w nfs4 /proc/mounts", status=1) == ""
     assert [line.split()[0] for line in lab.on("control", "sudo exportfs -s").splitlines()] == ["/srv/nas"]
+
+
+def test_uninstall_undoes_the_mounts_and_smt_and_keeps_the_files(lab):
+    lab.configure(**SETTINGS)
+    lab.labslurm("install", "--yes")
+    lab.on("node", "sudo touch /scratch/kept; sudo systemd-run -u forgotten --working-directory /home sleep 9999")
+    assert "node: /home is in use" in lab.labslurm("uninstall", "--cluster", "lab", status=1)
+    lab.on("node", "sudo systemctl stop forgotten")
+    lab.labslurm("uninstall", "--cluster", "lab")
+    left = "cat thesis.txt /sys/devices/system/cpu/smt/control; ls -d /home* /scratch/kept; grep -w nfs4 /proc/mounts"
+    assert lab.on("node", left, status=1).split() == ["thesis", "on", "/home", "/scratch/kept"]
+    assert [line.split()[0] for line in lab.on("control", "sudo exportfs -s").splitlines()] == ["/srv/nas"]
+    assert as_alice(lab, "cat job.out") == "node"

@@ -150,7 +150,12 @@ class OldSlurm:
         for path in map(Path, diverted):
             self.copy_to(self.copy_of(path), path)
             self.run("dpkg-divert", "--local", "--no-rename", "--remove", path)
-        if held := json.loads(self.manifest.read_text())["to_hold"]:
+        manifest = json.loads(self.manifest.read_text())
+        # Our links from the old config's place would be left pointing at nothing.
+        for path in map(Path, manifest["paths"]):
+            if path.is_symlink() and path.readlink().parent == self.config_dir and not self.copy_of(path).is_symlink():
+                path.unlink()
+        if held := manifest["to_hold"]:
             self.run("apt-mark", "unhold", *held)
         self.mark.unlink(missing_ok=True)
         return bool(diverted)
