@@ -20,14 +20,9 @@ from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded, undo_guarded
 from labslurm.parts.directory import client, client_files, dump, health, server
 from labslurm.parts.directory.ldap import connect_any
+from labslurm.parts.directory.local_users import check_local_users, local_uids
 from labslurm.parts.directory.preflight import consult
-from labslurm.parts.directory.settling import (
-    Settler,
-    check_local_administrator,
-    check_local_users,
-    local_uids,
-    own_hosts,
-)
+from labslurm.parts.directory.settling import Settler, check_local_administrator, own_hosts
 from labslurm.parts.directory.source import PORT, Source, source_of
 from labslurm.plan.intent import Intent
 from labslurm.plan.leftovers import Kept, Leftovers
