@@ -54,7 +54,7 @@ class Distribution:
 
 # By ID and VERSION_ID in /etc/os-release, oldest first.
 DISTRIBUTIONS = {
-    "debian12": Distribution("Debian 12", default_series="22.05"),
+    "debian12": Distribution("Debian 12", default_series="24.11"),
     "debian13": Distribution("Debian 13", default_series="24.11", renamed=_SINCE_64_BIT_TIME, strict_compiler=True),
     "ubuntu22.04": Distribution(
         "Ubuntu 22.04",
