@@ -8,10 +8,11 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labslurm.spec import hostlist, values
+from labslurm.spec.access import NodeAccess
 from labslurm.spec.accounting import Accounting
 from labslurm.spec.diagnosis import Doctor, Logs
 from labslurm.spec.hooks import Hooks
-from labslurm.spec.identity import Directory, NodeAccess
+from labslurm.spec.identity import Directory
 from labslurm.spec.power import PowerSaving
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError

@@ -1,4 +1,4 @@
-"""The keys of labslurm.yml that say who the users are, and where they may log in."""
+"""The keys of labslurm.yml that say who the users are."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -137,15 +137,4 @@ class Directory(Section):
             raise ValueError("needs either allow_groups, or `allow_everyone: true` to admit the whole directory")
         if self.insecure_no_tls and (self.ca_cert or any(uri.startswith("ldaps:") for uri in self.uri)):
             raise EntryError("insecure_no_tls", "goes only with ldap:// servers, and without ca_cert")
-        return self
-
-
-class NodeAccess(Section):
-    ssh_needs_job: bool = Field(default=False, description="Users may SSH to a node only while they have a job there.")
-    admin_groups: GroupNames = Field(default=(), description="Groups that need no job, besides sudo.")
-
-    @model_validator(mode="after")
-    def _has_an_effect(self) -> Self:
-        if self.admin_groups and not self.ssh_needs_job:
-            raise EntryError("admin_groups", "goes only with `ssh_needs_job: true`")
         return self
