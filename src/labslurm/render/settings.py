@@ -106,8 +106,12 @@ def _defaults(cluster: Cluster, layout: Layout, gres_types: str) -> list[Section
                 "SlurmctldPidFile": "/run/slurmctld/slurmctld.pid",
                 "SlurmdPidFile": "/run/slurmd.pid",
                 "MailProg": "/bin/true",
+                "JobFileAppend": "1",
             },
-            {"MailProg": "No mail is sent. Without a program here, slurmctld logs an error."},
+            {
+                "MailProg": "No mail is sent. Without a program here, slurmctld logs an error.",
+                "JobFileAppend": "A job that is requeued, as after a node failure, keeps its earlier output.",
+            },
         ),
         Section(
             "Scheduling: jobs share a node by cores, memory and GPUs",
