@@ -87,6 +87,10 @@ class Part:
         """Its proofs on nodes that have room for a job, which `prover.job` runs."""
         return ()
 
+    def verify_hosts(self, prover: Prover, names: Collection[str]) -> Iterable[Proof]:
+        """Its tests that need no job, so that they also run on busy nodes."""
+        return ()
+
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         """What `doctor` should say of it, beyond a role that has work to do. It changes nothing."""
         return ()
