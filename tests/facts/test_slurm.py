@@ -32,6 +32,27 @@ def test_nodes(state, reason, registered, ours, persons):
     assert (node.cpus, node.partitions) == (2, ("main", "big"))
 
 
+@pytest.mark.parametrize(
+    ("state", "shown", "reason", "whose"),
+    [
+        ("DOWN+DRAIN", "new fans : Not responding", "new fans", "person"),
+        ("DOWN+FAIL", "new fans : Not responding", "new fans", "person"),
+        ("DOWN+DRAIN", "Low fan speed : Not responding", "Low fan speed", "person"),
+        ("DOWN+DRAIN", "Not responding : Not responding", "Not responding", "person"),
+        ("DOWN+DRAIN", "fans : left : Not responding : ResumeTimeout reached", "fans : left", "person"),
+        ("DOWN", "new kernel : reboot issued : reboot complete", "new kernel", "person"),
+        ("DOWN+DRAIN", "labslurm: behind : Not responding", "labslurm: behind", "us"),
+        ("DOWN+DRAIN", "Low CPUs : Not responding", "Low CPUs", "slurm"),
+        ("DOWN+DRAIN", "Prolog error : Not responding", "Prolog error", "slurm"),
+        ("DOWN", "Not responding : ResumeTimeout reached", "ResumeTimeout reached", "slurm"),
+    ],
+)
+def test_a_drain_keeps_its_owner_when_slurm_adds_to_the_reason_and_signs_it(state, shown, reason, whose):
+    text = NODE.format(state=f"{state}+NOT_RESPONDING", reason=f"Reason={shown} [slurm@2026-01-01T00:00:09]")
+    node = parse_nodes(text)["gpu1"]
+    assert (node.reason, node.held_by_person, node.held_by_us) == (reason, whose == "person", whose == "us")
+
+
 def test_jobs():
     running, waiting = parse_jobs(
         "7|ada|RUNNING|main|gpu[1-2]||UNLIMITED|gres:gpu:2|N/A|N/A|N/A|\n"

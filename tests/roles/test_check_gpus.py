@@ -44,3 +44,25 @@ def test_real_outputs(samples):
     assert minors("pai-nvidia_smi_out_of_order.xml") == [1, 2, 3, 0]
     assert minors("own-h100-v13.xml") == [0]
     assert minors("nvtest-qx-gb200-lost.xml") == [0]
+
+
+GONE = "labslurm: GPU check: a card is gone"
+
+
+@pytest.mark.parametrize(
+    ("state", "shown", "drains", "clears"),
+    [
+        ("IDLE", None, True, False),
+        ("DOWN", "Not responding [slurm", True, False),
+        ("DOWN", "Not responding : ResumeTimeout reached [slurm", True, False),
+        ("IDLE+DRAIN", "new fans [root", False, False),
+        ("DOWN+DRAIN", "new fans : Not responding [slurm", False, False),
+        ("DOWN+FAIL", "new fans : Not responding [slurm", False, False),
+        ("DOWN", "new fans : reboot issued : reboot complete [slurm", False, False),
+        ("DOWN+DRAIN", f"{GONE} : Not responding [slurm", False, True),
+    ],
+)
+def test_only_its_own_drain_is_replaced_or_ended(state, shown, drains, clears):
+    text = f"NodeName=n\n   State={state} Weight=1\n" + (f"   Reason={shown}@2026-01-01T00:00:09]\n" if shown else "")
+    assert bool(script["update_for"](text, GONE, ())) == drains
+    assert bool(script["update_for"](text, None, (script["REASON"],))) == clears

@@ -21,6 +21,8 @@ HEALTH_REASON = "labslurm: health check: "
 DRIVER_SECONDS = 45
 SCONTROL = "/usr/local/bin/scontrol"
 REFUSED = Path("/var/lib/labslurm-gpus-refused")
+# Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
+DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
 
 
 def run(argv: list[str], seconds: int) -> tuple[int | None, str]:
@@ -110,12 +112,14 @@ def update_for(shown: str, reason: str | None, clears: tuple[str, ...]) -> list[
     state = re.search(r"^\s+State=(\S*)", shown, re.MULTILINE)
     given = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", shown, re.MULTILINE)
     states, current, author = state[1] if state else "", given[1] if given else "", given[2] if given else "slurm"
+    current, added = re.subn(rf"( : ({DOWN}))+$", "", current)
+    slurms_own = author == "slurm" and (not added or re.fullmatch(DOWN, current))
     if reason is None:
         return ["State=RESUME" if "DOWN" in states else "State=UNDRAIN"] if current.startswith(clears) else []
     reason = re.sub(r"[^ -~]|\"", " ", reason)
     in_service = not re.search("DRAIN|DOWN|FAIL", states)
     # Slurm puts a node that it found dead back in service as soon as it registers.
-    returning = "DRAIN" not in states and author == "slurm"
+    returning = slurms_own and not re.search("DRAIN|FAIL", states)
     may_drain = in_service or returning or current.startswith((REASON, HEALTH_REASON))
     return ["State=DRAIN", f"Reason={reason}"] if may_drain and current != reason else []
 

@@ -140,6 +140,8 @@ SERIES = {
 }
 # Debian's source package of it closes every hole above.
 PATCHED_SERIES = "24.11"
+# The newest supported series that has been seen to work: for new clusters that cannot have Debian's source.
+UPSTREAM_SERIES = "26.05"
 
 
 def hops(start: str, end: str) -> list[str]:

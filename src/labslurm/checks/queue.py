@@ -70,7 +70,7 @@ _HOPELESS = (
 
 def _by_person(state: NodeState) -> bool:
     """slurmd and slurmstepd sign their drains as root."""
-    return state.held_by_person and state.reason not in _FROM_A_NODE
+    return state.held_by_person and not state.reason.startswith(_FROM_A_NODE)
 
 
 def plain_reason(state: NodeState) -> str:

@@ -16,6 +16,14 @@ _JOB_FIELDS = (
 SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" for name in _JOB_FIELDS))
 # --Format has no name for this field, and --format has no letter for most of those above.
 SHOW_EXCLUSIONS = ("squeue", "--all", "--noheader", "--format", "%i|%x")
+# Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
+_DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
+_ADDED = re.compile(rf"(?: : ({_DOWN}))+$")
+# Why slurmctld drains a node.
+_DRAINED = re.compile(
+    r"Low (RealMemory|CPUs|TmpDisk|socket\*core\*thread count)\b.*|gres/\S+ (count|type) .*|Duplicate jobid"
+    r"|(Prolog|Epilog|Job env setup) error|Prolog/Epilog failure|Node unexpectedly rebooted"
+)
 
 
 @dataclass(frozen=True)
@@ -104,12 +112,13 @@ def _node(block: str) -> NodeState:
     values = dict(re.findall(r"(?<!\S)(\w+)=(\S*)", facts))
     free_text = re.split(r"^\s+(?:Comment|Extra)=", block, maxsplit=1, flags=re.MULTILINE)[0]
     reason = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", free_text, re.MULTILINE)
-    state = values.get("State", "UNKNOWN")
+    states = frozenset(values.get("State", "UNKNOWN").replace("*", "+NOT_RESPONDING").split("+"))
+    why, by = _first_reason(reason[1], reason[2] or "", states) if reason else ("", "")
     return NodeState(
         name=values["NodeName"],
-        states=frozenset(state.replace("*", "+NOT_RESPONDING").split("+")),
-        reason=reason[1] if reason else "",
-        reason_by=(reason[2] or "") if reason else "",
+        states=states,
+        reason=why,
+        reason_by=by,
         version=values.get("Version"),
         started=None if values.get("SlurmdStartTime", "None") == "None" else values["SlurmdStartTime"],
         cpus=int(values.get("CPUTot", 0)),
@@ -120,6 +129,17 @@ def _node(block: str) -> NodeState:
         gpus_used=_gpu_counts(values.get("GresUsed", "")),
         partitions=tuple(filter(None, values.get("Partitions", "").split(","))),
     )
+
+
+def _first_reason(text: str, signer: str, states: Collection[str]) -> tuple[str, str]:
+    """The reason without what Slurm has added, and its author. Words that are not Slurm's own are somebody's."""
+    added = _ADDED.search(text)
+    if added is None:
+        return text, signer
+    first = text[: added.start()]
+    if re.fullmatch(_DOWN, first) and "DRAIN" not in states and "FAIL" not in states:
+        return added[1], signer
+    return first, "" if signer == "slurm" and not _DRAINED.fullmatch(first) else signer
 
 
 def _gpu_counts(gres: str) -> dict[str, int]:
