@@ -86,9 +86,9 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
     return HostFacts(
         hostname=hostname,
         fqdn=_fqdn(hostname, outputs["fqdn"].stdout.strip(), raw["hostname"]),
-        distribution=release.get("ID", "unknown") + release.get("VERSION_ID", ""),
+        distribution=_word(release.get("ID", "unknown") + release.get("VERSION_ID", "")),
         distribution_title=release.get("PRETTY_NAME", "an unknown system"),
-        machine=re.sub(r"\W", "_", raw["machine"]),
+        machine=_word(raw["machine"]),
         systemd=raw["systemd"],
         cores=raw["cores"],
         memory_mb=memory.get("MemTotal", 0),
@@ -114,6 +114,11 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         smi=SmiOutput(smi.code, smi.stdout, smi.stderr) if smi else None,
         pci=tuple(PciDevice(**device) for device in raw["pci"]),
     )
+
+
+def _word(text: str) -> str:
+    """A platform is part of a file's name on the administrator's machine."""
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", text[:60])
 
 
 def _fqdn(hostname: str, *candidates: str) -> str | None:
