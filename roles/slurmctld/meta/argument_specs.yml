@@ -19,3 +19,7 @@ argument_specs:
         description: Whether to start it. labslurm starts the daemons itself, in an order that spans hosts.
         type: bool
         default: true
+      slurmctld_notifies:
+        description: Whether it tells systemd when it is ready, which needs Slurm 23.11. It then survives a bad reload.
+        type: bool
+        default: false

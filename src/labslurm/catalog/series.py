@@ -33,7 +33,6 @@ _REQUIRED_FILES = (
     "lib/slurm/accounting_storage_mysql.so",
     "lib/security/pam_slurm_adopt.so",
 )
-_WITHOUT_CGROUP_V1 = tuple(path for path in _REQUIRED_FILES if "cgroup_v1" not in path)
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,16 @@ class Series:
     upgrades_from: tuple[str, ...]
     # Each known hole, with the first release of this series that closes it, if any does.
     holes: Mapping[str, str | None]
-    # With neither of these two, the administrator must bring the source.
+    upstream: Upstream
     debian_suite: str | None = None
-    upstream: Upstream | None = None
     cgroup_settings: Mapping[str, str] = field(default_factory=dict)
     configure_options: tuple[str, ...] = _CONFIGURE_OPTIONS
     required_files: tuple[str, ...] = _REQUIRED_FILES
     # Whether select/linear hands a job the GPUs that it asks for.
     linear_assigns_gpus: bool = True
+    # Whether the daemons take --systemd. Those that do start anew for a reconfigure, and only with it do they report a
+    # config that they refuse, and keep the old process.
+    notifies_systemd: bool = True
 
     @property
     def end_of_life(self) -> bool:
@@ -74,6 +75,7 @@ SERIES = {
             upgrades_from=(),
             debian_suite="bookworm",
             linear_assigns_gpus=False,
+            notifies_systemd=False,
             upstream=_tag("22.05.11", "8953c3302f8c20a4d8c1f5330eec6d85ae166591818647b14efbac75649cf050"),
             holes=_holes(2023, 41914, fixed_in="22.05.10")
             | _holes(2023, 49933, 49936, 49937, 49938, fixed_in="22.05.11")
@@ -84,6 +86,10 @@ SERIES = {
             "23.02",
             support_ends=date(2024, 11, 30),
             upgrades_from=("22.05",),
+            notifies_systemd=False,
+            # Its configure adds this with bash's +=, which dash skips. The daemons could then load no plugin.
+            configure_options=(*_CONFIGURE_OPTIONS, "LDFLAGS=-Wl,--export-dynamic"),
+            upstream=_tag("23.02.8", "c5b3af07cd39cbd4a30fce43ada3ea72ef237d2e1cc0951aaede1ee371ea3509"),
             holes=_holes(2023, 41914, fixed_in="23.02.6")
             | _holes(2023, 49933, 49935, 49936, 49937, 49938, fixed_in="23.02.7")
             | _holes(2025, 43904)
@@ -102,6 +108,7 @@ SERIES = {
             "24.05",
             support_ends=date(2025, 11, 30),
             upgrades_from=("23.02", "23.11"),
+            upstream=_tag("24.05.8", "06f4b837c3f7ec523a8924a5fee23d8305f20ca8ef3ad6128e128e87986821e4"),
             holes=_holes(2024, 48936, fixed_in="24.05.4") | _holes(2025, 43904, fixed_in="24.05.8") | _holes(*_OF_2026),
         ),
         Series(
@@ -118,7 +125,6 @@ SERIES = {
             upgrades_from=("23.11", "24.05", "24.11"),
             upstream=_tag("25.05.8", "3f77fa80fdcec1e8a47f146bf0b34a6a6c2435f13dad26aea758a7a0f8c82954"),
             holes=_holes(*_OF_2026, fixed_in="25.05.9"),
-            required_files=_WITHOUT_CGROUP_V1,
         ),
         Series(
             "25.11",
@@ -126,7 +132,6 @@ SERIES = {
             upgrades_from=("24.05", "24.11", "25.05"),
             upstream=_tag("25.11.7", "987c7e97bcc858a9314401f266f801a8e62aebd9b88fde73b334a24aeaf053ee"),
             holes=_holes(*_OF_2026, fixed_in="25.11.8"),
-            required_files=_WITHOUT_CGROUP_V1,
         ),
         Series(
             "26.05",
@@ -134,7 +139,6 @@ SERIES = {
             upgrades_from=("24.11", "25.05", "25.11"),
             upstream=_tag("26.05.5", "42cc1177e14db84a0f1407ed1e01f7d0e5e12a3cb1a12da3ce00d63e17021bb3"),
             holes=_holes(*_OF_2026, fixed_in="26.05.4"),
-            required_files=_WITHOUT_CGROUP_V1,
         ),
     )
 }
@@ -147,11 +151,11 @@ UPSTREAM_SERIES = "26.05"
 def hops(start: str, end: str) -> list[str]:
     """The fewest series through which running jobs and history can be carried, ending with `end`.
 
-    Of equally short ways, it takes the one whose stops need no source archive from the administrator.
+    Of equally short ways, it takes the one whose stops Debian patches, and else the one with the latest stops.
     """
     ways = [[end]]
     while not (done := [way for way in ways if start in SERIES[way[0]].upgrades_from]):
         ways = [[earlier, *way] for way in ways for earlier in SERIES[way[0]].upgrades_from if earlier > start]
         if not ways:
             raise ValueError(f"no upgrade leads from {start} to {end}")
-    return max(done, key=lambda way: [(bool(SERIES[name].debian_suite), bool(SERIES[name].upstream)) for name in way])
+    return max(done, key=lambda way: (sum(bool(SERIES[name].debian_suite) for name in way), way))

@@ -17,8 +17,8 @@ _KEYS = {
     Need.REFUSED: "ClusterName SelectType SlurmdSpoolDir SlurmdUser SlurmUser StateSaveLocation",
     # A running job's slurmstepd keeps the plugins, ports and controller that it started with.
     Need.IDLE: """
-        AuthInfo AuthType CredType JobAcctGatherType JobContainerType ProctrackType SelectTypeParameters
-        SlurmctldHost SlurmctldPort SlurmdPort SwitchType TaskPlugin
+        AuthInfo AuthType CredType JobAcctGatherType JobContainerType NamespaceType ProctrackType
+        SelectTypeParameters SlurmctldHost SlurmctldPort SlurmdPort SwitchType TaskPlugin
     """,
     Need.RELOAD: """
         BatchStartTimeout CompleteWait DebugFlags DefCpuPerGPU DefMemPerCPU DefMemPerGPU DefMemPerNode
