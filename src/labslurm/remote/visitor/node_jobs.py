@@ -15,7 +15,8 @@ import time
 from typing import Any
 
 _TITLE = re.compile(r"slurmstepd: \[(\d+)\.(\w+)")
-_CGROUP = re.compile(r"/job_(\d+)(?:/|$)", re.MULTILINE)
+# From 26.05, cgroup v2 names a job's folder by another id, which only its slurmstepd's being there ties to the job.
+_CGROUP = re.compile(r"/(job_\d+|s[0-9A-Z]{13})(?:/|$)", re.MULTILINE)
 _LOGGED = re.compile(r"\[(\d{4}-[\d-]+T[\d:]+)\S* (?:\[(\d+)\.\w+|Launching batch \D+(\d+)|launch task StepId=(\d+))")
 
 
@@ -38,7 +39,7 @@ def _processes() -> dict[int, dict[str, Any]]:
                     "parent": int(status["PPid"]),
                     "uid": uid,
                     "step": (int(title[1]), title[2]) if title else None,
-                    "job": int(cgroup[1]) if cgroup else None,
+                    "cgroup": cgroup[1] if cgroup else None,
                 }
     return found
 
@@ -50,9 +51,11 @@ def _jobs() -> dict[int, dict[str, Any]]:
     for pid, process in processes.items():
         if process["step"]:
             jobs.setdefault(process["step"][0], {"pids": [], "working_uids": []})["pids"].append(pid)
+    by_cgroup = {each["cgroup"]: each["step"][0] for each in processes.values() if each["step"] and each["cgroup"]}
+    by_cgroup.update({f"job_{id}": id for id in jobs})
     for pid, process in processes.items():
         above = processes.get(process["parent"], {}).get("step")
-        job = jobs.get(above[0] if above else process["job"])
+        job = jobs.get(above[0] if above else by_cgroup.get(process["cgroup"], 0))
         if job and not process["step"]:
             job["pids"].append(pid)
             # The extern step holds a sleep of root's for as long as the job lasts.
