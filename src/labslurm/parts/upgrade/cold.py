@@ -20,10 +20,10 @@ find . -mindepth 1 -maxdepth 1 ! -name 'before-*' ! -name lost+found -exec mv --
 """
 _MOVE_DATABASE = '[ ! -d "$1/data" ] || mv --backup=numbered --no-target-directory "$1/data" "$1/$2"'
 _LIST_JOBS = """
-set -e; umask 077
+set -eC; umask 077; rm -f "$1.partial"
 sacct --allusers --allocations --parsable2 --starttime=1971-01-01 --endtime=now --duplicates \\
   --format=JobID,User,Account,Partition,Submit,Start,End,State,ExitCode,AllocTRES,NodeList,JobName >"$1.partial"
-mv "$1.partial" "$1"
+mv -T "$1.partial" "$1"
 """
 
 
