@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from labslurm.errors import LabslurmError
+from labslurm.facts.text import harmless
 from labslurm.remote.log import RunLog
 from labslurm.remote.openssh import ConnectError
 from labslurm.remote.run_folder import new_run_folder
@@ -21,7 +22,6 @@ from labslurm.spec.model import Host
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-HEARTBEAT_SECONDS = 5
 TIDY_SECONDS = 330
 LOCK_SECONDS = 8
 
@@ -51,7 +51,6 @@ class Fleet:
         with contextlib.suppress(ValueError, OSError):
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
-        threading.Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,6 +63,7 @@ class Fleet:
                     session.hang_up()
                 for session in group:
                     session.wait_closed(TIDY_SECONDS)
+                    self._report_cleanups(session, "this run", session.failed_cleanups)
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
             os.close(self._folder_lock)
@@ -140,13 +140,15 @@ class Fleet:
             if not told:
                 self._note(f"{session.name}: waiting for the run of {other['holder']}, which was cut off, to tidy up")
                 told = True
+        # A run whose connection broke could not be told.
+        self._report_cleanups(session, "an earlier run", map(str, session.call("take_failed_cleanups")))
 
     def each(self, names: Iterable[str], work: Callable[[Session], Result]) -> dict[str, Result]:
         names = list(names)
         return dict(zip(names, in_parallel(lambda name: work(self[name]), names, self.forks), strict=True))
 
-    def _beat(self) -> None:
-        while any(session.alive for session in list(self.sessions.values())) or not self._closing.is_set():
-            for session in list(self.sessions.values()):
-                session.keep_alive()
-            time.sleep(HEARTBEAT_SECONDS)
+    def _report_cleanups(self, session: Session, whose: str, failures: Iterable[str]) -> None:
+        for failure in failures:
+            text = f"{session.name}: {whose} could not clean up: {harmless(failure)}"
+            self.log.write(text)
+            self._note(f"Warning: {text}. Run that command there, then `labslurm doctor`.")

@@ -20,10 +20,11 @@ from labslurm.remote.openssh import ConnectError, explain_failure, ssh_command, 
 from labslurm.spec.model import Connection
 
 READY = "labslurm-ready"
-GOODBYE = b'{"gone": true}\n'
+GOODBYE = b'{"gone": '
 SUDO_PROMPT = "labslurm-sudo-prompt"
 LOGIN_SECONDS = 45
 ANSWER_SECONDS = 120
+HEARTBEAT_SECONDS = 5
 ANSWER_LIMIT = 512 * 2**20
 # One line without quotes or exclamation marks, so that it passes through any login shell.
 BOOTSTRAP = f'import sys,json;print("\\n{READY}",flush=True);exec(json.loads(sys.stdin.buffer.readline()))'
@@ -65,7 +66,8 @@ class Session:
         self._sending = threading.Lock()
         self._stderr = b""
         self.given_up: LabslurmError | None = None
-        self.alive = True
+        self.failed_cleanups: list[str] = []
+        self._ended = threading.Event()
         argv = ["sh", "-c", _start_script(connection)]
         if not connection.local:
             sharing = ("-T", "-oControlMaster=yes", f"-oControlPath={socket}", "-oControlPersist=no")
@@ -101,6 +103,11 @@ class Session:
         self.user: str = hello["arguments"][0]
         self.ssh_connection: str = hello["arguments"][1]
         self.home: str = hello["arguments"][2] or "/"
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return not self._ended.is_set()
 
     def call(self, action: str, seconds: float = ANSWER_SECONDS, /, **arguments: Any) -> Any:
         number = next(self._ids)
@@ -144,11 +151,6 @@ class Session:
         """Have the host run these commands if the connection ends. Without commands, take the promise back."""
         self.call("promise", name=name, argvs=argvs)
 
-    def keep_alive(self) -> None:
-        if self._sending.acquire(blocking=False):
-            self._sending.release()
-            self._send(b"\n")
-
     def hang_up(self) -> None:
         with contextlib.suppress(OSError):
             self._stdin.close()
@@ -163,6 +165,7 @@ class Session:
             self._process.wait(seconds)
         except subprocess.TimeoutExpired:
             self._process.kill()
+        self._ended.wait(1)
 
     def lost(self) -> ConnectError:
         if why := self.given_up:
@@ -170,6 +173,11 @@ class Session:
         return ConnectError(
             "unreachable", f"{self.name}: the connection was lost", "Once it is back, run the same command again."
         )
+
+    def _beat(self) -> None:
+        """A thread for each host, since a write to one that has stopped reading blocks."""
+        while not self._ended.wait(HEARTBEAT_SECONDS):
+            self._send(b"\n")
 
     def _send(self, data: bytes) -> None:
         # A broken pipe is reported by the reader, which sees the connection end.
@@ -196,7 +204,9 @@ class Session:
             if any(line.strip() == READY.encode() for line in iter(partial(stream.readline, 2**16), b"")):
                 self._send(_visitor(run_marker))
             for line in iter(partial(stream.readline, ANSWER_LIMIT), b""):
-                if line == GOODBYE or len(line) == ANSWER_LIMIT:
+                if line.startswith(GOODBYE) or len(line) == ANSWER_LIMIT:
+                    with contextlib.suppress(ValueError, KeyError, TypeError):
+                        self.failed_cleanups = [str(failure) for failure in json.loads(line)["gone"]]
                     # A local one is root's, and ends by itself.
                     with contextlib.suppress(PermissionError):
                         self._process.terminate()
@@ -204,7 +214,7 @@ class Session:
                 with contextlib.suppress(ValueError, KeyError, TypeError):
                     answer = json.loads(line)
                     self._waiting.pop(answer["id"]).set_result(answer)
-        self.alive = False
+        self._ended.set()
         self._errors.join(2)
         stderr = self._stderr.decode(errors="replace")
         if stderr:

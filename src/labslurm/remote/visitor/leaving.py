@@ -5,11 +5,16 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
+import shlex
 import signal
 import time
 
 from . import commands, files
 
+FAILURES = "/run/labslurm-failed-cleanups"
+# What systemctl, scontrol and sacctmgr say where the run had not yet made what is to be undone.
+_NOTHING_TO_UNDO = re.compile(r"not loaded|reservation is invalid|Invalid partition name|Nothing modified")
 _promised: dict[str, list[list[str]]] = {}
 
 
@@ -18,13 +23,33 @@ def promise(name: str, argvs: list[list[str]]) -> None:
     _promised[name] = argvs
 
 
-def leave(run_marker: str) -> None:
+def leave(run_marker: str) -> list[str]:
+    """Return the commands that failed. They are kept for the next run too, as this one may hear nothing more."""
     for pid in list(commands.running):
         commands.end_group(pid)
-    for argvs in reversed(list(_promised.values())):
-        for argv in argvs:
-            commands.run(argv)
+    argvs = [argv for argvs in reversed(list(_promised.values())) for argv in argvs]
+    failures = [failure for failure in map(_failure_of, argvs) if failure]
+    for failure in failures:
+        commands.run(["logger", "--tag", "labslurm", "--priority", "err", "--", f"could not clean up: {failure}"])
+        with contextlib.suppress(OSError), open(FAILURES, "a", encoding="utf-8") as file:
+            print(failure, file=file)
     _end_role_processes(run_marker.encode())
+    return failures
+
+
+def take_failures() -> list[str]:
+    failures = (files.text(FAILURES) or "").splitlines()
+    files.remove([FAILURES])
+    return failures
+
+
+def _failure_of(argv: list[str]) -> str | None:
+    result = commands.run(argv)
+    said = " ".join((result["stderr"] or result["stdout"]).split())[-200:]
+    if result["code"] == 0 or _NOTHING_TO_UNDO.search(said):
+        return None
+    outcome = "did not end" if result["code"] is None else f"failed: {said or result['code']}"
+    return f"`{shlex.join(argv)}` {outcome}".replace("\n", " ")
 
 
 def _end_role_processes(marker: bytes) -> None:

@@ -33,6 +33,7 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "remove": files.remove,
     "run": commands.run,
     "run_beside": commands.run_beside,
+    "take_failed_cleanups": leaving.take_failures,
     "write": files.write,
 }
 _sending = threading.Lock()
@@ -50,16 +51,16 @@ def serve(run_marker: str) -> None:
     finally:
         signal.signal(signal.SIGTERM, lambda *_: None)
         try:
-            leaving.leave(run_marker)
+            failures = leaving.leave(run_marker)
             lock.release()
-            _say_goodbye()
+            _say_goodbye(failures)
         finally:
             os._exit(0)
 
 
-def _say_goodbye() -> None:
+def _say_goodbye(failures: list[str]) -> None:
     """So that the run need not wait for whatever else holds the connection open. A dead one may take no more."""
-    goodbye = threading.Thread(target=_send, args=({"gone": True},), daemon=True)
+    goodbye = threading.Thread(target=_send, args=({"gone": failures},), daemon=True)
     goodbye.start()
     goodbye.join(1)
 

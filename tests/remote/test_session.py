@@ -1,0 +1,88 @@
+"""Sessions against a stand-in for ssh, which speaks the protocol and runs nothing."""
+
+import sys
+import threading
+
+import pytest
+
+from labslurm.remote import session as sessions
+from labslurm.remote.fleet import Fleet
+from labslurm.remote.log import RunLog
+from labslurm.remote.visitor import commands, leaving
+from labslurm.spec.model import Connection, Host
+
+SSH = """
+import json, os, sys, time
+def say(**message):
+    print(json.dumps(message), flush=True)
+print("labslurm-ready", flush=True)
+sys.stdin.readline()
+say(id=0, result={"python": "python3", "hostname": "h", "arguments": ["root", "", "/root"]})
+while "deaf" in sys.argv and not os.path.exists(sys.argv[0] + ".hears"):
+    time.sleep(0.01)
+for line in sys.stdin:
+    if line.strip():
+        request = json.loads(line)
+        # It answers only once it has heard three more heartbeats.
+        for _ in range(3 if request["action"] == "now" else 0):
+            sys.stdin.readline()
+        say(id=request["id"], result=["`umount /x` did not end"] if "cleanups" in request["action"] else None)
+say(gone=["`systemctl start slurmctld` failed: masked"])
+"""
+
+
+@pytest.fixture
+def connected(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(sessions, "HEARTBEAT_SECONDS", 0.01)
+    ssh = tmp_path / "ssh"
+    ssh.write_text(f"#!{sys.executable}\n{SSH}")
+    ssh.chmod(0o755)
+
+    def connect(fleet, *names):
+        for name in names:
+            fleet.connect([Host(name, Connection(name, ssh_executable=str(ssh)))])
+        assert not fleet.failures
+
+    return connect
+
+
+def test_a_host_that_stops_reading_does_not_silence_the_heartbeat_of_the_others(connected, tmp_path):
+    with Fleet(RunLog("test"), 2) as fleet:
+        connected(fleet, "deaf", "well")
+        # With its pipe full, the next heartbeat to that host blocks.
+        filling = threading.Thread(target=lambda: [fleet["deaf"]._send(b"\n" * 4096) for _ in range(64)])
+        filling.start()
+        try:
+            assert [fleet["well"].call("now", 30) for _ in range(5)] == [None] * 5
+        finally:
+            (tmp_path / "ssh.hears").touch()
+            filling.join()
+
+
+def test_failed_cleanups_of_this_run_and_of_an_earlier_one_are_told(connected):
+    notes = []
+    with Fleet(RunLog("test"), 2, notes.append) as fleet:
+        connected(fleet, "a")
+        fleet.lock("a", "/lock", "me")
+    assert [note.partition(". Run")[0] for note in notes] == [
+        "Warning: a: an earlier run could not clean up: `umount /x` did not end",
+        "Warning: a: this run could not clean up: `systemctl start slurmctld` failed: masked",
+    ]
+
+
+def test_a_host_keeps_what_failed_for_the_next_run_and_goes_on_with_the_rest(tmp_path, monkeypatch):
+    results = {
+        "start": {"code": 1, "stdout": "", "stderr": "Unit is\nmasked.\n"},
+        "hang": {"code": None, "stdout": "", "stderr": ""},
+        "stop": {"code": 5, "stdout": "", "stderr": "Failed to stop x.service: Unit x.service not loaded.\n"},
+    }
+    ran = []
+    monkeypatch.setattr(commands, "run", lambda argv: ran.append(argv[0]) or results.get(argv[0], results["stop"]))
+    monkeypatch.setattr(leaving, "FAILURES", str(tmp_path / "failures"))
+    monkeypatch.setattr(leaving, "_promised", {"x": [["start", "a b"], ["hang"], ["stop"]]})
+    monkeypatch.setattr(leaving, "_end_role_processes", lambda _: None)
+    failures = ["`start 'a b'` failed: Unit is masked.", "`hang` did not end"]
+    assert leaving.leave("mark") == failures
+    assert ran == ["start", "hang", "stop", "logger", "logger"]
+    assert [leaving.take_failures(), leaving.take_failures()] == [failures, []]
