@@ -103,6 +103,7 @@ class _Watcher:
         self.fleet, self.on_task, self.echo = fleet, on_task, echo
         self.failures: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self.output: list[str] = []
+        self.played: set[tuple[str, str]] = set()  # hosts, each with a group whose play has reached it
 
     def __call__(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})
@@ -112,6 +113,8 @@ class _Watcher:
             self.echo(text)
         if event["event"] == "playbook_on_task_start" and "validate_argument_spec" not in data["task_action"]:
             self.on_task(data["task"])
+        elif event["event"] == "runner_on_ok":
+            self.played.add((data["host"], data["play_pattern"]))
         elif event["event"] in ("runner_on_failed", "runner_on_unreachable"):
             self.failures.setdefault((data["task"], _words(data["res"])), []).append(data["host"])
         return False  # Keeps the event, with its results, off the disk.
@@ -170,3 +173,7 @@ def run_roles(fleet: Fleet, work: Work, on_task: Callable[[str], None], echo: Ca
     if runner.rc != 0:
         fleet.check()
         raise watcher.error()
+    # Ansible succeeds where a play matches no host, and the role would be stamped as done.
+    for host, role in ((host, role) for host, roles in work.items() for role in roles):
+        if (host, f"labslurm_{role}") not in watcher.played:
+            raise LabslurmError(f"{host}: Ansible did not run the role {role}", "Run again with -v.")
