@@ -1,11 +1,22 @@
 """Years of changes, under a GPU job that cannot be requeued. The tests run in order."""
 
 import signal
+import sys
 
 import pytest
 from lab import wait_until
 
 BIG = {"main": {"default": True}, "big": {"gpus": "rtx3090", "max_time": "1:00:00", "priority": 5}}
+# labslurm, with a bug that strikes once the new configuration is in force.
+FAILING_ONCE = """
+from labslurm.cli.main import main
+from labslurm.operations import change
+def fail(*_, real=change.admit_nodes):
+    change.admit_nodes = real
+    raise KeyError("planted")
+change.admit_nodes = fail
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +176,26 @@ def test_a_setting_that_is_fatal_to_slurmctld_is_undone(lab):
     assert "none-such" in slurm_conf(lab)
     assert "remove slurm.settings.SchedulerType" in lab.labslurm("rollback")
     assert slurm_conf(lab) == before
+    lab.configure()
+
+
+def test_a_failed_change_that_leaves_slurm_conf_alone_is_undone(lab):
+    (lab.folder / "fail.sh").write_text("#!/bin/sh\nexit 1\n")
+    lab.configure(logs={"forward": False}, hooks={"post_install": [{"script": "fail.sh"}]})
+    assert "(the cluster is as it was before)" in lab.labslurm("install", "--yes", status=1)
+    assert lab.on("busy", "systemctl is-active labslurm-logs") == "active"
+    lab.configure()
+    lab.labslurm("plan", "--check")
+
+
+def test_a_change_that_ends_in_an_unexpected_exception_is_undone(lab):
+    before = slurm_conf(lab)
+    lab.configure(slurm={"settings": {"MaxArraySize": 77}})
+    install = lab.spawn("-c", FAILING_ONCE, "install", program=sys.executable)
+    output = install.communicate(timeout=600)[0]
+    assert (install.returncode, "Traceback" in output) == (1, False)
+    assert "internal error: KeyError: 'planted' (the cluster is as it was before)" in output
+    assert slurm_conf(lab) == slurm_conf(lab, "busy") == before
     lab.configure()
 
 

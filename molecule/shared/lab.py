@@ -51,6 +51,7 @@ class Lab:
         output, errors = process.communicate(typed, timeout=1200)
         assert status in (None, process.returncode), f"{arguments} gave {process.returncode}:\n{output}{errors or ''}"
         assert "Traceback" not in output or arguments[0] == "sandbox", output
+        assert "internal error" not in output + (errors or ""), output
         return output.strip()
 
     def json(self, *arguments, status=0):

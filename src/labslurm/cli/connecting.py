@@ -67,13 +67,15 @@ class ClusterFlags:
         from labslurm.remote.fleet import Fleet
         from labslurm.remote.log import RunLog
         from labslurm.remote.troubles import explain
+        from labslurm.remote.unexpected import unexpected_errors
 
         spec = spec or self.load()
         log = RunLog(command, Terminal(verbose=self.verbose).verbose)
         terminal = Terminal(yes, self.verbose, log.write)
         with Fleet(log, self.forks, terminal.note) as fleet:
             try:
-                yield Run(spec, fleet, terminal, all_parts())
+                with unexpected_errors(log):
+                    yield Run(spec, fleet, terminal, all_parts())
             except LabslurmError as error:
                 explain(fleet, error)
                 log.write("\n".join((error.cause, *error.evidence)))

@@ -44,7 +44,7 @@ class PhaseLine:
 
 class Terminal:
     def __init__(self, yes: bool = False, verbose: bool = False, log: Callable[[str], None] = lambda _: None) -> None:
-        self._yes, self._verbose, self._log = yes, verbose, log
+        self.assumes_yes, self._verbose, self._log = yes, verbose, log
         self._live = messages.is_terminal and not messages.is_dumb_terminal and not os.environ.get("NO_COLOR")
 
     @contextmanager
@@ -78,13 +78,13 @@ class Terminal:
         print_plan(plan)
 
     def confirm(self, question: str, needs_yes: bool) -> None:
-        if self._yes:
+        if self.assumes_yes:
             return
         if has_terminal():
             if not ask_yes(question):
                 raise LabslurmError("stopped at your word")
         elif needs_yes:
             raise LabslurmError(
-                "this change drains nodes, or removes or turns off something, and there is no terminal to ask on",
+                "this change drains, hides, removes or turns off something, and there is no terminal to ask on",
                 "If the plan above is what you want, pass --yes.",
             )

@@ -27,6 +27,7 @@ from labslurm.plan.model import Plan, Todo
 from labslurm.plan.safety import check_none_left, check_queue
 from labslurm.plan.service import CHANGING
 from labslurm.remote import slurm
+from labslurm.remote.unexpected import unexpected_errors
 from labslurm.spec.config import Config
 
 _COMMAND_ROLES = ("slurm_install", "slurm_enrol")
@@ -63,29 +64,12 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
         save_record(run, controller, previous if intent.switch else previous.but(ids=record.ids, build=record.build))
         claim_hosts(run, record, agreed.situation.facts)
         try:
-            if _parts_act("begin", run, intent, proposal):
-                proposal = _plan_again(run, contact, intent, proposal)
-            touched = _touched(proposal.plan)
-            if proposal.plan.preparations:
-                prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
-                proposal = _plan_again(run, contact, intent, proposal)
-            check_config(run.fleet[controller], proposal.target.record)
-            _parts_act("prepared", run, intent, proposal)
-            _drain(run, intent, proposal)
-            if _parts_act("drained", run, intent, proposal):
-                proposal = _plan_again(run, contact, intent, proposal)
-                _drain(run, intent, proposal)
-            _parts_act("switching", run, intent, proposal)
-            touched |= _touched(proposal.plan)
-            mark_unproven(run, {controller, *touched} & proposal.situation.facts.keys())
-            _switch(run, intent, proposal)
-            record = _commit(run, intent, proposal)
-            record, proofs = admit_nodes(run, intent, proposal, record, touched)
-            _parts_act("verified", run, intent, proposal)
+            with unexpected_errors(run.fleet.log):
+                proposal, record, proofs = _carry_out(run, contact, intent, agreed)
         except StillBusy:
             raise
         except LabslurmError as error:
-            if previous.installed and intent.roll_back and not run.fleet.stopped():
+            if previous.installed and intent.roll_back and _is_new_generation(agreed) and not run.fleet.stopped():
                 raise _rolled_back(run, contact, intent, agreed, error) from None
             raise
         retire_hosts(run, record, intent.remove)
@@ -94,6 +78,32 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
     first_success = not any(host.verified for host in previous.hosts.values()) and len(previous.generations) <= 1
     notes = tuple(line for part in run.parts for line in part.summary(record))
     return Outcome(agreed.plan.has_work, first_success, record, proposal.target.cluster, state, proofs, notes)
+
+
+def _carry_out(
+    run: Run, contact: Contact, intent: Intent, proposal: Proposal
+) -> tuple[Proposal, Record, tuple[Proof, ...]]:
+    controller = contact.controller
+    if _parts_act("begin", run, intent, proposal):
+        proposal = _plan_again(run, contact, intent, proposal)
+    touched = _touched(proposal.plan)
+    if proposal.plan.preparations:
+        prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
+        proposal = _plan_again(run, contact, intent, proposal)
+    check_config(run.fleet[controller], proposal.target.record)
+    _parts_act("prepared", run, intent, proposal)
+    _drain(run, intent, proposal)
+    if _parts_act("drained", run, intent, proposal):
+        proposal = _plan_again(run, contact, intent, proposal)
+        _drain(run, intent, proposal)
+    _parts_act("switching", run, intent, proposal)
+    touched |= _touched(proposal.plan)
+    mark_unproven(run, {controller, *touched} & proposal.situation.facts.keys())
+    _switch(run, intent, proposal)
+    record = _commit(run, intent, proposal)
+    record, proofs = admit_nodes(run, intent, proposal, record, touched)
+    _parts_act("verified", run, intent, proposal)
+    return proposal, record, proofs
 
 
 def _parts_act(moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
@@ -116,8 +126,9 @@ def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) ->
         )
     again = propose(run, situation, intent, chosen.build)
     refuse_faults(again.plan.findings, "found while preparing the hosts")
-    if unagreed := set(again.plan.drains) - set(agreed.plan.drains):
-        run.report.confirm(f"{fold(unagreed)} must be drained too. Go ahead?", needs_yes=True)
+    if (unagreed := set(again.plan.drains) - set(agreed.plan.drains)) and not run.report.assumes_yes:
+        cause = f"{fold(unagreed)} must be drained too, which the plan could not know"
+        raise LabslurmError(cause, "Run the same command with --yes.")
     return again
 
 
@@ -164,18 +175,17 @@ def _apply(run: Run, title: str, record: Record, todos: Sequence[Todo]) -> None:
             phase.advance(len(hosts))
 
 
+def _is_new_generation(proposal: Proposal) -> bool:
+    """Otherwise the run only repairs, and there is no earlier state to go back to."""
+    plan = proposal.plan
+    changes = (plan.switch, plan.hardware, plan.added, plan.removed, plan.settings, plan.turned_off)
+    return any(changes) or proposal.target.record.files != proposal.situation.record.files
+
+
 def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
-    previous, plan = proposal.situation.record, proposal.plan
+    plan = proposal.plan
     record = proposal.target.record.with_hosts(plan.behind, behind=True)
-    if (
-        record.files != previous.files
-        or plan.switch
-        or plan.hardware
-        or plan.added
-        or plan.removed
-        or plan.settings
-        or plan.turned_off
-    ):
+    if _is_new_generation(proposal):
         changes = (
             *([str(plan.switch)] if plan.switch else ()),
             *([f"added {fold(plan.added)}"] if plan.added else ()),
@@ -196,8 +206,6 @@ def _touched(plan: Plan) -> set[str]:
 def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
     """Go back to the state before this run, and return the error to report."""
     previous, plan = contact.record, agreed.plan
-    if agreed.target.record.files == previous.files and not (plan.added or plan.switch):
-        return error
     run.report.warn(f"{error.cause}. Going back to generation {previous.generations[-1].number}.")
     intent = replace(intent, remove=frozenset(), full=False, resume=False, accept_fewer_gpus=True, wait_seconds=60)
     intent = replace(intent, switch=None)
@@ -205,15 +213,16 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
     lost = [name for name in agreed.situation.facts if name in previous.hosts and not run.fleet[name].alive]
     previous = previous.with_hosts(lost, behind=True)
     try:
-        retire_hosts(run, previous, plan.added)
-        save_record(run, contact.controller, previous)
-        situation = survey(run, contact, previous.config, previous, {*intent.skip, *plan.added})
-        back = plan_towards(run, situation, intent, previous, agreed.target.in_doubt.union(plan.hardware))
-        refuse_faults(back.plan.findings, "the new configuration stays")
-        _drain(run, intent, back)
-        _switch(run, intent, back)
-        prepare_hosts(run, situation, intent, previous, back.plan)
-        admit_nodes(run, intent, back, _commit(run, intent, back), ())
+        with unexpected_errors(run.fleet.log):
+            retire_hosts(run, previous, plan.added)
+            save_record(run, contact.controller, previous)
+            situation = survey(run, contact, previous.config, previous, {*intent.skip, *plan.added})
+            back = plan_towards(run, situation, intent, previous, agreed.target.in_doubt.union(plan.hardware))
+            refuse_faults(back.plan.findings, "the new configuration stays")
+            _drain(run, intent, back)
+            _switch(run, intent, back)
+            prepare_hosts(run, situation, intent, previous, back.plan)
+            admit_nodes(run, intent, back, _commit(run, intent, back), ())
     except LabslurmError as second:
         evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
         return LabslurmError(error.cause, "Mend both, then run `labslurm install`.", evidence)

@@ -18,6 +18,7 @@ from labslurm.parts.adoption.old_config import read_old_config
 from labslurm.parts.adoption.part import AdoptionPart
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
+from labslurm.remote.unexpected import unexpected_errors
 from labslurm.spec.config_edit import ConfigEdit
 from labslurm.spec.load import CONFIG_NAME
 
@@ -37,7 +38,8 @@ def preview_adoption(run: Run, contact: Contact, intent: Intent) -> Proposal:
 def adopt_cluster(run: Run, contact: Contact, intent: Intent) -> Outcome:
     it = _read(run, contact, intent)
     try:
-        return replace(change(it.run, it.contact, intent, it.part.edit.config), first_install=True)
+        with unexpected_errors(run.fleet.log):
+            return replace(change(it.run, it.contact, intent, it.part.edit.config), first_install=True)
     except StillBusy:
         raise
     except LabslurmError as error:
