@@ -1,7 +1,8 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-OTHER_SCENARIOS := $(filter-out first-install slow-% vm-%,$(SCENARIOS))
+# The first compiles Slurm 22.05, and is long over when the last two need that build.
+OTHER_SCENARIOS := slurm-22-05 $(filter-out first-install slurm-22-05 adoption released slow-% vm-%,$(SCENARIOS)) adoption released
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)

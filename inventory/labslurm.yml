@@ -7,8 +7,8 @@ cluster: lab
 network: 192.0.2.0/24
 
 slurm:
-  # Left out, the file follows the cluster through upgrades.
-  version: "22.05"
+  # Left out, a new cluster gets a build with no known vulnerability, and the file follows it through upgrades.
+  # version: "26.05"
   # Any slurm.conf key. null removes one that labslurm would write.
   settings:
     MaxArraySize: 10001

@@ -16,14 +16,17 @@ def installed(lab):
     return lab.labslurm("install", "--inventory", "hosts.ini", "-v")
 
 
-def test_the_summary_shows_proofs_nodes_and_the_holes_of_this_build(installed):
+def test_the_summary_shows_proofs_nodes_and_a_build_with_no_known_vulnerability(installed):
     assert "passed     compute[0-2]: srun from control as admin" in installed
     assert re.search(r"compute\[0-1\] .* 2 x rtx3090 +main +idle", installed)
     assert "srun --gres=gpu:rtx3090:1 nvidia-smi" in installed
-    [warning] = [line for line in installed.splitlines() if "out of support" in line]
-    assert "CVE-2026-65108" in warning
-    assert "CVE-2023-" not in warning
-    assert "CVE-2025-" not in warning
+    assert "runs Slurm 24.11." in installed
+    assert "CVE-" not in installed
+    assert "Warning" not in installed
+
+
+def test_doctor_is_clean(lab):
+    assert lab.json("doctor")["findings"] == []
 
 
 @pytest.mark.parametrize("name", HOSTS)
@@ -36,7 +39,7 @@ def test_accounts_key_names_and_units(lab, name):
     assert host.service("slurmctld" if name == "control" else "slurmd").is_enabled
     for other, facts in lab.hosts().items():
         assert host.check_output(f"getent hosts {other}").split()[0] == facts["address"]
-    assert host.check_output("readlink -f /usr/local/bin/sinfo").startswith("/opt/slurm/22.05.")
+    assert host.check_output("readlink -f /usr/local/bin/sinfo").startswith("/opt/slurm/24.11.")
     assert host.file("/usr/local/share/man/man1/sbatch.1").size > 0
     assert not host.package("python3-apt").is_installed
     assert ("local stratum 10" if name == "control" else "iburst") in host.check_output("chronyd -p")
@@ -61,7 +64,7 @@ def test_a_gpu_job_opens_its_own_card_and_no_other(lab):
 def test_a_job_that_outgrows_its_memory_is_killed(lab):
     grow = "python3 -c 'len(b\"x\" * 300 * 2**20)'"
     lab.on("control", f"srun --mem=500M {grow}")
-    assert "oom-kill" in lab.on("control", f"srun --mem=100M {grow} || true")
+    assert "oom_kill" in lab.on("control", f"srun --mem=100M {grow} || true")
 
 
 def test_jobs_that_name_only_a_gpu_share_a_node_fairly(lab):

@@ -1,8 +1,9 @@
 import pytest
+import yaml
 
 from labslurm.cli import init
 from labslurm.errors import InputError
-from labslurm.render.starter import Answers
+from labslurm.render.starter import Answers, starter_config
 
 
 def typing(monkeypatch, *lines):
@@ -12,8 +13,10 @@ def typing(monkeypatch, *lines):
 
 
 def test_a_slip_costs_only_that_answer(monkeypatch):
-    left = typing(monkeypatch, "a b", " head ", "gpu[1-", "gpu[1-2]", "-x", "ops", "my lab", "vision")
-    assert init._ask(Answers("lab", "", ())) == Answers("vision", "head", ["gpu[1-2]"], user="ops")
+    left = typing(monkeypatch, "a b", " head ", "gpu[1-", "gpu[1-2]", "-x", "ops", "my lab", "vision", "22.5", "22.05")
+    answers = init._ask(Answers("lab", "", ()))
+    assert answers == Answers("vision", "head", ["gpu[1-2]"], user="ops", slurm_version="22.05")
+    assert yaml.safe_load(starter_config(answers)) == {"cluster": "vision", "slurm": {"version": "22.05"}}
     assert left == []
 
 

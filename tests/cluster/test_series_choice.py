@@ -1,7 +1,7 @@
 import pytest
 
 from labslurm.cluster.record import Build, Record
-from labslurm.cluster.series_choice import check_retired, settle_series, with_build
+from labslurm.cluster.series_choice import check_retired, keep_series, named_series, with_build
 from labslurm.errors import InputError
 from labslurm.spec.config import Config
 
@@ -11,18 +11,18 @@ UPGRADED = NEW.but(build=BUILD).with_generation("now", "me", "install", ())
 
 
 @pytest.mark.parametrize(
-    ("slurm", "record", "distributions", "series"),
+    ("slurm", "record", "has_state", "series"),
     [
-        ({}, NEW, ["debian12", "debian12"], "22.05"),
-        ({}, NEW, ["debian12", "debian13"], "24.11"),
-        ({}, NEW, ["ubuntu22.04"], "24.11"),
-        ({"version": "22.05"}, NEW, ["debian13"], "22.05"),
-        ({"settings": {"MaxArraySize": 5}}, UPGRADED, ["debian12"], "24.11"),
-        ({"version": "22.05"}, UPGRADED, ["debian12"], "22.05"),
+        ({}, NEW, False, None),
+        ({}, NEW.but(build=BUILD), False, None),
+        ({}, NEW.but(build=BUILD), True, "24.11"),
+        ({"version": "22.05"}, NEW, False, "22.05"),
+        ({"settings": {"MaxArraySize": 5}}, UPGRADED, False, "24.11"),
+        ({"version": "22.05"}, UPGRADED, True, "22.05"),
     ],
 )
-def test_the_series_of_a_file(slurm, record, distributions, series):
-    assert settle_series(Config.model_validate({"slurm": slurm}), record, distributions).slurm.version == series
+def test_the_series_of_a_file(slurm, record, has_state, series):
+    assert named_series(keep_series(Config.model_validate({"slurm": slurm}), record, has_state)) == series
 
 
 def test_earlier_settings_get_todays_slurm():

@@ -4,13 +4,12 @@ import pytest
 
 from labslurm.catalog.series import SERIES, hops
 from labslurm.cluster.record import Build, Record, parse_record
-from labslurm.cluster.source import security_warning
 from labslurm.cluster.upgrades import (
     Switch,
     Underway,
     Upgrades,
     check_jump,
-    check_rebuild,
+    check_new_build,
     upgrades_of,
     with_upgrades,
 )
@@ -65,30 +64,23 @@ def test_jumps(old, series, cold, refusal):
 
 
 def test_a_lower_release_is_a_downgrade_unless_it_closes_more_holes():
-    check_rebuild(Switch(build("24.11.7"), build("24.11.5", patched=True)), asked_for=False)
+    check_new_build(Switch(build("24.11.7"), build("24.11.5", patched=True)), asked_for=False)
     with pytest.raises(LabslurmError, match="downgrade"):
-        check_rebuild(Switch(build("24.11.7"), build("24.11.6")), asked_for=True)
+        check_new_build(Switch(build("24.11.7"), build("24.11.6")), asked_for=True)
 
 
 def test_an_outage_of_the_mirror_does_not_cost_the_security_fixes():
     fallback = Switch(build("24.11.5", patched=True), build("24.11.7"))
-    check_rebuild(fallback, asked_for=True)
+    check_new_build(fallback, asked_for=True)
     with pytest.raises(LabslurmError, match="would lose the fixes for CVE-2026-65107"):
-        check_rebuild(fallback, asked_for=False)
+        check_new_build(fallback, asked_for=False)
 
 
-@pytest.mark.parametrize(
-    ("given", "words"),
-    [
-        (build("22.05.8", patched=True), "`labslurm upgrade --to 24.11 --cold`"),
-        (build("23.11.11"), "`labslurm upgrade --to 24.11`"),
-        (build("24.11.7"), "debian_mirror"),
-        (build("24.11.5", patched=True), "out of support upstream. This build has every security fix"),
-        (build("25.11.7"), "lacks the security fixes for CVE-2026-65107"),
-    ],
-)
-def test_the_warning_names_the_way_out(given, words):
-    assert words in security_warning(given)
+def test_a_later_series_does_not_cost_them_either():
+    with pytest.raises(LabslurmError, match="would lose the fixes for CVE-2026-65107"):
+        check_new_build(Switch(build("24.11.5", patched=True), build("25.11.7")), asked_for=False)
+    check_new_build(Switch(build("24.11.5", patched=True), build("26.05.5")), asked_for=False)
+    check_new_build(Switch(build("22.05.8", patched=True), build("23.11.11")), asked_for=False)
 
 
 def test_an_upgrade_that_is_underway_survives_in_the_record():

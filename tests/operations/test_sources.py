@@ -1,4 +1,6 @@
+import base64
 import io
+import re
 import tarfile
 import threading
 from dataclasses import replace
@@ -11,7 +13,7 @@ from labslurm.catalog.series import SERIES, Upstream
 from labslurm.cluster.source import describe_build, holes_named, missing_fixes, security_patches, sha256
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.output import Output
-from labslurm.operations.sources import find_source
+from labslurm.operations.sources import SourceFinder
 from labslurm.remote.archives import Archives
 from labslurm.spec.config import Source
 
@@ -60,12 +62,12 @@ def served(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def find(given=None, series=OLD, host=None):
+def find(given=None, series=OLD, host=None, is_debian=False, is_new=True):
     host = host or Host()
-    return find_source(given, series, host, Archives(host), lambda warning: None)
+    return SourceFinder(host, is_debian, Archives(host), lambda warning: None).find(given, series, is_new)
 
 
-def test_upstream_is_fetched_here_when_debian_cannot_be_had_and_then_cached(served, tmp_path):
+def test_upstream_is_fetched_here_when_no_host_runs_debian_and_then_cached(served, tmp_path):
     series = replace(OLD, upstream=Upstream(served, sha256(source("22.05.11"))))
     build = find(series=series)
     (tmp_path / "slurm.tar").unlink()
@@ -110,43 +112,86 @@ def test_holes_are_read_from_a_patchs_name_and_header_but_not_its_body():
     assert holes_named("CVE-2023-49933-49936", patch) == {"CVE-2023-49933", "CVE-2023-49936", "CVE-2025-43904"}
 
 
-class Listing(Host):
-    """It notes the mirrors that it is asked to use."""
+BOOKWORM = "http://m/d/ bookworm main Debian\n"
 
-    asked = None
 
-    def __init__(self, listing):
-        super().__init__()
-        self.listing = listing
+class Debian(Host):
+    """Its mirror has 24.11 with these patches, or else answers with `apt_says`."""
+
+    def __init__(self, listing=BOOKWORM, patches=tuple(SERIES["24.11"].holes), apt_says=""):
+        super().__init__(apt_says)
+        self.listing, self.asked = listing, None
+        packaging = {"debian/patches/series": "\n".join(patches), **{f"debian/patches/{it}": "---" for it in patches}}
+        self.files = {"slurm.orig.tar.gz": source("24.11.5"), "slurm.debian.tar.xz": archive(packaging)}
 
     def run(self, *argv):
         return Output(0, self.listing, "") if argv[0] == "apt-get" else super().run(*argv)
 
     def call(self, action, seconds, **arguments):
         self.asked = arguments.get("repositories", self.asked)
-        return super().call(action, seconds, **arguments)
+        if action != "apt_source" or self.apt_says:
+            return super().call(action, seconds, **arguments)
+        files = {name: base64.b64encode(content).decode() for name, content in self.files.items()}
+        return {"result": {"code": 0, "stdout": "", "stderr": ""}, "files": files}
+
+
+@pytest.fixture
+def upstream(served, tmp_path, monkeypatch):
+    """Every series' archive is on the local server, at the release that the catalog names."""
+    for name, series in list(SERIES.items()):
+        content = source(".".join(re.search(r"slurm-(\d+)-(\d+)-(\d+)", series.upstream.url).groups()))
+        (tmp_path / name).write_bytes(content)
+        local = Upstream(served.replace("slurm.tar", name), sha256(content))
+        monkeypatch.setitem(SERIES, name, replace(series, upstream=local))
+
+
+FORBIDDEN = "E: Failed to fetch InRelease  403  Forbidden\nE: The repository 'x' is not signed."
 
 
 @pytest.mark.parametrize(
-    ("listing", "asked"),
+    ("host", "is_debian", "series"),
     [
-        (
-            "http://m/d/ bookworm main\nhttp://m/d/ bookworm contrib\nhttp://m/d/ bookworm-backports main\n"
-            "http://m/s/ bookworm-security main\n",
-            ["http://m/d/ trixie", "http://m/s/ trixie-security"],
-        ),
-        ("http://m/u/ noble main\nhttp://m/u/ noble-security main\n", None),
+        (Debian(), True, "24.11"),
+        (Debian(apt_says="E: Could not connect"), True, "26.05"),
+        (Debian(apt_says=FORBIDDEN), True, "26.05"),
+        (Debian(patches=["CVE-2025-43904"]), True, "26.05"),
+        (Debian(listing=""), True, "26.05"),
+        (Debian("http://vendor/ stable main Vendor\n", apt_says="NO_PUBKEY"), False, "26.05"),
     ],
+    ids=["Debian", "mirror down", "mirror refuses", "mirror without updates", "no mirror", "Ubuntu"],
 )
-def test_a_hosts_mirror_of_debian_is_asked_for_another_release(served, tmp_path, listing, asked):
-    (tmp_path / "slurm.tar").write_bytes(source("24.11.7"))
-    host, series = Listing(listing), replace(SERIES["24.11"], upstream=Upstream(served, sha256(source("24.11.7"))))
-    assert find(series=series, host=host).version == "24.11.7"
-    assert host.asked == asked
+def test_a_new_cluster_that_names_nothing_gets_no_known_vulnerability(upstream, host, is_debian, series):
+    build = find(series=None, host=host, is_debian=is_debian)
+    assert (build.series, missing_fixes(build)) == (series, [])
 
 
-def test_a_series_without_a_known_source_needs_the_users_own(served, tmp_path):
-    with pytest.raises(InputError, match=r"Slurm 24\.05 needs an archive of your own"):
-        find(series=SERIES["24.05"])
-    (tmp_path / "slurm.tar").write_bytes(source("24.05.8"))
-    assert find(Source(url=served, sha256=sha256(source("24.05.8"))), SERIES["24.05"]).series == "24.05"
+def test_with_neither_source_there_is_no_cluster(upstream, tmp_path):
+    (tmp_path / "26.05").unlink()
+    with pytest.raises(LabslurmError, match="no Slurm without known vulnerabilities"):
+        find(series=None, host=Debian(apt_says="E: Could not connect"), is_debian=True)
+
+
+@pytest.mark.parametrize("series", ["22.05", "24.11"])
+def test_a_named_series_does_not_lose_debians_patches_to_an_outage(upstream, series):
+    with pytest.raises(LabslurmError, match="apt cannot fetch Debian's source package"):
+        find(series=SERIES[series], host=Debian(apt_says="E: Could not connect"), is_debian=True)
+
+
+def test_ubuntu_gets_the_unpatched_24_11_only_for_a_cluster_that_exists(upstream, served):
+    with pytest.raises(InputError, match="has known vulnerabilities"):
+        find(series=SERIES["24.11"])
+    assert find(series=SERIES["24.11"], is_new=False).version == "24.11.7"
+    assert missing_fixes(find(Source(debian_mirror=served), None, Debian())) == []
+
+
+def test_a_hosts_mirrors_of_debian_are_asked_for_another_release(served):
+    host = Debian(
+        f"{BOOKWORM}http://m/d/ bookworm contrib Debian\nhttp://m/b/ bookworm-backports main Debian Backports\n"
+        "http://m/s/ bookworm-security main Debian\nhttp://vendor/ stable main Vendor, Inc.\n"
+    )
+    find(series=SERIES["24.11"], host=host, is_debian=True)
+    assert host.asked == ["http://m/d/ trixie", "http://m/s/ trixie-security"]
+
+
+def test_an_archive_of_ones_own_names_its_series(served):
+    assert find(Source(url=served, sha256=sha256(source("22.05.11"))), None).series == "22.05"

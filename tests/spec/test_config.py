@@ -31,7 +31,7 @@ def read(tmp_path):
     [
         ("", "cluster", "lab"),
         ("---\n# nothing\n", "cluster", "lab"),
-        ("slurm:\npartitions:\nids:\ncluster:\n", "slurm.version", "22.05"),
+        ("slurm:\npartitions:\nids:\ncluster:\n", "slurm.version", "24.11"),
         ("cluster: no", "cluster", "no"),
         ("ids:\n\xa0\xa0munge\xa0:\xa05", "ids.munge", 5),
         ("cluster: Vision", "cluster", "vision"),

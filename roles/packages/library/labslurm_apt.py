@@ -13,6 +13,7 @@ import fcntl
 import glob
 import json
 import os
+import re
 import struct
 import subprocess
 import time
@@ -64,20 +65,36 @@ def run(*argv: str) -> subprocess.CompletedProcess[str]:
         )
 
 
+def installed_versions() -> dict[str, str]:
+    listing = run("dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status} ${Version}\n").stdout
+    return dict(re.findall(r"^(\S+) installed (\S+)$", listing, re.MULTILINE))
+
+
+def too_old(versions: dict[str, str], newer_than: dict[str, str]) -> list[str]:
+    return [
+        name
+        for name, limit in newer_than.items()
+        if name in versions and run("dpkg", "--compare-versions", versions[name], "le", limit).returncode == 0
+    ]
+
+
 def install(given: dict[str, Any]) -> dict[str, Any]:
     # Ansible takes "a,b" for a list too.
     names = given["names"].split(",") if isinstance(given["names"], str) else given["names"]
-    listing = run("dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n").stdout
-    missing = [name for name in names if f"\n{name} installed\n" not in f"\n{listing}"]
-    if missing and not given["_ansible_check_mode"]:
+    versions, newer_than = installed_versions(), given.get("newer_than", {})
+    wanted = [name for name in names if name not in versions] + too_old(versions, newer_than)
+    if wanted and not given["_ansible_check_mode"]:
         wait_for_locks()
         if glob.glob("/var/lib/dpkg/updates/[0-9]*"):  # dpkg was cut off, and apt refuses until it has finished
             run("dpkg", "--configure", "--pending")
         # One dead third-party repository fails the update, yet need not stop the install.
-        update_errors = run(*APT, "update").stderr
-        if (done := run(*APT, *INSTALL, "--", *missing)).returncode != 0:
-            raise OSError("\n".join(update_errors.splitlines()[:3] + done.stderr.splitlines()[-5:]))
-    return {"changed": bool(missing), "installed": missing}
+        update_errors = run(*APT, "update").stderr.splitlines()[:3]
+        if (done := run(*APT, *INSTALL, "--", *wanted)).returncode != 0:
+            raise OSError("\n".join(update_errors + done.stderr.splitlines()[-5:]))
+        if old := too_old(installed_versions(), newer_than):
+            cause = f"{old[0]} {newer_than[old[0]]} has a known vulnerability, and apt offers nothing newer"
+            raise OSError("\n".join([*update_errors, f"{cause}: give this host its distribution's security updates"]))
+    return {"changed": bool(wanted), "installed": wanted}
 
 
 if __name__ == "__main__":

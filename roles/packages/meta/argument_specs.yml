@@ -8,3 +8,7 @@ argument_specs:
         type: list
         elements: str
         required: true
+      packages_newer_than:
+        description: For a package with a vulnerability, the last version that has it. One that old is upgraded.
+        type: dict
+        default: {}

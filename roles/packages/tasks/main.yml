@@ -2,3 +2,4 @@
 - name: Install packages
   labslurm_apt:
     names: "{{ packages_names }}"
+    newer_than: "{{ packages_newer_than }}"

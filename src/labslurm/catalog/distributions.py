@@ -32,8 +32,8 @@ _LENIENT = "CPPFLAGS=" + " ".join(
 @dataclass(frozen=True)
 class Distribution:
     title: str
-    # The series of a first install whose labslurm.yml names none.
-    default_series: str
+    # The version that it was released with, which leaks its key. Its security updates are newer.
+    leaking_munge: str
     renamed: Mapping[str, str] = field(default_factory=dict)
     strict_compiler: bool = False
 
@@ -54,14 +54,14 @@ class Distribution:
 
 # By ID and VERSION_ID in /etc/os-release, oldest first.
 DISTRIBUTIONS = {
-    "debian12": Distribution("Debian 12", default_series="24.11"),
-    "debian13": Distribution("Debian 13", default_series="24.11", renamed=_SINCE_64_BIT_TIME, strict_compiler=True),
+    "debian12": Distribution("Debian 12", leaking_munge="0.5.15-2"),
+    "debian13": Distribution("Debian 13", leaking_munge="0.5.16-1", renamed=_SINCE_64_BIT_TIME, strict_compiler=True),
     "ubuntu22.04": Distribution(
         "Ubuntu 22.04",
-        default_series="24.11",
+        leaking_munge="0.5.14-6",
         renamed={"mariadb-server-core": "mariadb-server-core-10.6", "mariadb-client-core": "mariadb-client-core-10.6"},
     ),
-    "ubuntu24.04": Distribution("Ubuntu 24.04", default_series="24.11", renamed=_SINCE_64_BIT_TIME),
+    "ubuntu24.04": Distribution("Ubuntu 24.04", leaking_munge="0.5.15-4build1", renamed=_SINCE_64_BIT_TIME),
 }
 
 # Units. The packages of the same names exclude each other.

@@ -1,6 +1,5 @@
 """Whether munge works on each host, and between hosts."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from labslurm.catalog.paths import MUNGE_KEY
@@ -17,7 +16,6 @@ ACCESS = {
 }
 # unmunge's exit codes.
 INVALID, _OUT_OF_TIME = 14, (15, 16)
-KEY_LEAK, _KEY_LEAK_FIXED_IN = "CVE-2026-25506", (0, 5, 18)
 
 
 def check_munged(name: str, host: Vitals, install: str | None) -> Iterator[Finding]:
@@ -59,18 +57,3 @@ def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str 
         elif not answer.ok:
             cause = "its munged refuses the others' credentials"
             yield Finding("munge-refuses", (name,), cause, "See /var/log/munge/munged.log there.", evidence)
-
-
-def check_key_leak(name: str, version: str, changelog_names_it: bool | None) -> Iterator[Finding]:
-    """Without a changelog, only a package that has had no security update at all is known to lack the fix."""
-    if not (found := re.match(r"(?:\d+:)?(\d+)\.(\d+)\.(\d+)", version)):
-        return
-    patched = bool(re.search(r"deb\d+u|ubuntu", version)) if changelog_names_it is None else changelog_names_it
-    if tuple(map(int, found.groups())) < _KEY_LEAK_FIXED_IN and not patched:
-        yield Finding(
-            "munge-leaks-key",
-            (name,),
-            f"its munge {version} lacks the fix for {KEY_LEAK}, so a user there can get the key and act as anyone",
-            "Run `apt update && apt install munge` there, and then `labslurm rotate-key`.",
-            severity="warning",
-        )

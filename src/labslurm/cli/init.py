@@ -32,6 +32,10 @@ def init(
     name: Annotated[str, typer.Option("--cluster", help="The cluster's name.")] = "lab",
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The hosts' SSH port.")] = None,
     jump: Annotated[str | None, typer.Option(metavar="[USER@]HOST[:PORT]", help="A jump host.")] = None,
+    slurm_version: Annotated[
+        str,
+        typer.Option(metavar="SERIES", help="Such as 22.05. The default has no known vulnerability."),
+    ] = "default",
     yes: TrustOption = False,
 ) -> None:
     """Ask a few questions, write hosts.ini and labslurm.yml, and test SSH and sudo.
@@ -47,7 +51,9 @@ def init(
         if path.exists():
             raise InputError(f"{path} exists already", "Edit it, or move it away to start again.")
     key_file = str(cluster.private_key.absolute()) if cluster.private_key else None
-    answers = Answers(name, controller or "", compute or (), login or (), cluster.user, port, key_file, jump)
+    answers = Answers(
+        name, controller or "", compute or (), login or (), cluster.user, port, key_file, jump, slurm_version
+    )
     if asking := not (controller and compute):
         if not has_terminal():
             raise InputError("there is no terminal to ask on", "Pass --controller and --compute.")
@@ -115,6 +121,7 @@ def _ask(given: "Answers") -> "Answers":
     if not given.user:
         ask("The SSH account, with sudo", "user", getpass.getuser())
     ask("The cluster's name", "cluster", given.cluster)
+    ask("Slurm's series, such as 22.05; the default has no known vulnerability", "slurm_version", given.slurm_version)
     return given
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from rich.table import Table
 
+from labslurm.catalog.series import SERIES
 from labslurm.checks.proofs import Proof
 from labslurm.cli.output import results
 from labslurm.cluster.record import Build
-from labslurm.cluster.source import security_warning
+from labslurm.cluster.source import missing_fixes
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
@@ -62,8 +63,11 @@ def _print_nodes(outcome: Outcome) -> None:
 def print_build(outcome: Outcome) -> None:
     build = outcome.record.chosen_build
     results.print(f"\nThe cluster {outcome.cluster.name} runs Slurm {build.version}, built from {build.origin}.")
-    if warning := security_warning(build):
+    if missing := missing_fixes(build):
+        warning = f"It lacks the security fixes for {', '.join(missing)}. `labslurm doctor` says how to get them."
         results.print(warning, style="yellow")
+    elif SERIES[build.series].end_of_life:
+        results.print("It has every security fix that labslurm knows of. `labslurm upgrade` fetches later ones.")
 
 
 def _print_first_steps(outcome: Outcome) -> None:

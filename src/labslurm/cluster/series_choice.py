@@ -1,8 +1,7 @@
 """Which series of Slurm a cluster runs, and whether its settings suit that series."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.retired import RETIRED, Retired
 from labslurm.cluster.record import Build, Record
 from labslurm.errors import InputError
@@ -25,14 +24,14 @@ def with_build(config: Config, build: Build) -> Config:
     return config.model_copy(update={"slurm": slurm})
 
 
-def settle_series(config: Config, record: Record, distributions: Iterable[str]) -> Config:
-    """Where labslurm.yml names none: the cluster's own or, for a first install, the newest that a host prefers."""
-    if named_series(config):
-        return config
-    if record.installed:
-        return with_series(config, record.chosen_build.series)
-    preferred = (distribution_of(name).default_series for name in distributions)
-    return with_series(config, max(preferred, default=config.slurm.version))
+def keep_series(config: Config, record: Record, has_state: bool) -> Config:
+    """Where labslurm.yml names none, a cluster keeps its own. A new one's follows from the source that is found.
+
+    `has_state` is whether slurmctld may have run, in a first install that was interrupted.
+    """
+    if record.build and not named_series(config) and (record.installed or has_state):
+        return with_series(config, record.build.series)
+    return config
 
 
 def check_retired(series: str, files: Mapping[str, Mapping[str, str | None]]) -> list[str]:

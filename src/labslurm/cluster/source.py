@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Sequence
 
 from labslurm.catalog.bundle import ROLES
-from labslurm.catalog.series import PATCHED_SERIES, SERIES, Series
+from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.record import Build
 from labslurm.errors import InputError
 
@@ -35,6 +35,13 @@ def describe_build(series: Series, origin: str, archive: bytes, patches: Sequenc
         patch_sha256s=digests,
         fixes=tuple(sorted({hole for name, content in patches for hole in holes_named(name, content)})),
     )
+
+
+def series_of(origin: str, archive: bytes) -> Series:
+    version = source_version(origin, archive)
+    if (name := version.rpartition(".")[0]) not in SERIES:
+        raise InputError(f"{origin} is Slurm {version}", f"Name an archive of one of {', '.join(SERIES)}.")
+    return SERIES[name]
 
 
 def source_version(origin: str, archive: bytes) -> str:
@@ -76,23 +83,6 @@ def missing_fixes(build: Build) -> list[str]:
         for hole, fixed_in in SERIES[build.series].holes.items()
         if hole not in build.fixes and (fixed_in is None or release_numbers(build.version) < release_numbers(fixed_in))
     ]
-
-
-def security_warning(build: Build) -> str | None:
-    lacks, series = ", ".join(missing_fixes(build)), SERIES[build.series]
-    ended = f"Slurm {series.name} is out of support"
-    if not lacks:
-        fixed = f"{ended} upstream. This build has every security fix that labslurm knows of."
-        return f"{fixed} Run `labslurm upgrade` now and then for later ones." if series.end_of_life else None
-    if series.name < PATCHED_SERIES:
-        cold = "" if series.name in SERIES[PATCHED_SERIES].upgrades_from else " --cold"
-        way = f"`labslurm upgrade --to {PATCHED_SERIES}{cold}` brings Debian 13's source, which has them."
-    elif series.debian_suite:
-        way = "Debian 13's source has them: `labslurm upgrade` builds it, from slurm.source.debian_mirror if need be."
-    else:
-        way = "Name a release that has them as slurm.source, and run `labslurm upgrade`."
-    subject = f"{ended}, and this build" if series.end_of_life else f"This build of Slurm {build.version}"
-    return f"{subject} lacks the security fixes for {lacks}. Give accounts only to people you trust. {way}"
 
 
 def release_numbers(version: str) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from labslurm.catalog.series import SERIES, hops
+from labslurm.catalog.series import SERIES, UPSTREAM_SERIES, hops
 from labslurm.cluster.record import Build, Record, Stored
 from labslurm.cluster.source import missing_fixes, release_numbers
 from labslurm.errors import LabslurmError
@@ -75,7 +75,7 @@ def check_jump(old: Build, series: str, cold: bool, consequences: tuple[str, ...
         )
 
 
-def check_rebuild(switch: Switch, asked_for: bool) -> None:
+def check_new_build(switch: Switch, asked_for: bool) -> None:
     """`asked_for` is whether labslurm.yml names the new build's archive."""
     old, new = switch.old, switch.new
     closes = set(missing_fixes(old)) - set(missing_fixes(new))
@@ -86,7 +86,9 @@ def check_rebuild(switch: Switch, asked_for: bool) -> None:
             "Name a later release as slurm.source in labslurm.yml. `labslurm upgrade --back` undoes a rebuild.",
         )
     if switch.reopened_holes and not asked_for:
+        mirror = "Fix the way to Debian's source, or name a mirror as slurm.source.debian_mirror in labslurm.yml."
+        other = f"Go to {UPSTREAM_SERIES} without this series, or name an archive of your own as slurm.source."
         raise LabslurmError(
             f"{switch} would lose the fixes for {', '.join(switch.reopened_holes)} (nothing was changed)",
-            "Mend the way to Debian's source package, or name a mirror as slurm.source.debian_mirror in labslurm.yml.",
+            mirror if SERIES[new.series].debian_suite else other,
         )

@@ -12,6 +12,7 @@ from labslurm.catalog import paths
 from labslurm.catalog.distributions import TIME_KEEPERS
 from labslurm.facts.accounts import Accounts, parse_ids
 from labslurm.facts.gpus import PciDevice, SmiOutput
+from labslurm.facts.munge import SHOW_MUNGE, leaking_version
 from labslurm.facts.output import Output
 from labslurm.facts.units import Unit, parse_units
 
@@ -55,6 +56,11 @@ class HostFacts:
     job_steps: int
     smi: SmiOutput | None
     pci: tuple[PciDevice, ...]
+    leaking_munge: str | None = None  # the version, if it gives its key away
+
+    @property
+    def is_debian(self) -> bool:
+        return self.distribution.startswith("debian")
 
     @property
     def platform(self) -> str:
@@ -71,6 +77,7 @@ def probe_request(accounts: Iterable[str], gpus: bool) -> dict[str, Any]:
         "units": _UNITS,
         "stamps": paths.STAMPS,
         "gpus": gpus,
+        "munge": SHOW_MUNGE,
     }
 
 
@@ -113,6 +120,7 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         job_steps=raw["job_steps"],
         smi=SmiOutput(smi.code, smi.stdout, smi.stderr) if smi else None,
         pci=tuple(PciDevice(**device) for device in raw["pci"]),
+        leaking_munge=leaking_version(outputs["munge"].stdout),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from labslurm.checks import cards, installation, munge, network, queue
+from labslurm.checks import cards, installation, munge, network, queue, vulnerabilities
 from labslurm.checks import hosts as host_checks
 from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
@@ -94,6 +94,9 @@ def _ask_slurm(session: Session) -> tuple[SlurmState, tuple[WaitingJob, ...]]:
 def _check_hosts(situation: Situation, vitals: Mapping[str, Vitals], install: str | None) -> Iterator[Finding]:
     facts, record, controller = situation.facts, situation.record, situation.controller
     yield from host_checks.check_clocks(facts)
+    yield from vulnerabilities.check_munge(facts, holds_key=record.installed)
+    if record.installed:
+        yield from vulnerabilities.check_slurm(record.chosen_build, record.config, facts, is_new=False)
     yield from network.check_names(facts, vitals, record, install)
     yield from installation.check_uids(facts, controller, service_accounts=not record.installed)
     yield from installation.check_versions(vitals, controller, record.build.version if record.build else None, install)

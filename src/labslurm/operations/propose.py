@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from labslurm.checks.finding import merged, refuse_faults
+from labslurm.checks.vulnerabilities import check_munge, check_slurm
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
+from labslurm.cluster.series_choice import with_series
 from labslurm.operations.ports import check_ports
 from labslurm.operations.run import Run
 from labslurm.operations.sources import choose_source
@@ -35,15 +37,22 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
         new = situation.facts.keys() - situation.record.hosts.keys()
         without_firewall = [name for name, host in situation.facts.items() if not host.firewall]
         findings += check_ports(run, wanted.record, new, without_firewall)
-    record = wanted.record
+    record, previous = wanted.record, situation.record
+    is_new = not (previous.installed or intent.adopt)
     if not any(finding.severity == "fault" for finding in findings):
+        # Before the parts, as a new cluster's series is that of the source which can be had.
+        chosen = build or (previous.chosen_build if previous.installed else choose_source(run, situation, is_new))
+        situation = replace(situation, config=with_series(situation.config, chosen.series))
+        record = record.but(build=chosen, config=situation.config)
+        findings += check_slurm(chosen, situation.config, situation.facts, is_new)
+        findings += check_munge({it: host for it, host in situation.facts.items() if "munge" in host.stamped}, True)
         for part in run.parts:
             record, found = part.settle(run, situation, intent, record)
             findings += found
     refuse_faults(findings, "nothing was changed" if build is None else "found while preparing the hosts")
     cluster = cluster_of(record)
     more = [section for part in run.parts for section in part.slurm_settings(record.config, cluster)]
-    record = record.but(files=render_config(cluster, record.layout, more), build=build or _choose_build(run, situation))
+    record = record.but(files=render_config(cluster, record.layout, more))
     proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
     for part in run.parts:
         proposal = replace(proposal, plan=part.amend(proposal))
@@ -74,9 +83,3 @@ def _additions(run: Run, record: Record, situation: Situation, host: str) -> Add
         ports=tuple(port for part in run.parts for port in part.ports(record, host)),
         steps=tuple(step for part in run.parts for step in part.steps(record, situation, host)),
     )
-
-
-def _choose_build(run: Run, situation: Situation) -> Build:
-    if situation.record.installed:
-        return situation.record.chosen_build
-    return choose_source(run, situation)

@@ -1,5 +1,6 @@
 """Connecting to a cluster and looking at it."""
 
+import re
 import secrets
 import time
 from collections.abc import Collection, Mapping
@@ -10,7 +11,7 @@ from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.cluster.ids import PREFERRED
 from labslurm.cluster.record import Record, parse_record
-from labslurm.cluster.series_choice import settle_series
+from labslurm.cluster.series_choice import keep_series
 from labslurm.errors import HardwareError, InputError, LabslurmError
 from labslurm.facts.gpus import GpuReport, card_key, read_gpus
 from labslurm.facts.host import HostFacts, parse_probe, probe_request
@@ -22,6 +23,9 @@ from labslurm.remote.openssh import ConnectError
 from labslurm.remote.session import Session
 from labslurm.spec.config import Config
 from labslurm.spec.model import Host
+
+# From Slurm 26.05, a job's cgroup v2 folder is not named job_N.
+_IN_JOB = re.compile(r"/job_\d|slurmstepd\.scope/")
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,7 @@ def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Col
         part.name: {name: value for view in views for name, value in view.seen.get(part.name, {}).items()}
         for part in run.parts
     }
-    merged["config"] = settle_series(config, record, (facts.distribution for facts in merged["facts"].values()))
+    merged["config"] = keep_series(config, record, any("slurmctld" in it.stamped for it in merged["facts"].values()))
     return replace(situation, slurm=next((view.slurm for view in views if view.slurm), None), seen=seen, **merged)
 
 
@@ -170,7 +174,7 @@ def _look_at(session: Session, situation: Situation) -> Situation:
     except HardwareError as error:
         return replace(view, gpu_faults={name: Finding.from_error("gpu-unreadable", name, error)})
     processes = session.call("processes", pids=gpus.compute_pids) if gpus.compute_pids else []
-    owners = sorted({process["owner"] for process in processes if "/job_" not in process["cgroups"]})
+    owners = sorted({process["owner"] for process in processes if not _IN_JOB.search(process["cgroups"])})
     return replace(view, gpus={name: gpus}, gpu_squatters={name: tuple(owners)} if owners else {})
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from labslurm.cluster.record import Record
 from labslurm.cluster.series_choice import named_series, with_series
-from labslurm.cluster.upgrades import Switch, check_jump, check_rebuild, upgrades_of
+from labslurm.cluster.upgrades import Switch, check_jump, check_new_build, upgrades_of
 from labslurm.errors import InputError, LabslurmError
 from labslurm.operations.run import Run
 from labslurm.operations.sources import choose_source
@@ -27,12 +27,11 @@ def choose_switch(run: Run, contact: Contact, intent: Intent, series: str | None
         run.report.note(f"Going on with the upgrade to Slurm {underway.build.version}.")
         return _described(Switch(old, underway.build, underway.cold), record)
     check_jump(old, series, cold, _cold_consequences(record))
-    new = choose_source(run, survey(run, contact, with_series(config, series), record, intent.skip))
+    new = choose_source(run, survey(run, contact, with_series(config, series), record, intent.skip), is_new=False)
     if new.id == old.id:
         return None
     switch = Switch(old, new, cold and series != old.series)
-    if not switch.crosses_series:
-        check_rebuild(switch, asked_for=bool(config.slurm.source and config.slurm.source.sha256))
+    check_new_build(switch, asked_for=bool(config.slurm.source and config.slurm.source.sha256))
     return _described(switch, record)
 
 

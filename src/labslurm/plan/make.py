@@ -143,6 +143,7 @@ def _compiles(
 def _notes(situation: Situation, wanted: Record) -> list[str]:
     notes = []
     if not situation.record.installed:
+        notes.append(f"Slurm {wanted.chosen_build.version} is built from {wanted.chosen_build.origin}")
         notes += [
             f"{name} gets the ids {ids.uid}:{ids.gid} on every host, as {PREFERRED[name]} is taken or it has others"
             for name, ids in wanted.ids.items()

@@ -101,8 +101,13 @@ def _preparing(name: str, record: Record, host: HostFacts, more: Additions) -> I
     packages = [*distribution.runtime_packages, *([_time_keeper(host)] if keeps_time(host) else [])]
     packages = list(dict.fromkeys([*packages, *distribution.packages(more.packages)]))
     missing = [package for package in packages if package not in host.packages]
-    yield Step(name, "packages", {"packages_names": packages}, fault=f"needs {', '.join(missing)}" if missing else None)
-    yield munge_step(name, record)
+    faults = [f"needs {', '.join(missing)}"] if missing else []
+    faults += [f"upgrades munge {host.leaking_munge}, which leaks its key"] if host.leaking_munge else []
+    # A mirror without security updates would install one that leaks, so a bare host is held to this too.
+    leaking = host.leaking_munge or (None if "munge" in host.packages else distribution.leaking_munge)
+    newer = {"packages_newer_than": dict.fromkeys(("munge", "libmunge2") if leaking else (), leaking)}
+    yield Step(name, "packages", {"packages_names": packages}, unstamped=newer, fault=", ".join(faults) or None)
+    yield replace(munge_step(name, record), fault="munge is upgraded" if host.leaking_munge else None)
     if keeps_time(host):
         yield _time_sync(name, record, _time_keeper(host))
 

@@ -5,10 +5,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labslurm.catalog.series import SERIES
 from labslurm.errors import InputError
 from labslurm.hostlist import expand
 from labslurm.render.slurm import templates
 
+DEFAULT_VERSION = "default"
 _HOST = r"[A-Za-z0-9][\w.:-]*"
 
 
@@ -24,6 +26,7 @@ class Answers:
     port: int | None = None
     key_file: str | None = None
     jump: str | None = None
+    slurm_version: str = DEFAULT_VERSION
 
 
 def starter_inventory(answers: Answers) -> str:
@@ -51,7 +54,11 @@ def starter_inventory(answers: Answers) -> str:
 
 def starter_config(answers: Answers) -> str:
     cluster = _matching(answers.cluster, r"[A-Za-z][A-Za-z0-9_-]{0,39}", "a name of letters, digits, - and _")
-    return templates().get_template("labslurm.yml.j2").render(cluster=cluster)
+    if answers.slurm_version not in (DEFAULT_VERSION, *SERIES):
+        known = f"{DEFAULT_VERSION}, {', '.join(SERIES)}"
+        raise InputError(f"{answers.slurm_version!r} is not one of {known}", "Correct it; nothing was written.")
+    version = None if answers.slurm_version == DEFAULT_VERSION else answers.slurm_version
+    return templates().get_template("labslurm.yml.j2").render(cluster=cluster, version=version)
 
 
 def _lines(hosts: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from labslurm.catalog.series import PATCHED_SERIES
 from labslurm.spec import hostlist, values
 from labslurm.spec.access import NodeAccess
 from labslurm.spec.accounting import Accounting
@@ -46,9 +47,9 @@ class Source(Section):
 
 class Slurm(Section):
     version: values.SeriesName = Field(
-        default="22.05",
-        description="The Slurm series. Left out, a cluster keeps its own, and a first install takes 22.05"
-        " if every host is Debian 12, or else 24.11.",
+        default=PATCHED_SERIES,
+        description="The Slurm series. Left out, a cluster keeps its own, and a new one gets a build with no known"
+        " vulnerability: Debian's patched 24.11 if a host can fetch it, or else 26.05.",
     )
     source: Source | None = Field(default=None, description="Where Slurm's source comes from.")
     settings: values.SlurmSettings = Field(default={}, description="Any slurm.conf key; null removes one of ours.")

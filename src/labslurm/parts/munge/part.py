@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from labslurm.checks.finding import Finding
-from labslurm.checks.munge import KEY_LEAK, check_key_leak
 from labslurm.cluster.record import Record
 from labslurm.operations.key_switch import check_away, read_launches, renew_master_key, stop_launches, switch_keys
 from labslurm.operations.part import Moment, Part
@@ -15,10 +14,8 @@ from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote import slurm
-from labslurm.remote.session import Session
 
 ROTATION = "key_rotation"
-_CHANGELOG = "/usr/share/doc/munge/changelog.Debian.gz"
 
 
 class MungePart(Part):
@@ -55,16 +52,6 @@ class MungePart(Part):
             renew_master_key(controller, previous)
         self._switched = True
         return True
-
-    def diagnose(self, run: Run, situation: Situation) -> Iterator[Finding]:
-        def examine(session: Session) -> list[Finding]:
-            version = session.run("dpkg-query", "--show", "--showformat=${Version}", "munge").stdout
-            # Distributions patch old versions, and say so in the changelog, which a slim system lacks.
-            search = session.run("zgrep", "-c", KEY_LEAK, _CHANGELOG)
-            return list(check_key_leak(session.name, version, None if search.stderr else search.ok))
-
-        for findings in run.fleet.each(members(situation), examine).values():
-            yield from findings
 
     def _is_due(self, situation: Situation) -> bool:
         return situation.record.rotation is not None and not self._switched

@@ -25,6 +25,7 @@ def probe(
     units: list[str],
     stamps: str,
     gpus: bool,
+    munge: list[str],
 ) -> dict[str, Any]:
     free_bytes = disks.answering(folders)
     wanted = {
@@ -33,6 +34,7 @@ def probe(
         "group": (["getent", "group", *accounts], 20),
         "packages": (["dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n"], 30),
         "ufw": (["ufw", "status"], 20),
+        "munge": (munge, 30),
     }
     if gpus and shutil.which("nvidia-smi", path=commands.PATH):
         wanted["nvidia-smi"] = (["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)

@@ -1,0 +1,54 @@
+"""A cluster that the released version installed takes this one, under a running job. The tests run in order."""
+
+import io
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from lab import wait_until
+from old_munge import LEAKING, install_old_munge, munge_versions
+
+RELEASE = "3d8f808"
+STEPS = "until test -e /tmp/finish; do srun sleep 1 || exit 1; done"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def job(lab, tmp_path_factory):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout's history lacks {RELEASE}")
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    assert "runs Slurm 22.05" in lab.labslurm("install", PYTHONPATH=str(folder / "src"))
+    install_old_munge(lab, "busy")
+    return lab.start_job("-w busy --gres=gpu:1", STEPS)
+
+
+def test_plan_and_doctor_name_the_vulnerabilities_and_what_closes_them(lab):
+    plan = lab.json("plan")
+    assert (plan["drains"], plan["compiles"], plan["needs_yes"]) == ([], [], False)
+    for report in (plan, lab.json("doctor", status=None)):
+        findings = {finding["id"]: finding for finding in report["findings"]}
+        assert "CVE-2026-65108" in findings["slurm-vulnerable"]["cause"]
+        assert "`labslurm upgrade --to 23.11`" in findings["slurm-vulnerable"]["remedy"]
+        assert findings["munge-leaks-key"]["hosts"] == ["busy"]
+
+
+def test_install_brings_the_safer_defaults_and_keeps_the_series(lab, job):
+    waiting = lab.submit("-w busy --mem=100M --gres=gpu:2", "true")
+    assert "passed     busy: sbatch" in lab.labslurm("install")
+    assert lab.on("control", "sinfo -V").startswith("slurm 22.05.")
+    assert LEAKING not in munge_versions(lab, "busy")
+    assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
+    assert "No changes" in lab.labslurm("install")
+    assert [finding["id"] for finding in lab.json("doctor")["findings"]] == ["slurm-vulnerable"]
+
+
+def test_a_node_is_added_from_the_build_on_the_controller_and_the_job_ends_well(lab, job, tmp_path):
+    output = lab.labslurm("add-node", "new", "--address", lab.hosts()["new"]["address"], XDG_CACHE_HOME=str(tmp_path))
+    assert "passed     new: a job with gpu:rtx3090:1 opens its own and no other" in output
+    lab.on("busy", "touch /tmp/finish")
+    wait_until(lambda: lab.job_state(job) not in ("RUNNING", "COMPLETING"))
+    assert lab.job_state(job) == "COMPLETED"
