@@ -5,6 +5,12 @@
   environment: &marked {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
   roles: [shared_exports]
 
+- name: Make home folders for the hosts that cannot
+  hosts: labslurm_shared_homes
+  gather_facts: false
+  environment: *marked
+  roles: [shared_homes]
+
 - name: Mount shared folders
   hosts: labslurm_shared_mounts
   gather_facts: false

@@ -112,7 +112,8 @@ def users_of(path: str) -> list[dict[str, Any]]:
             owner = str(os.stat(f"/proc/{pid}").st_uid)
             with contextlib.suppress(KeyError):
                 owner = pwd.getpwuid(int(owner)).pw_name
-            found.append({"text": f"{family[0][1]} (pid {pid}) of {owner}", "in_job": "/job_" in cgroups})
+            in_job = "/job_" in cgroups or "slurmstepd.scope" in cgroups
+            found.append({"text": f"{family[0][1]} (pid {pid}) of {owner}", "in_job": in_job})
     return found
 
 
@@ -125,7 +126,7 @@ def in_fstab(path: str) -> str | None:
 def answers(path: str) -> bool:
     """Asking also sets off an automount."""
     # No pipes and no wait after the kill: a process that hangs on a server may never end.
-    asking = subprocess.Popen(["stat", "-f", f"{path}/."], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    asking = subprocess.Popen(["stat", "-f", f"{path}/"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     with contextlib.suppress(subprocess.TimeoutExpired):
         asking.wait(10)
     asking.kill()

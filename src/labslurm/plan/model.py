@@ -60,6 +60,7 @@ class Plan:
     # What an adoption has to say, by heading, and whether it gives up any of the old settings.
     sections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     loses_settings: bool = False
+    hides_files: bool = False  # under a shared folder
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
 
@@ -76,4 +77,4 @@ class Plan:
     @property
     def needs_yes(self) -> bool:
         """Whether it does more than add and restart."""
-        return bool(self.drains or self.removed or self.turned_off or self.loses_settings)
+        return bool(self.drains or self.removed or self.turned_off or self.loses_settings or self.hides_files)

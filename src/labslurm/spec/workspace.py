@@ -65,6 +65,7 @@ Folder = Annotated[str, AfterValidator(_folder)]
 Export = Annotated[str, AfterValidator(_export)]
 Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], BeforeValidator(_listed), _LIST]
 Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(_listed), _LIST]
+Networks = Annotated[tuple[values.Network, ...], BeforeValidator(_listed), _LIST]
 
 # Python has no way to write a field called `from` in a class.
 _FROM: dict[str, Any] = {"from": (Export | None, Field(default=None, description="An NFS server's export, as nas:/x."))}
@@ -73,6 +74,7 @@ _WithOrigin = create_model("_WithOrigin", __base__=Section, **_FROM)
 
 class SharedFolder(_WithOrigin):
     path: Folder = Field(description="Where it is on every host. Without `from`, the controller serves it.")
+    trust_root: bool = Field(default=False, description="Whether root on every host is root in this folder too.")
 
     @model_validator(mode="before")
     @classmethod
@@ -80,6 +82,12 @@ class SharedFolder(_WithOrigin):
         if given is None or (isinstance(given, Mapping) and not given.get("path") and set(given) <= {"path", "from"}):
             raise ValueError("needs a path, as in {path: /home}")
         return given
+
+    @model_validator(mode="after")
+    def _ours_to_decide(self) -> Self:
+        if self.trust_root and self.origin:
+            raise EntryError("trust_root", "does not go with `from`: that server decides whom it trusts")
+        return self
 
     @property
     def origin(self) -> str | None:
@@ -99,6 +107,9 @@ class Scratch(Section):
 
 class Storage(Section):
     shared: tuple[SharedFolder, ...] = Field(default=(), description="Folders that are the same on every host.")
+    own_networks: Networks = Field(
+        default=(), description="Networks of public addresses that only the lab's machines can join."
+    )
     scratch: Scratch | None = Field(default=None, description="A private local folder for each job.")
 
     @field_validator("scratch", mode="before")

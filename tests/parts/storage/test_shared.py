@@ -4,7 +4,7 @@ import pytest
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.cluster.record import HostRecord, Record
-from labslurm.parts.storage import shared
+from labslurm.parts.storage import exports, shared
 from labslurm.parts.storage.required import DROP_IN, REQUIRED, required_step
 from labslurm.parts.storage.seen import Seen
 from labslurm.spec.config import Config
@@ -57,10 +57,10 @@ def test_what_a_client_s_folder_leads_to(home, findings, work, drains):
 
 
 def test_an_export_is_made_before_it_is_mounted_and_withdrawn_after_it_is_unmounted():
-    before, after = shared.exports_steps(record(HOME), "head", Seen(exported=("/old",), ours_exported=("/old",)))
+    before, after = exports.steps(record(HOME), "head", Seen(exported=("/old",), ours_exported=("/old",)), {})
     assert (before.stage, before.variables["shared_exports_folders"]) == ("configure", ["/home", "/old"])
     assert (after.stage, after.variables["shared_exports_folders"]) == ("own", ["/home"])
-    assert [word.partition("(")[0] for word in after.files[shared.EXPORTS].split() if "(" in word] == [
+    assert [word.partition("(")[0] for word in after.files[exports.EXPORTS].split() if "(" in word] == [
         "192.0.2.2",
         "192.0.2.3",
     ]

@@ -16,12 +16,14 @@ from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
-from labslurm.parts.storage import proofs, scratch, shared
+from labslurm.parts.storage import exports, homes, proofs, scratch, shared
+from labslurm.parts.storage.hiding import Consent
 from labslurm.parts.storage.leaving import check_unused, unmount_guarded
 from labslurm.parts.storage.required import required_step
 from labslurm.parts.storage.seen import Seen, ask
 from labslurm.plan.intent import Intent
 from labslurm.plan.leftovers import Kept
+from labslurm.plan.model import Plan
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote.openssh import admits_new_login
@@ -38,6 +40,10 @@ _NO_MOUNTS: Mapping[str, Mapping[str, object]] = {
 class StoragePart(Part):
     name = "storage"
 
+    def __init__(self) -> None:
+        self._consent = Consent()
+        self._root_at_work: exports.AtWork = {}
+
     def look(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
         storage, host = situation.config.storage, situation.hosts[session.name]
         found: dict[str, object] = {}
@@ -49,8 +55,10 @@ class StoragePart(Part):
             )
         if host.is_controller and (storage.shared or "shared_exports" in facts.stamped):
             running = session.run("sh", "-c", "systemctl is-active --quiet nfs-server && exportfs -s").stdout
-            found["exported"] = _paths_in(running)
-            found["ours_exported"] = _paths_in((session.read(shared.EXPORTS) or b"").decode(errors="replace"))
+            found |= exports.parse(running, (session.read(exports.EXPORTS) or b"").decode(errors="replace"))
+        elif not host.is_controller and any(not folder.origin for folder in storage.shared):
+            lowest = session.run("cat", "/proc/sys/net/ipv4/ip_unprivileged_port_start").stdout.strip()
+            found["lowest_user_port"] = lowest or exports.FIRST_USER_PORT
         if storage.scratch and host.is_compute:
             found["scratch"] = ask(session, "scratch_disks/files/scratch_disks.py", "look", storage.scratch.path)
         return Seen.model_validate({**found, "ssh_account": session.user}) if found else None
@@ -62,13 +70,25 @@ class StoragePart(Part):
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
-        return record, list(self._check(record, situation))
+        server = self._seen(situation, record.controller)
+        self._root_at_work = exports.root_at_work(run, record, server, situation.facts.keys(), intent.skip)
+        return record, [
+            *self._check(record, situation),
+            *exports.check_root_at_work(self._root_at_work),
+            *self._consent.check(self._hiding(record, situation)),
+        ]
+
+    def _hiding(self, record: Record, situation: Situation) -> dict[str, list[str]]:
+        hosts = [host for host in situation.facts if host in record.hosts]
+        return {host: paths for host in hosts if (paths := shared.hidden(record, host, self._seen(situation, host)))}
 
     def _check(self, record: Record, situation: Situation) -> Iterator[Finding]:
         storage = record.config.storage
         views = {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
         for host, seen in views.items():
             yield from shared.check_folders(record, host, seen)
+            yield from exports.check_ports(host, seen)
+        yield from exports.check_addresses(record, situation.facts)
         if storage.shared:
             coming = [it for host, seen in views.items() for it in shared.moves(record, host, seen)[0].values()]
             facts = {host: situation.facts[host] for host in views}
@@ -95,7 +115,9 @@ class StoragePart(Part):
     def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
         seen, stamped, computes = self._seen(situation, host), situation.facts[host].stamped, host in record.nodes
         if shared.served(record, host) or "shared_exports" in stamped:
-            yield from shared.exports_steps(record, host, seen)
+            yield from exports.steps(record, host, seen, self._root_at_work)
+        if homes.folders(record, host) or homes.ROLE in stamped:
+            yield homes.step(record, host, seen)
         if shared.to_mount(record, host, seen) or "shared_mounts" in stamped:
             yield shared.mounts_step(record, host, seen)
         wanted = record.config.storage.scratch if computes else None
@@ -110,19 +132,16 @@ class StoragePart(Part):
         if needed or wanted or "required_mounts" in stamped:
             yield required_step(host, needed, on_own_disks, [wanted.path] if wanted else [])
 
+    def amend(self, proposal: Proposal) -> Plan:
+        record, situation = proposal.target.record, proposal.situation
+        return self._consent.ask(proposal, self._hiding(record, situation))
+
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
         record, situation, todos = proposal.target.record, proposal.situation, proposal.plan.todos
-        mounting = [todo.step.host for todo in todos if todo.step.role == "shared_mounts"]
-        hiding = {
-            host: paths for host in mounting if (paths := shared.hidden(record, host, self._seen(situation, host)))
-        }
-        if moment == "begin" and hiding:
-            paths = sorted({path for paths in hiding.values() for path in paths})
-            kept = ", ".join(f"{path}.local" for path in paths)
-            question = f"The files in {', '.join(paths)} on {fold(hiding)} will be found at {kept}. Go ahead?"
-            run.report.confirm(question, needs_yes=True)
+        if moment == "begin":
+            self._consent.given()
         elif moment == "configured":
-            _keep_the_way_in(run, hiding)
+            _keep_the_way_in(run, self._hiding(record, situation))
         elif moment == "started":
             late = [it for it in todos if it.step.role in ("shared_exports", "job_folders") and it.step.stage == "own"]
             if late:
@@ -133,14 +152,21 @@ class StoragePart(Part):
     def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
         storage, names = prover.record.config.storage, [node.name for node in nodes]
         yield from (proofs.prove_shared(prover, names, folder.path) for folder in storage.shared)
+        record, hosts = prover.record, dict.fromkeys([*names, *(login.name for login in prover.logins)])
+        for path in exports.squashed(record):
+            clients = [it for it in hosts if it in prover.present and path in shared.sources(record, it)]
+            if clients := [it for it in clients if (it, path) not in self._root_at_work]:
+                yield proofs.prove_squashed(prover, clients, path)
         if storage.scratch:
             yield from proofs.prove_scratch(prover, names, storage.scratch.path)
 
     def diagnose(self, run: Run, situation: Situation) -> Iterator[Finding]:
         record = situation.record
         for finding in self._check(record, situation) if record.installed else ():
-            if finding.id in ("server-silent", "not-mounted"):
+            if finding.id in ("server-silent", "not-mounted", "nfs-public", "nfs-low-ports"):
                 yield replace(finding, severity="fault")
+        if record.installed:
+            yield from exports.check_squashed(record, self._seen(situation, record.controller))
         for host in situation.facts.keys() & record.hosts.keys():
             for path, folder in self._seen(situation, host).folders.items():
                 if folder.ours and not folder.mounted:
@@ -169,6 +195,7 @@ class StoragePart(Part):
         undo = {
             **_NO_MOUNTS,
             "shared_exports": {"shared_exports_folders": [], "shared_exports_text": ""},
+            homes.ROLE: homes.variables([], shared.served(record, record.controller)),
             "job_folders": scratch.folders_step("", None).variables,
             "required_mounts": required_step("", (), (), ()).variables,
         }
@@ -182,10 +209,6 @@ class StoragePart(Part):
                 "its output there, and a batch job fails silently if its folder is missing there. To share them, put "
                 "`storage: {shared: [{path: /home}]}` in labslurm.yml."
             )
-
-
-def _paths_in(exports: str) -> list[str]:
-    return re.findall(r"^/\S*", exports, re.MULTILINE)
 
 
 def _keep_the_way_in(run: Run, hosts: Collection[str]) -> None:

@@ -15,24 +15,42 @@ _REMOVAL_SECONDS = 60
 
 def prove_shared(prover: Prover, names: list[str], path: str) -> Proof:
     login, folder = prover.logins[0], f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
-    login.promise(f"proof in {path}", ["timeout", "10", "rm", "-rf", folder])
-    made = login.run("install", "--directory", "--mode=0700", f"--owner={prover.uid}", folder)
+    # Only on its server is root sure to be root in a shared folder.
+    maker = prover.controller if path in shared.served(prover.record, prover.record.controller) else login
+    maker.promise(f"proof in {path}", ["timeout", "10", "rm", "-rf", folder])
+    made = maker.run("install", "--directory", "--mode=0700", f"--owner={prover.uid}", folder)
 
     def judge(_: str) -> str | None:
         absent = set(names) - set(login.run("ls", folder, user=prover.user).stdout.split())
         return f"what {fold(absent)} wrote is not there" if absent else None
 
-    if made.ok:
+    if made.ok and maker.run("test", "-w", folder, user=prover.user).ok:
         claim = f"a file that a job writes in {path} is on {login.name}"
         proof = prover.job(claim, names, f'echo >"{folder}/$SLURMD_NODENAME"', judge)
     else:
-        # A server may be read-only, or may not trust root.
+        # A server may be read-only, or may not trust root, and a folder may be closed to this user.
         clients = " ".join(name for name in names if path in shared.sources(prover.record, name))
         script = f'case " {clients} " in *" $SLURMD_NODENAME "*) findmnt -t nfs,nfs4 -M {path} || exit; esac'
         proof = prover.job(f"a job has {path} mounted", names, f"{script}; stat -f {path}", lambda _: None)
-    login.run("rm", "-rf", folder, timeout=10)
-    login.promise(f"proof in {path}")
+    maker.run("rm", "-rf", folder, timeout=10)
+    maker.promise(f"proof in {path}")
     return proof
+
+
+def prove_squashed(prover: Prover, names: list[str], path: str) -> Proof:
+    """Root on these hosts tries to list a folder that is root's alone."""
+    server, folder = prover.controller, f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
+    server.promise(f"proof in {path}", ["rmdir", folder])
+    server.must("mkdir", "--mode=0700", folder)
+    tries = prover.run.fleet.each(names, lambda client: client.run("ls", folder))
+    server.run("rmdir", folder)
+    server.promise(f"proof in {path}")
+    claim = f"root is nobody in {path}"
+    if trusted := [name for name in names if tries[name].ok]:
+        return Proof(claim, tuple(trusted), "failed", f"see `exportfs -v` on {server.name}, then `labslurm install`")
+    if unclear := [name for name in names if "Permission denied" not in tries[name].stderr]:
+        return Proof(claim, tuple(unclear), "not tested", "; ".join(tries[unclear[0]].last_lines(1)) or "no answer")
+    return Proof(claim, tuple(names), "passed")
 
 
 def prove_scratch(prover: Prover, names: list[str], path: str) -> Iterator[Proof]:

@@ -49,7 +49,9 @@ class Seen(BaseModel):
     ssh_account: str = "root"
     exported: tuple[str, ...] = ()  # By the running server.
     ours_exported: tuple[str, ...] = ()
+    trusted: dict[str, tuple[str, ...]] = {}  # Our running exports that trust root, by the client's address.
     is_container: bool = False
+    lowest_user_port: int = 1024
 
 
 def ask(session: Session, program: str, *arguments: str) -> Any:

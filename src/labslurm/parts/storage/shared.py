@@ -1,4 +1,4 @@
-"""Which host mounts or exports which shared folder, and what stands in the way."""
+"""Which host mounts or serves which shared folder, and what stands in the way."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,6 @@ from labslurm.hostlist import fold
 from labslurm.parts.storage.seen import Folder, Seen
 from labslurm.plan.steps import Step
 
-EXPORTS = "/etc/exports.d/labslurm.exports"
 MOUNTER = "/usr/local/libexec/labslurm/shared-folders"
 _PEOPLE = range(1000, 60000)
 
@@ -56,34 +55,6 @@ def moves(record: Record, host: str, seen: Seen) -> tuple[dict[str, Folder], dic
 def hidden(record: Record, host: str, seen: Seen) -> list[str]:
     """The folders whose files a mount hides for the first time."""
     return [path for path, it in moves(record, host, seen)[0].items() if it.has_files and not it.ours]
-
-
-def exports_steps(record: Record, host: str, seen: Seen) -> Iterator[Step]:
-    """A folder is exported before its clients mount it, and withdrawn only after they have let go of it."""
-    folders = served(record, host)
-    leaving = [path for path in seen.ours_exported if path not in folders]
-    if leaving and not set(folders) <= set(seen.exported):
-        meanwhile = _exports(record, host, [*folders, *leaving], seen)
-        yield replace(meanwhile, files={})
-    yield replace(_exports(record, host, folders, seen), stage="own" if leaving else "configure")
-
-
-def _exports(record: Record, host: str, folders: list[str], seen: Seen) -> Step:
-    others = [it.address for name, it in record.hosts.items() if name != host]
-    # Root is trusted: it holds the munge key on every host, and makes new users' homes.
-    clients = [f"{address}(rw,sync,no_subtree_check,no_root_squash)" for address in others]
-    lines = [" \\\n    ".join([path, *clients]) + "\n" for path in folders]
-    text = "".join(["# Written by labslurm: the cluster's hosts, and no others.\n", *lines]) if folders else ""
-    missing = [path for path in folders if path not in seen.exported]
-    return Step(
-        host,
-        "shared_exports",
-        {"shared_exports_folders": folders, "shared_exports_text": text},
-        files={EXPORTS: text} if text else {},
-        enables=("nfs-server",),
-        fault=f"exports {', '.join(missing)}" if missing else None,
-        undoes=not folders,
-    )
 
 
 def mounts_step(record: Record, host: str, seen: Seen) -> Step:

@@ -10,5 +10,6 @@ MARK = "labslurm-output-begins"
 
 class Connection(ssh.Connection):  # type: ignore[misc]
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        code, stdout, stderr = super().exec_command(f"echo {MARK}; {cmd}", in_data, sudoable)
+        # Root cannot read a home folder that is shared, and many programs fail in a folder that they cannot read.
+        code, stdout, stderr = super().exec_command(f"echo {MARK}; cd /; {cmd}", in_data, sudoable)
         return code, re.split(MARK.encode() + rb"\r?\n", stdout, maxsplit=1)[-1], stderr

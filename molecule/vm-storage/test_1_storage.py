@@ -68,6 +68,7 @@ def test_hidden_homes_and_the_keys_in_them_still_work(lab):
 def test_only_the_cluster_may_mount_the_homes(lab):
     [export] = lab.on("control", "sudo exportfs -s").splitlines()
     assert export.split()[1].startswith(f"{lab.hosts()['node']['address']}(")
+    assert {"secure", "root_squash"} <= set(export.split(","))
 
 
 def test_slurmd_waits_for_a_server_that_boots_last(lab):

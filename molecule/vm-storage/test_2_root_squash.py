@@ -1,0 +1,72 @@
+"""Shared homes on a node whose root the server does not trust. The tests run in order, on hosts with no cluster."""
+
+import subprocess
+
+from lab import wait_until
+
+SETTINGS = {"storage": {"shared": [{"path": "/home"}]}, "directory": {"type": "managed"}}
+
+
+def as_kim(lab, line):
+    key = ("-oIdentitiesOnly=yes", "-oBatchMode=yes", "-i", lab.folder / "kim_key")
+    login = ["ssh", "-F", "none", f"-oUserKnownHostsFile={lab.folder}/known_hosts", *key]
+    return subprocess.check_output([*login, f"kim@{lab.hosts()['node']['address']}", line], text=True).strip()
+
+
+def test_root_on_a_node_is_nobody_in_the_homes(lab):
+    lab.on("control", "chmod 700 .")
+    lab.configure(**SETTINGS)
+    output = lab.labslurm("install", "--yes")
+    assert "passed     node: root is nobody in /home" in output
+    assert "passed     node: a file that a job writes in /home is on control" in output
+    assert "Permission denied" in lab.on("node", "sudo cat /home/admin/.ssh/authorized_keys", status=1)
+    assert "Permission denied" in lab.on("node", "sudo touch /home/planted", status=1)
+    assert {"nosuid", "nodev"} <= set(lab.on("node", "findmnt -no OPTIONS -t nfs4 /home").split(","))
+
+
+def test_a_new_user_has_a_home_that_a_job_writes_in(lab):
+    assert "could be made" not in lab.labslurm("user", "add", "kim", typed="kim-pw-12345\n")
+    job = "timeout 600 sbatch --quiet --wait --mem=100M -o job.out --wrap 'echo $SLURMD_NODENAME'"
+    said = lab.on("control", "sudo -iu kim sh -e", typed=f"{job}; stat -c '%U %a' .; cat job.out")
+    assert said.split() == ["kim", "700", "node"]
+
+
+def test_sshd_on_the_node_reads_a_key_in_a_private_home(lab):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", lab.folder / "kim_key"], check=True)
+    key = (lab.folder / "kim_key.pub").read_text()
+    lab.on("control", "sudo -iu kim sh -c 'mkdir -m 700 .ssh; cat >.ssh/authorized_keys'", typed=key)
+    assert as_kim(lab, "cat job.out") == "node"
+
+
+def test_a_first_login_on_the_node_gets_its_home_from_the_server(lab):
+    lab.on("control", "sudo useradd -u 1600 lee")
+    lab.on("node", "sudo useradd -u 1600 lee")
+    assert lab.on("node", "cd / && sudo su - lee -c pwd") == "/home/lee"
+    assert lab.on("control", "stat -c '%U %a' /home/lee; sudo ls -A /home/.labslurm-new-homes") == "lee 700"
+
+
+def test_an_export_that_trusted_root_is_closed_once_root_s_work_has_ended(lab):
+    lab.on("control", "sudo sed -i s/root_squash/no_root_squash/ /etc/exports.d/labslurm.exports && sudo exportfs -ra")
+    job = lab.on("control", "sbatch --parsable --mem=100M -o ticks --wrap 'while date; do sleep 2; done'")
+    wait_until(lambda: lab.job_state(job) == "RUNNING", 300, pause=5)
+    lab.on("node", "sudo systemd-run -u copying -p StandardOutput=file:/home/copy sleep 9999")
+    output = lab.labslurm("plan")
+    assert "node: its root stays root in /home for now" in output
+    assert "squashes root" not in output
+    lab.on("node", "sudo systemctl stop copying")
+    output = lab.labslurm("install")
+    assert "squashes root in /home" in output
+    assert "drain" not in output
+    assert "Permission denied" in lab.on("node", "sudo touch /home/planted", status=1)
+    lines = int(lab.on("node", "wc -l <ticks"))
+    wait_until(lambda: int(lab.on("node", "wc -l <ticks")) > lines, pause=3)
+    assert lab.job_state(job) == "RUNNING"
+    lab.on("control", f"scancel {job}")
+    wait_until(lambda: lab.job_state(job) == "CANCELLED", pause=3)
+
+
+def test_uninstall_leaves_the_homes_and_nothing_of_its_own_there(lab):
+    lab.labslurm("uninstall", "--cluster", "lab")
+    assert lab.on("control", "sudo cat /home/kim/job.out; ls -A /home | grep labslurm", status=1) == "node"
+    assert lab.on("control", "systemctl list-units --no-legend 'labslurm-homes*'") == ""
+    assert lab.on("node", "grep -w nfs4 /proc/mounts", status=1) == ""

@@ -1,0 +1,3 @@
+---
+shared_homes_former: []
+shared_homes_restart: false
