@@ -37,6 +37,29 @@ def test_the_commands_power_a_node_off_and_wake_it(lab, strip):
     assert lab.on("control", "timeout 120 srun --quiet -w b --mem=100M hostname") == "b"
 
 
+@pytest.mark.parametrize(
+    ("use", "said"),
+    [("--uid admin sleep 3000", "(sleep) of uid 1000"), ("systemd-inhibit sleep 3000", "inhibits a shutdown")],
+)
+def test_the_command_cuts_no_power_while_the_node_is_in_use(lab, strip, use, said):
+    def reasons():
+        return lab.on("b", "sudo journalctl -b -o cat -t labslurm-power | grep '^staying on'; true")
+
+    job = lab.submit("-w b --mem=100M")
+    wait_until(lambda: lab.job_state(job) == "RUNNING", 200)
+    lab.on("b", f"sudo systemd-run --collect --unit work {use}")
+    lab.on("control", f"scancel {job}")
+    wait_until(lambda: lab.node("b").startswith("idle"))
+    # Watched from the controller, as a login would itself keep the node on.
+    answered = "sudo journalctl -o cat -t labslurm-power | grep -c '^b: power off'; true"
+    before = lab.on("control", answered)
+    lab.on("control", "sudo scontrol update NodeName=b State=POWER_DOWN")
+    wait_until(lambda: lab.on("control", answered) != before, pause=1)
+    assert strip.is_on("b")
+    assert said in reasons()
+    lab.on("b", "sudo systemctl stop work")
+
+
 def test_a_node_that_does_not_wake_is_reported_and_its_job_waits(lab, strip, settings):
     strip.broken.add("a.on")
     await_state(lab, "a", "+POWERED_DOWN")

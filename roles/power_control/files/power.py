@@ -24,6 +24,7 @@ SETTINGS = Path("/etc/labslurm-power")
 FAILURES = Path("/var/lib/labslurm-power")
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LEAVE = "labslurm-may-power-off"
+READY = "labslurm-ready-to-power-off"
 COMMAND_SECONDS = 60
 TRIES = 3
 
@@ -76,14 +77,27 @@ class Switch:
 
     def off(self) -> None:
         """No BMC is told to cut the power: at a wrong address, that would end another node's jobs."""
-        if self.commands.get("off"):
-            self._own("off")
-            return
         if "ipmitool" in self.node and self._is_off():
             raise Failure("its BMC says that it is off already, so that may be another server's BMC")
         run("scontrol", "update", f"NodeName={self.name}", f"Extra={LEAVE}")
         if "ipmitool" in self.node:
             self._await_off()
+        elif self.commands.get("off") and self._is_ready():
+            self._own("off")
+
+    def _is_ready(self) -> bool:
+        """The node answers after its last look for users. Without that answer its power stays on."""
+        deadline = time.monotonic() + self.shutdown_seconds - 10
+        while time.monotonic() < deadline:
+            shown = run("scontrol", "show", "node", self.name)
+            extra = re.search(r"\sExtra=(\S+)", shown)
+            if not re.search(r"\sState=\S*POWERING_DOWN", shown):
+                return False
+            if not extra or extra[1] != LEAVE:
+                return bool(extra and extra[1] == READY)
+            time.sleep(0.5)
+        run("scontrol", "update", f"NodeName={self.name}", "Extra=")
+        raise Failure("it has not said that nobody uses it, so it was left on")
 
     def _await_off(self) -> None:
         deadline = time.monotonic() + self.shutdown_seconds - 10

@@ -7,6 +7,7 @@ Slurm's own SuspendTime knows only of jobs, and cannot be refused once it has st
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import subprocess
@@ -17,7 +18,9 @@ from pathlib import Path
 LAST_USE = Path("/run/labslurm-idle")
 REASON = "labslurm: powering off"
 LEAVE = "labslurm-may-power-off"
+READY = "labslurm-ready-to-power-off"
 LEAVE_SECONDS = 90
+INHIBITORS = Path("/run/systemd/inhibit")
 AS_IF_BOOTED = Path("/run/systemd/system/slurmd.service.d/zz-labslurm-booted.conf")
 REGISTER_SECONDS = 15
 FIRST_USER = 1000
@@ -58,6 +61,19 @@ def serves_files() -> str | None:
     return None
 
 
+def inhibitor() -> str | None:
+    """What `systemd-inhibit` holds. A delay is for the shutdown itself to wait out, and some are held for ever."""
+    logind = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+    try:
+        held = json.loads(run("busctl", "--json=short", "call", *logind, "ListInhibitors"))["data"][0]
+    except (OSError, subprocess.SubprocessError):
+        return "logind does not say what inhibits a shutdown" if any(INHIBITORS.glob("*")) else None
+    for what, who, why, mode, *_ in held:
+        if "shutdown" in what.split(":") and mode.startswith("block"):
+            return f"{who} inhibits a shutdown: {why}"
+    return None
+
+
 def gpu_process() -> str | None:
     try:
         report = run("nvidia-smi", "-q", "-x")
@@ -69,7 +85,8 @@ def gpu_process() -> str | None:
 
 
 def use(gpus_too: bool) -> str | None:
-    found = someones_process() or serves_files() or (gpu_process() if gpus_too else None)
+    # nvidia-smi can be slow, so it goes first: what the others find must be fresh.
+    found = (gpu_process() if gpus_too else None) or serves_files() or inhibitor() or someones_process()
     if found:
         LAST_USE.write_text(found + "\n", "utf-8")
     return found
@@ -106,8 +123,10 @@ class Node:
         self.update("State=POWER_DOWN")
         return True
 
-    def shut_down_when_allowed(self) -> None:
-        """The controller gives leave once it has seen that it could wake the node again."""
+    def shut_down_when_allowed(self, by_itself: bool) -> None:
+        """The controller gives leave once it has seen that it could wake the node again, and waits for the answer."""
+        if self.value("Extra") == READY:
+            return
         deadline = time.monotonic() + LEAVE_SECONDS
         while self.look() & {"POWER_DOWN", "POWERING_DOWN"} and self.value("Extra") != LEAVE:
             if time.monotonic() > deadline:
@@ -116,13 +135,14 @@ class Node:
         allowed, states = self.value("Extra") == LEAVE, self.look()
         if "POWERING_DOWN" not in states:
             return
-        self.update("Extra=")
-        if hindrance := use(gpus_too=True) if allowed else "the controller has not allowed it":
+        hindrance = use(gpus_too=True) if allowed else "the controller has not allowed it"
+        self.update("Extra=" if hindrance or by_itself else f"Extra={READY}")
+        if hindrance:
             print(f"staying on: {hindrance}")
             if states == {"IDLE", "POWERING_DOWN"}:
                 self.update("State=RESUME")
                 self.register()
-        else:
+        elif by_itself:
             run("systemctl", "poweroff")
 
     def register(self) -> None:
@@ -168,8 +188,8 @@ def main(name: str, seconds: int, shuts_down: bool) -> None:
         node.report_boot()
     elif "DRAIN" in states and not going and f"Reason={REASON} " in node.shown:
         node.update("State=UNDRAIN")  # The last look was cut off.
-    elif (going or (states == {"IDLE"} and not used and node.ask_if_unused(seconds))) and shuts_down:
-        node.shut_down_when_allowed()
+    elif going or (states == {"IDLE"} and not used and node.ask_if_unused(seconds)):
+        node.shut_down_when_allowed(shuts_down)
 
 
 if __name__ == "__main__":
