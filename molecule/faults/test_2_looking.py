@@ -39,14 +39,12 @@ def test_status_metrics_and_a_jobs_lines(lab, clinic):
 
 def test_the_controller_keeps_only_the_clusters_logs_from_its_own_hosts(lab, clinic):
     control = lab.hosts()["control"]["address"]
-    clinic.root("control", SEND.format("127.0.0.1", "('127.0.0.9', 0)", "stranger"))
+    clinic.root("control", SEND.format(control, "('127.0.0.9', 0)", "stranger"))
     clinic.root("cpu", "logger -t mail private-matter; " + SEND.format(control, None, "claims-to-be-gpu"))
     clinic.root("cpu", "logger -t labslurm-hook hook-marker")
     wait_until(lambda: "hook-marker" in clinic.root("control", f"cat {STORE}/cpu/*"), pause=1)
     assert "private-matter" in clinic.root("cpu", "cat /var/log/syslog")
-    found = clinic.root("control", f"grep -rlE 'stranger|private-matter|claims-to-be' {STORE} | xargs -n1 dirname")
-    assert found == f"{STORE}/cpu"
-    assert "private-matter" not in clinic.root("control", f"cat {STORE}/*/*")
+    assert clinic.root("control", f"grep -rlE 'stranger|private-matter|claims-to-be' {STORE}; true") == ""
     clinic.root("control", f"cd {STORE}/cpu; touch -d '31 days ago' old.log; touch -d '29 days ago' young.log")
     kept = clinic.root("control", f"systemd-tmpfiles --clean labslurm-logs.conf; ls {STORE}/cpu").split()
     assert ("old.log" in kept, "young.log" in kept) == (False, True)

@@ -1,4 +1,4 @@
-"""Hooks, accounting and power saving, turned on and off on one cluster. The tests run in order."""
+"""Hooks, forwarded logs, accounting and power saving, turned on and off on one cluster. The tests run in order."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,7 @@ from labslurm.sandbox import power, state
 ODD = "a $(b) {{ c }}"
 NOTE = '#!/bin/sh\nprintf "%s|" "$@" "$(command -v sinfo)" >>/root/hooks; echo "said $1"\n'
 SINFO = "/usr/local/bin/sinfo"
+STORE = "/var/log/labslurm-hosts"
 GPU = "-c1 --mem=100M --gres=gpu:1"
 
 
@@ -53,6 +54,24 @@ def test_a_hook_runs_once_with_its_arguments_intact(lab):
     assert lab.on("a", "sudo cat /root/hooks") == f"pre||{ODD}||{SINFO}|"
     assert lab.on("control", "sudo cat /root/hooks") == "pre||"
     assert f"said {ODD}" in lab.on("b", "sudo journalctl -t labslurm-hook")
+
+
+def test_a_flood_of_log_lines_stays_within_its_share_and_pushes_out_no_other(lab):
+    def kept(pattern):
+        return lab.on("control", f"sudo grep -rlE '{pattern}' {STORE} | cut -d/ -f5 | sort -u").split()
+
+    change(lab, logs={"max_mb": 2})
+    lab.labslurm("install")
+    lab.on("a", "logger -t labslurm-hook from-a-user; srun -w a --mem=100M logger -t slurmd from-a-user")
+    direct = f"echo 'none 2025-01-01T00:00:00Z slurmd: from-a-user' >/dev/tcp/{lab.hosts()['control']['address']}/6816"
+    lab.on("a", direct)
+    for host in "ab":
+        lab.on(host, "sudo logger -t labslurm-hook before-the-flood")
+    wait_until(lambda: kept("before-the-flood") == ["a", "b"], pause=1)
+    lab.on("a", "{ seq -f '%01000g' 4000; echo end-of-the-flood; } | sudo tee -a /var/log/munge/munged.log >/dev/null")
+    wait_until(lambda: kept("end-of-the-flood") == ["a"], pause=1)
+    assert 2**19 < int(lab.on("control", f"sudo sh -c 'cat {STORE}/a/*' | wc -c")) <= 2**20
+    assert (kept("before-the-flood"), kept("from-a-user")) == (["a", "b"], [])
 
 
 @pytest.fixture(scope="module")
@@ -121,9 +140,11 @@ def kept_on_by(lab, node):
     return note.read_text() if note.exists() else ""
 
 
-def test_a_node_stays_on_for_a_job_a_users_process_or_a_gpu_process(lab):
+def test_a_node_stays_on_for_a_job_a_users_process_an_inhibitor_or_a_gpu_process(lab):
     wait_until(lambda: "(sleep) of uid 1000" in kept_on_by(lab, "a"))
-    lab.on("a", "sudo systemctl stop forgotten")
+    lab.on("a", "sudo systemd-run --unit backup systemd-inhibit --who=backup sleep 3000; sudo systemctl stop forgotten")
+    wait_until(lambda: "backup inhibits a shutdown" in kept_on_by(lab, "a"))
+    lab.on("a", "sudo systemctl stop backup")
     wait_until(lambda: "computes on a GPU" in kept_on_by(lab, "a"))
     assert lab.on("control", "squeue -h -w b -o %T") == "RUNNING"
 

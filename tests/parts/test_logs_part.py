@@ -11,7 +11,7 @@ from labslurm.spec.config import Config
     [
         (True, None, ["receiver", "sender"]),
         (True, "a", ["receiver", "none"]),
-        (True, "head", ["none", "none"]),
+        (True, "head", ["receiver", "sender"]),
         (False, None, ["none", "none"]),
     ],
 )
@@ -26,4 +26,4 @@ def test_another_syslog_daemon_is_never_displaced(bare_host, forward, with_syslo
     situation, part = Situation(record.config, record, {}, facts), LogsPart()
     steps = [step for name in hosts for step in part.steps(record, situation, name)]
     assert [step.variables["log_forwarding_side"] for step in steps] == sides
-    assert [bool(part.packages(record, situation, name)) for name in hosts] == [side != "none" for side in sides]
+    assert [bool(part.packages(record, situation, name)) for name in hosts] == [side == "sender" for side in sides]

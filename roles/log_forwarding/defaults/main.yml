@@ -8,3 +8,6 @@ log_forwarding_tags: []
 log_forwarding_senders: {}
 log_forwarding_store: /var/log/labslurm-hosts
 log_forwarding_keep_days: 30
+log_forwarding_max_mb: 1000
+log_forwarding_address: 0.0.0.0
+log_forwarding_token: none

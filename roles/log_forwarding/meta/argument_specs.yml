@@ -1,8 +1,8 @@
 ---
 argument_specs:
   main:
-    short_description: Forward the cluster's logs to the controller with an rsyslogd of its own
-    description: The package rsyslog must be installed. The host's own syslog and its settings are left alone.
+    short_description: Forward the cluster's logs to the controller
+    description: A sender needs the package rsyslog. The host's own syslog and its settings are left alone.
     options:
       log_forwarding_side:
         description: What this host does. `none` takes the service away, and keeps what was received.
@@ -17,6 +17,10 @@ argument_specs:
         description: Restart the service even if its settings on disk are right.
         type: bool
         default: false
+      log_forwarding_token:
+        description: A word of letters and digits, the same on all hosts. Without a secret one, any user of a sender can add lines.
+        type: str
+        default: none
       log_forwarding_receiver:
         description: For a sender, the receiver's address.
         type: str
@@ -40,10 +44,18 @@ argument_specs:
         type: dict
         default: {}
       log_forwarding_store:
-        description: For the receiver, the folder that gets a file for each sender and day.
+        description: For the receiver, the folder that gets a folder for each sender.
         type: str
         default: /var/log/labslurm-hosts
       log_forwarding_keep_days:
         description: For the receiver, the age at which those files are deleted.
         type: int
         default: 30
+      log_forwarding_max_mb:
+        description: For the receiver, the most that those files take together. Each sender has an equal share.
+        type: int
+        default: 1000
+      log_forwarding_address:
+        description: For the receiver, the address that it listens on.
+        type: str
+        default: 0.0.0.0

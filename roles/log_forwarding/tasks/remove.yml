@@ -14,4 +14,4 @@
 # The rule for pruning stays for as long as there may be something to prune.
 - name: Remove its files
   labslurm_files:
-    absent: ["{{ __log_forwarding_conf }}", "{{ __log_forwarding_unit }}"]
+    absent: ["{{ __log_forwarding_conf }}", "{{ __log_forwarding_unit }}", "{{ __log_forwarding_program }}"]

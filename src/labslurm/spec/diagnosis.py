@@ -30,3 +30,4 @@ class Doctor(Section):
 class Logs(Section):
     forward: bool = Field(default=True, description="Whether hosts send the cluster's logs to the controller.")
     keep_days: int = Field(default=30, ge=1, le=3650, description="How long the controller keeps what they send.")
+    max_mb: int = Field(default=1000, ge=1, le=10**6, description="The most that it keeps, in equal shares by host.")

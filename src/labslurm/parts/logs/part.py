@@ -1,5 +1,6 @@
 """How log forwarding joins a run."""
 
+import hmac
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -9,12 +10,14 @@ from labslurm.cluster.record import Record
 from labslurm.operations.part import Part
 from labslurm.operations.run import Run
 from labslurm.plan.leftovers import Kept, Leftovers
+from labslurm.plan.model import Todo
 from labslurm.plan.situation import Situation
 from labslurm.plan.steps import Step
 from labslurm.remote.roles import Work
 from labslurm.remote.session import Session
 
 ROLE, SERVICE = "log_forwarding", "labslurm-logs"
+_RECEIVER = "/usr/local/libexec/labslurm/keep-logs"
 _OFF = {f"{ROLE}_side": "none"}
 # Debian lets a host have one syslog daemon, so apt would remove any of these to install rsyslog.
 _OTHER_SYSLOGS = frozenset(("syslog-ng-core", "busybox-syslogd", "inetutils-syslogd", "socklog-run"))
@@ -24,7 +27,7 @@ class LogsPart(Part):
     name = "logs"
 
     def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return ["rsyslog"] if _takes_part(record, situation, host) else []
+        return ["rsyslog"] if host != record.controller and _takes_part(record, situation, host) else []
 
     def ports(self, record: Record, host: str) -> Iterable[str]:
         return [f"{logs.PORT}/tcp"] if record.config.logs.forward and host == record.controller else []
@@ -33,19 +36,31 @@ class LogsPart(Part):
         if _takes_part(record, situation, host):
             given = _receiver(record) if host == record.controller else _sender(record)
             variables = {f"{ROLE}_{key}": value for key, value in {"port": logs.PORT, **given}.items()}
-            watched = (f"/etc/{SERVICE}.conf", f"/etc/systemd/system/{SERVICE}.service")
-            yield Step(host, ROLE, variables, watched=watched, enables=(SERVICE,), service=SERVICE)
+            watched: tuple[str, ...] = (f"/etc/{SERVICE}.conf", f"/etc/systemd/system/{SERVICE}.service")
+            watched += (_RECEIVER,) if host == record.controller else ()
+            yield Step(
+                host,
+                ROLE,
+                variables,
+                watched=watched,
+                enables=(SERVICE,),
+                service=SERVICE,
+                depends_on=(_token(record),),
+            )
         elif ROLE in situation.facts[host].stamped:
             yield Step(host, ROLE, _OFF, undoes=True)
 
+    def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
+        return {f"{ROLE}_token": _token(record)} if todo.step.role == ROLE else {}
+
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         for name, facts in situation.facts.items():
-            if situation.record.config.logs.forward and (others := facts.packages & _OTHER_SYSLOGS):
-                whose = "no host's logs are" if name == situation.controller else "its logs are not"
+            sends = situation.record.config.logs.forward and name != situation.controller
+            if sends and (others := facts.packages & _OTHER_SYSLOGS):
                 yield Finding(
                     "logs-not-forwarded",
                     (name,),
-                    f"{whose} kept on the controller, because rsyslog would displace {min(others)} here",
+                    f"its logs are not kept on the controller, because rsyslog would displace {min(others)} here",
                     "Replace that with rsyslog and run `labslurm install`, or set logs.forward to false.",
                     severity="warning",
                 )
@@ -61,15 +76,22 @@ class LogsPart(Part):
 
 
 def _takes_part(record: Record, situation: Situation, host: str) -> bool:
-    ends = [situation.facts[name] for name in (host, record.controller) if name in situation.facts]
-    return record.config.logs.forward and not any(facts.packages & _OTHER_SYSLOGS for facts in ends)
+    displaces = host != record.controller and situation.facts[host].packages & _OTHER_SYSLOGS
+    return record.config.logs.forward and not displaces
+
+
+def _token(record: Record) -> str:
+    """It tells a host's root from its users, who cannot read the cluster's random id."""
+    return hmac.new(record.cluster_id.encode(), b"logs", "sha256").hexdigest()[:32]
 
 
 def _receiver(record: Record) -> dict[str, Any]:
     return {
         "side": "receiver",
         "senders": {name: host.address for name, host in record.hosts.items() if not host.is_controller},
+        "address": record.hosts[record.controller].address,
         "store": logs.STORE,
+        "max_mb": record.config.logs.max_mb,
         "keep_days": record.config.logs.keep_days,
     }
 

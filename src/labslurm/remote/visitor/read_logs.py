@@ -113,7 +113,9 @@ def read(request: dict[str, Any]) -> list[Line]:
     since, most = request["since"], request["lines"]
     job = job_pattern(request["job"]) if request["job"] else None
     if request["forwarded"]:
-        streams = [parse_forwarded(texts_of(f"{glob.escape(request['forwarded'])}/*.log", since))]
+        # Each source has files of its own, whose times overlap.
+        paths = glob.glob(f"{glob.escape(request['forwarded'])}/*.log")
+        streams = [parse_forwarded(texts_of(glob.escape(path), since)) for path in paths]
     else:
         streams = [parse_file(source, texts_of(pattern, since)) for source, pattern in request["files"].items()]
         streams.append(journal(request))
