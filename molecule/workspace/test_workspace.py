@@ -111,6 +111,23 @@ def test_the_example_preemptible_gives_way_and_goes_on(lab):
     lab.on("control", f"scancel {job}")
 
 
+def test_a_job_keeps_its_earlier_output_when_its_node_fails(lab):
+    script = "echo start ${SLURM_RESTART_COUNT:-0}; [ $SLURM_RESTART_COUNT ] || sleep 3000"
+    job = lab.on("control", f"sbatch --parsable -w a --mem=100M -o train.log --wrap '{script}'")
+    wait_until(lambda: lab.on("a", "cat train.log 2>/dev/null; true"))
+    lab.on("control", "sudo scontrol update NodeName=a State=DOWN Reason=failed")
+    wait_until(lambda: lab.job_state(job) == "PENDING")
+    lab.on("control", f"sudo scontrol update NodeName=a State=RESUME; sudo scontrol update JobId={job} StartTime=now")
+    wait_until(lambda: lab.job_state(job) == "COMPLETED", 300, pause=1)
+    assert re.findall(r"^start (\d)", lab.on("a", "cat train.log"), re.MULTILINE) == ["0", "1"]
+
+
+def test_a_reused_output_name_is_added_to_unless_the_job_says_otherwise(lab):
+    for options, word in (("", "one"), ("", "two"), ("--open-mode=truncate", "three")):
+        lab.on("control", f"srun -w a --mem=100M -o fixed-%N.log {options} echo {word}")
+        assert lab.on("a", "cat fixed-a.log").split() == (["one", "two"] if word == "two" else [word])
+
+
 def test_the_example_ddp_learns_and_keeps_the_ranks_equal(lab, torch):
     for host in ("a", "b"):
         # The one folder of this machine that a host sees. Links spare two copies of 700 MB.

@@ -51,7 +51,8 @@ def replace(path: Path, text: str) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
-    with partial.open("w") as file:
+    partial.unlink(missing_ok=True)
+    with partial.open("x") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())

@@ -87,7 +87,7 @@ def check_addresses(record: Record, facts: Mapping[str, HostFacts]) -> Iterator[
     if not public:
         return
     subnets = {it.ip: it.network for name in public if name in facts for _, it in facts[name].interfaces}
-    networks = dict.fromkeys([*map(str, own), *(str(subnets.get(it, it)) for it in public.values())])
+    networks = dict.fromkeys([*map(str, own), *(str(subnets.get(it, f"{it}/32")) for it in public.values())])
     yield Finding(
         "nfs-public",
         tuple(public),
