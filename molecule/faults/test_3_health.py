@@ -44,6 +44,30 @@ def test_a_persons_drain_stays(lab, clinic):
     clinic.root("control", "scontrol update NodeName=gpu State=UNDRAIN")
 
 
+def test_a_persons_drain_outlasts_a_node_that_stops_answering(lab, clinic):
+    lab.configure(slurm={"settings": {"HealthCheckInterval": 5, "SlurmdTimeout": 12}})
+    lab.labslurm("install", "--yes")
+    lab.labslurm("drain", "cpu", "--reason", "Low airflow")
+    clinic.root("cpu", "systemctl stop slurmd")
+    clinic.await_state("cpu", "Low airflow : Not responding")
+    assert "[slurm@" in clinic.root("control", "scontrol show node cpu")
+    clinic.configure()
+    lab.labslurm("install", "--yes")
+    assert lab.node("cpu").startswith("drained Low airflow")
+    assert "a person took it out of service: Low airflow" in clinic.findings(("node-drained", "cpu"))[0]["cause"]
+    lab.labslurm("resume", "cpu")
+
+
+def test_a_reconfigure_that_slurmctld_refuses_is_reported_and_survived(lab, clinic):
+    conf, main_pid = "/etc/slurm/slurm.conf", "systemctl show --value --property=MainPID slurmctld"
+    before = clinic.root("control", main_pid)
+    clinic.root("control", f"cp -p {conf} /tmp/kept.conf; echo PartitionName=typo Nodes=nowhere >>{conf}")
+    lab.on("control", "sudo scontrol reconfigure", status=1)
+    clinic.root("control", f"cp -p /tmp/kept.conf {conf}")
+    assert clinic.root("control", main_pid) == before
+    clinic.run_a_job()
+
+
 def test_a_card_that_vanishes_drains_its_node_kills_no_job_and_comes_back(lab, clinic):
     card = lab.hosts()["gpu"]["cards"][1]
     job = lab.start_job("-w gpu --gres=gpu:1")

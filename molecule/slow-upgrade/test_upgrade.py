@@ -38,7 +38,7 @@ def test_an_install_from_the_unpatched_archive(lab):
     [archive] = [base64.b64decode(content) for name, content in files.items() if name.endswith(".orig.tar.gz")]
     (lab.folder / "slurm.tar.gz").write_bytes(archive)
     source = {"path": "slurm.tar.gz", "sha256": hashlib.sha256(archive).hexdigest()}
-    lab.configure(slurm={"source": source}, accounting=ACCOUNTING)
+    lab.configure(slurm={"version": "22.05", "source": source}, accounting=ACCOUNTING)
     output = lab.labslurm("install")
     assert "CVE-2023-41914" in output
     assert "`labslurm upgrade --to 24.11 --cold`" in output
