@@ -4,3 +4,9 @@
   gather_facts: false
   environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
   roles: [ssh_needs_job]
+
+- name: Close the cards to logins
+  hosts: labslurm_gpus_need_job
+  gather_facts: false
+  environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
+  roles: [gpus_need_job]

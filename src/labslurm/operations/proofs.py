@@ -44,7 +44,7 @@ class Prover:
         self._options: list[str] = []
 
     def prove_hosts(self, names: Collection[str]) -> list[Proof]:
-        """munge, and the version of the commands."""
+        """munge, the version of the commands, and what the parts can test without a job."""
         version = self.record.chosen_build.version
 
         def prove(session: Session) -> list[Proof]:
@@ -58,7 +58,8 @@ class Prover:
                 ),
             ]
 
-        return [proof for proofs in self.run.fleet.each(sorted(names), prove).values() for proof in proofs]
+        own = [proof for proofs in self.run.fleet.each(sorted(names), prove).values() for proof in proofs]
+        return [*own, *(proof for part in self.run.parts for proof in part.verify_hosts(self, names))]
 
     def prove_nodes(self, names: Collection[str], phase: Phase, reservation: str | None = None) -> list[Proof]:
         states = slurm.read_nodes(self.controller)

@@ -1,6 +1,7 @@
 """Every part, in the order in which they act."""
 
 from labslurm.operations.part import Part
+from labslurm.parts.access.gpus import GpuAccessPart
 from labslurm.parts.access.part import AccessPart
 from labslurm.parts.accounting.part import AccountingPart
 from labslurm.parts.adoption.adopted import AdoptedPart
@@ -27,6 +28,7 @@ def all_parts() -> tuple[Part, ...]:
         HooksPart(),
         DirectoryPart(),
         AccessPart(),
+        GpuAccessPart(),
         StoragePart(),
         SoftwarePart(),
         SmtPart(),

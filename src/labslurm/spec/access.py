@@ -10,11 +10,12 @@ from labslurm.spec.slurm_settings import EntryError
 
 
 class NodeAccess(Section):
+    gpus_need_job: bool = Field(default=True, description="A login outside a job cannot open Slurm's cards.")
     ssh_needs_job: bool = Field(default=False, description="Users may SSH to a node only while they have a job there.")
     admin_groups: GroupNames = Field(default=(), description="Groups that need no job, besides sudo.")
 
     @model_validator(mode="after")
     def _has_an_effect(self) -> Self:
-        if self.admin_groups and not self.ssh_needs_job:
-            raise EntryError("admin_groups", "goes only with `ssh_needs_job: true`")
+        if self.admin_groups and not (self.gpus_need_job or self.ssh_needs_job):
+            raise EntryError("admin_groups", "has no effect, as gpus_need_job and ssh_needs_job are both false")
         return self

@@ -1,1 +1,1 @@
-"""SSH to a compute node only with a job there."""
+"""What a login on a compute node may do without a job."""

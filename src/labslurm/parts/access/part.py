@@ -12,6 +12,7 @@ from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
 from labslurm.parts.access import pam, sshd
 from labslurm.parts.access.guard import LEFTOVERS, apply_guarded, undo_guarded
+from labslurm.parts.access.rules import admin_groups, own_groups, ssh_needs_job
 from labslurm.plan.intent import Intent
 from labslurm.plan.leftovers import Leftovers
 from labslurm.plan.model import Todo
@@ -42,21 +43,20 @@ class AccessPart(Part):
         wanted = situation.config.access.ssh_needs_job and host.is_compute and not host.is_login
         if not wanted and ROLE not in facts.stamped:
             return None
-        groups = session.run("id", "-Gnz", "--", session.user).stdout.split("\0")
         stack = (session.read(pam.SSHD) or b"").decode(errors="replace")
-        return Seen(session.user, frozenset(groups), sshd.effective_settings(session), stack)
+        return Seen(session.user, own_groups(session), sshd.effective_settings(session), stack)
 
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
         findings: list[Finding] = []
         for host, seen in situation.seen.get(self.name, {}).items():
-            if _applies(record, host):
+            if ssh_needs_job(record, host):
                 findings += sshd.check_uses_pam(host, seen.sshd)
                 if misfit := pam.misfit(seen.stack):
                     remedy = "Bring it back to the shape that openssh-server ships."
                     findings.append(Finding("pam-misfit", (host,), f"{pam.SSHD} {misfit}", remedy))
-        if record.config.access.ssh_needs_job and not any(_applies(record, host) for host in record.hosts):
+        if record.config.access.ssh_needs_job and not any(ssh_needs_job(record, host) for host in record.hosts):
             cause = "access.ssh_needs_job has no effect, as every compute node is a login host"
             findings.append(Finding("access-no-node", (), cause, "Take nodes out of [login].", severity="warning"))
         return record, findings
@@ -68,10 +68,8 @@ class AccessPart(Part):
 
     def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
         seen: Seen | None = situation.seen.get(self.name, {}).get(host)
-        if seen and _applies(record, host):
-            named = record.config.access.admin_groups
-            # sssd gives AD's names in lower case.
-            groups = list(dict.fromkeys(["sudo", *named, *(name.lower() for name in named)]))
+        if seen and ssh_needs_job(record, host):
+            groups = admin_groups(record)
             # Named only where it must be, so that two administrators get the same plan.
             users = sorted({"root", *([] if seen.account_groups & set(groups) else [seen.account])})
             variables = {
@@ -99,7 +97,3 @@ class AccessPart(Part):
 
     def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
         return [LEFTOVERS]
-
-
-def _applies(record: Record, host: str) -> bool:
-    return record.config.access.ssh_needs_job and host in record.nodes and not record.hosts[host].is_login
