@@ -10,9 +10,11 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 from lab import wait_until
 
 HOSTS = ("control", "a", "b")
-MANAGED = {"type": "managed"}
+KEYS_ONLY = {"type": "managed"}
+MANAGED = {**KEYS_ONLY, "ssh_passwords": True}
 MIA, IVY = "mia's {{ pw }} #1", "ivy-local-pw-5"
 PAM = "cat /etc/pam.d/sshd; ls /etc/pam.d"
+LOGIN_FILES = "cat /etc/nsswitch.conf /etc/pam.d/common-*"
 # With our two lines before pam_systemd, this jump lands short, and every session fails.
 TRAP = (
     "session [success=2 default=ignore] pam_permit.so\nsession optional pam_systemd.so\nsession requisite pam_deny.so\n"
@@ -22,12 +24,17 @@ TRAP = (
 def ldap(campus, **changes):
     directory = {"type": "ldap", "uri": f"ldap://{campus.address}:1389", "base": "dc=campus,dc=example"}
     directory |= {"ca_cert": "ca.pem", "bind_dn": "cn=reader,dc=campus,dc=example", "allow_groups": ["clusterteam"]}
-    return {**directory, "bind_password": {"env": "CAMPUS_BIND"}, **changes}
+    return {**directory, "bind_password": {"env": "CAMPUS_BIND"}, "ssh_passwords": True, **changes}
 
 
 def ad(campus):
     servers = {"uri": [campus.second_address, campus.address], "base": "ad.example", "bind_dn": "reader@ad.example"}
     return ldap(campus, type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
+
+
+def is_answered(lab, host, address):
+    greet = "import socket, ssl; ssl._create_unverified_context().wrap_socket(socket.create_connection(({!r}, 7636)))"
+    return lab.on(host, "python3 - 2>/dev/null && echo yes", typed=greet.format(address), status=None) == "yes"
 
 
 def test_without_a_directory_unequal_users_are_named(lab):
@@ -40,15 +47,34 @@ def test_without_a_directory_unequal_users_are_named(lab):
     assert "ivy: not on b,control" in plan
 
 
-def test_managed_a_new_user_logs_in_and_runs_a_job(lab, person):
-    lab.on("control", "sudo useradd -m lou && sudo chpasswd", typed=f"lou:{IVY}")
+def test_packages_that_change_pam_go_in_under_the_guard(lab):
+    before = [lab.on(host, LOGIN_FILES) for host in HOSTS]
+    lab.configure(directory={**KEYS_ONLY, "sssd": {"no_such_key": "1"}})
+    assert "the login settings of a are back as they were" in lab.labslurm("install", status=1)
+    assert "installed" in lab.on("a", "dpkg-query -Wf '${db:Status-Status}' libpam-sss").split()
+    # As the next update of any PAM module would.
+    lab.on("a", "sudo DEBIAN_FRONTEND=noninteractive pam-auth-update --package")
+    assert [lab.on(host, LOGIN_FILES) for host in HOSTS] == before
+
+
+def test_a_host_that_takes_only_keys_goes_on_doing_so(lab, person):
     for host in HOSTS:
         lab.on(host, "echo PasswordAuthentication no | sudo tee /etc/ssh/sshd_config.d/site.conf")
         lab.on(host, "sudo systemctl reload ssh")
-    lab.configure(directory=MANAGED)
+    lab.configure(directory=KEYS_ONLY)
     lab.labslurm("install")
     assert "too short" in lab.labslurm("user", "add", "mia", typed="short\n", status=2)
-    lab.labslurm("user", "add", "mia", "--ssh-key", person.public_key, "--full-name", "Mia Müller", typed=f"{MIA}\n")
+    added = lab.labslurm("user", "add", "mia", "--full-name", "Mia Müller", typed=f"{MIA}\n")
+    assert "mia cannot log in by SSH yet" in added
+    assert [person.run("mia", MIA, host=host) for host in HOSTS] == [None] * 3
+    lab.labslurm("user", "add-key", "mia", person.public_key)
+    assert person.run("mia", None, "whoami") == "mia"
+
+
+def test_managed_a_new_user_logs_in_and_runs_a_job(lab, person):
+    lab.on("control", "sudo useradd -m lou && sudo chpasswd", typed=f"lou:{IVY}")
+    lab.configure(directory=MANAGED)
+    lab.labslurm("install")
     [listed] = lab.json("user", "list")["users"]
     assert (listed["full_name"], listed["uid"]) == ("Mia Müller", person.runs_a_job("mia", MIA))
     assert person.run("mia", None, "whoami", host="b") == "mia"
@@ -66,6 +92,26 @@ def test_managed_people_change_their_own_password_and_read_no_hash(lab, person):
     assert seen.count("uid: mia") == 1
     assert "userPassword:" not in seen
     lab.labslurm("user", "passwd", "mia", typed=f"{MIA}\n")
+
+
+def test_managed_a_guesser_is_locked_out_but_not_the_hosts_nor_a_key(lab, person):
+    def guess(account):
+        bind = f"LDAPTLS_REQCERT=never ldapwhoami -xH ldaps://control:7636 -D {account},dc=labslurm -w guess$n"
+        assert lab.on("control", f"for n in $(seq 12); do {bind}; done", status=49).count("Invalid credentials") == 12
+
+    for account in ("uid=mia,ou=people", "cn=reader", "cn=admin"):
+        guess(account)
+    assert person.run("mia", MIA) is None
+    assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
+    person.runs_a_job("mia", None)
+    lab.labslurm("user", "unlock", "mia")
+    assert person.run("mia", MIA, "whoami") == "mia"
+
+
+def test_managed_answers_only_the_clusters_hosts(lab):
+    address = lab.hosts()["control"]["address"]
+    assert [is_answered(lab, host, address) for host in ("b", "dc")] == [True, False]
+    assert lab.on("control", "ss -Hltn 'sport = :7636'").split()[3::5] == [f"{address}:7636"]
 
 
 def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
@@ -95,6 +141,24 @@ def test_managed_an_outsider_is_refused(lab, person):
     lab.configure(directory=MANAGED)
     lab.labslurm("install", "--yes")
     assert person.run("kai", given["kai"], "whoami") == "kai"
+
+
+def test_managed_a_removed_user_keeps_their_home_and_nobody_gets_their_uid(lab, person):
+    uid = int(lab.on("a", "id -u zoe"))
+    job = lab.on("control", "sudo -u zoe sbatch --parsable --hold -D /tmp -o /dev/null --wrap true")
+    lab.on("b", f"sudo systemd-run --unit training --uid {uid} sleep 900")
+    refusal = lab.labslurm("user", "remove", "zoe", status=1)
+    assert f"job {job} of zoe" in refusal
+    assert "b: zoe is logged in, or has programs running" in refusal
+    lab.on("control", f"sudo scancel {job}")
+    lab.on("b", "sudo systemctl stop training")
+    assert "stays: /home/zoe on a,b,control" in lab.labslurm("user", "remove", "zoe")
+    assert lab.on("b", "id zoe 2>/dev/null; stat -c %u /home/zoe") == str(uid)
+    assert "zoe" not in lab.labslurm("group", "list")
+
+    assert "the home of zoe is /home/zoe-2" in lab.labslurm("user", "add", "zoe", typed="another-zoe-1\n")
+    assert person.runs_a_job("zoe", "another-zoe-1") > uid
+    assert person.run("zoe", "another-zoe-1", "id -Gn; ls /home/zoe 2>/dev/null || echo no") == "zoe cluster-users\nno"
 
 
 def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
@@ -161,6 +225,12 @@ def test_ssh_to_a_node_needs_a_job_and_sees_its_card(lab, person):
     lab.on("control", f"sudo scancel {job}")
 
 
+def test_an_imported_user_is_removed_and_their_local_account_holds_the_uid(lab, person):
+    assert "local account on a is closed" in lab.labslurm("user", "remove", "ivy")
+    assert lab.on("a", "getent passwd 1500; sudo chage -l ivy | grep -c 'Account expires.*1970'").endswith("nologin\n1")
+    assert person.run("ivy", IVY) is None
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -196,7 +266,7 @@ def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person
     )
     assert person.run("mia", MIA) is None
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["lena", "otto"]
-    assert "only lists" in lab.labslurm("user", "lock", "lena", status=1)
+    assert "only lists" in lab.labslurm("user", "remove", "lena", status=1)
     # ssh_needs_job has been turned off too.
     assert "pam.d" not in lab.on("b", "sudo dpkg --verify openssh-server; find /etc/pam.d -name '*labslurm*'")
 
@@ -244,6 +314,19 @@ def test_ad_people_are_managed_with_an_administrators_password(lab, campus, pers
     assert person.run("noor", None, "whoami") == "noor"
     as_admin("user", "lock", "noor")
     assert person.run("noor", None) is None
+    assert "--from-domain" in as_admin("user", "remove", "noor", status=2)
+    assert "stays: /home/noor" in as_admin("user", "remove", "noor", "--from-domain")
+    assert "noor" not in lab.on("dc", "sudo samba-tool user list")
+    as_admin("user", "add", "noor", "--group", "GPU Users", then="First-pw-11")
+    assert person.run("noor", "First-pw-11", "pwd") == "/home/noor-2"
+
+
+def test_ad_an_edited_record_does_not_choose_who_gets_the_administrators_password(lab, campus):
+    record = "/var/lib/labslurm/record.json"
+    lab.on("control", f"sudo sed -i.ours -E 's#ldaps://[0-9.]+#&:3636#' {record} && sudo grep -q :3636 {record}")
+    typed = f"{campus.passwords['administrator']}\n"
+    assert "Locked noor" in lab.labslurm("user", "lock", "noor", "--admin", "Administrator", typed=typed)
+    lab.on("control", f"sudo mv {record}.ours {record}")
 
 
 def test_ad_logins_work_with_the_first_server_dead(lab, campus, person):

@@ -55,6 +55,9 @@ def test_life_goes_on_and_then_the_controller_is_lost(lab, past):
     wait_until(lambda: lab.job_state(past.early) == "COMPLETED")
     past.newcomer = lab.start_job("", f"{until('newcomer')}; echo whole >/tmp/newcomer-ran")
     past.uid = lab.on("control", "id -u mia")
+    lab.labslurm("user", "add", "lost", typed=f"{PASSWORD}\n")
+    lab.labslurm("group", "add", "lost-team")
+    past.last_id = int(lab.on("a", "getent group lost-team | cut -d: -f3"))
     lab.sandbox("wipe", "control")
     assert "labslurm restore" in lab.labslurm("install", status=1)
 
@@ -89,6 +92,16 @@ def test_the_same_command_finishes_the_restore(lab, past):
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
     assert history(lab, past.done) == "mia|COMPLETED"
     assert "No changes" in restore(lab, past.copy)
+
+
+def test_a_new_user_gets_no_id_that_was_given_out_since_the_backup(lab, past):
+    lab.labslurm("user", "add", "newbie", typed=f"{PASSWORD}\n")
+    assert int(lab.on("a", "id -u newbie")) > past.last_id
+    job = lab.on("control", "sudo -u newbie sbatch --parsable -D /tmp -o /dev/null --mem=100M --wrap true")
+    wait_until(lambda: history(lab, job) == "newbie|COMPLETED" and not lab.on("control", "squeue -ahu newbie"))
+    lab.labslurm("user", "remove", "newbie")
+    assert lab.on("control", "sacctmgr -nP show associations users=newbie") == ""
+    assert history(lab, job) == "newbie|COMPLETED"
 
 
 def test_the_running_job_ends_well_and_the_pending_one_runs(lab, past):

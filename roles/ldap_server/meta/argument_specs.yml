@@ -10,6 +10,15 @@ argument_specs:
       ldap_server_base:
         description: The suffix. Under it, cn=admin writes, cn=reader reads and cn=passwords is the password policy.
         type: str
+      ldap_server_address:
+        description: The IPv4 address to listen on. By default, all of them.
+        type: str
+        default: ""
+      ldap_server_clients:
+        description: The IPv4 addresses that are answered. It hangs up on all others.
+        type: list
+        elements: str
+        default: [127.0.0.1]
       ldap_server_port:
         description: The port for ldaps.
         type: int

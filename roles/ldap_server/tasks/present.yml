@@ -11,6 +11,7 @@
         mode: "0400"
       - {path: /etc/ldap/labslurm/server.key, content: "{{ ldap_server_key }}", owner: openldap, mode: "0400"}
       - {path: /etc/ldap/labslurm/server.pem, content: "{{ ldap_server_certificate }}"}
+      - {path: /etc/ldap/labslurm/hosts.allow, content: "{{ lookup('ansible.builtin.template', 'hosts.allow.j2') }}"}
       - path: /etc/systemd/system/labslurm-slapd.service
         content: "{{ lookup('ansible.builtin.template', 'labslurm-slapd.service.j2') }}"
   register: ldap_server_placed

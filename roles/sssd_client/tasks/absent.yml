@@ -19,6 +19,7 @@
           - /etc/sssd/sssd.conf
           - /etc/sssd/labslurm-ca.pem
           - /etc/ssh/sshd_config.d/labslurm.conf
+          - /usr/local/libexec/labslurm/ask-for-home
           - /usr/share/pam-configs/labslurm-mkhomedir
       register: sssd_client_removed
 

@@ -1,7 +1,18 @@
 ---
+- name: Install sssd, which changes PAM and nsswitch.conf
+  ansible.builtin.include_role:
+    name: packages
+  vars:
+    packages_names: [sssd-ldap, sssd-tools, libnss-sss, libpam-sss]
+
 - name: Configure sssd and sshd
   labslurm_files:
+    folders:
+      - {path: /usr/local/libexec/labslurm}
     files:
+      - path: /usr/local/libexec/labslurm/ask-for-home
+        content: "{{ lookup('ansible.builtin.file', 'ask-for-home', rstrip=false) }}"
+        mode: "0755"
       - {path: /etc/sssd/sssd.conf, content: "{{ sssd_client_conf }}", mode: "0600"}
       - {path: /etc/sssd/labslurm-ca.pem, content: "{{ sssd_client_ca }}"}
       - {path: /etc/ssh/sshd_config.d/labslurm.conf, content: "{{ sssd_client_sshd_settings }}"}
@@ -16,11 +27,12 @@
     enabled: true
     state: "{{ 'restarted' if sssd_client_restart or sssd_client_placed is changed else 'started' }}"
 
-- name: Install sssd's PAM module
-  ansible.builtin.include_role:
-    name: packages
-  vars:
-    packages_names: [libpam-sss]
+# The package does this only as it is first installed, and that may have been undone.
+- name: Add sssd to nsswitch.conf
+  ansible.builtin.replace:
+    path: /etc/nsswitch.conf
+    regexp: '^((?:passwd|group):(?![^#\n]*\bsss\b)[^#\n]*?)([ \t]*(?:#.*)?)$'
+    replace: '\1 sss\2'
 
 - name: Add sssd to PAM
   ansible.builtin.shell: |

@@ -64,6 +64,9 @@ def _changing(cluster: ClusterFlags, command: str, admin: AdminFlag | None) -> I
     from labslurm.parts.directory.people import changing
 
     with cluster.run(command.replace(" ", "-")) as run, changing(run, command, admin.ask if admin else None) as people:
+        if admin and admin.admin and people.book.source.kind == "managed":
+            # The administrator's password, first on stdin, would be taken for the user's.
+            raise InputError("--admin is for AD, but the cluster has the managed directory", "Leave it out.")
         yield people
 
 
@@ -102,6 +105,7 @@ def user_add(
             roster.refuse([f"{user.origin}{user.name} {advice}" for user in shut_out])
             people.add_users(users)
         people.welcome([user.name for user in users])
+        people.check_passwords_count([user.name for user in users if not user.keys])
     results.print(f"Added {', '.join(user.name for user in users)}.")
 
 
@@ -140,6 +144,48 @@ def user_import(
     results.print(f"Imported {', '.join(added)}." if added else "No changes: there is nobody left to import.")
 
 
+def user_remove(
+    cluster: ClusterFlags,
+    admin: AdminFlag,
+    name: Name,
+    from_domain: Annotated[
+        bool, typer.Option("--from-domain", help="On AD: delete the account from the whole domain.")
+    ] = False,
+) -> None:
+    """Remove a user who has no jobs and is logged out. Their home folder stays, and nobody gets their uid.
+
+    Example: labslurm user remove alice
+    """
+    from labslurm.hostlist import fold
+    from labslurm.parts.directory.removal import remove_user
+
+    with _changing(cluster, "user remove", admin) as people:
+        removed = remove_user(people, name, from_domain)
+    results.print(f"Removed {removed.name}." + (f" Their files keep the uid {removed.uid}." if removed.uid else ""))
+    for home, hosts in removed.homes.items():
+        results.print(f"Their home folder stays: {printable(home)} on {fold(hosts)}.")
+    if removed.local_accounts:
+        results.print(f"Their local account on {fold(removed.local_accounts)} is closed, and stays to hold the uid.")
+
+
+def user_add_key(
+    cluster: ClusterFlags,
+    admin: AdminFlag,
+    name: Name,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="A .pub file, or the key itself.")],
+) -> None:
+    """Give a user another SSH key.
+
+    Example: labslurm user add-key alice alice.pub
+    """
+    from labslurm.parts.directory import roster
+
+    keys = tuple(dict.fromkeys(roster.read_keys(key)))
+    with _changing(cluster, "user add-key", admin) as people:
+        people.add_keys(name, keys)
+    results.print(f"{name} has the key.")
+
+
 def user_passwd(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
     """Set a user's password, from the prompt or stdin.
 
@@ -164,7 +210,7 @@ def user_lock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
 
 
 def user_unlock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
-    """Let a locked user log in again.
+    """Let a user log in again, who was locked, or locked out after wrong passwords.
 
     Example: labslurm user unlock alice
     """
@@ -246,7 +292,7 @@ def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def register(app: typer.Typer) -> None:
     commands = {
-        "user": (user_add, user_import, user_list, user_passwd, user_lock, user_unlock),
+        "user": (user_add, user_import, user_remove, user_list, user_add_key, user_passwd, user_lock, user_unlock),
         "group": (group_add, group_add_member, group_remove_member, group_list),
     }
     for noun, functions in commands.items():

@@ -94,6 +94,9 @@ class Directory(Section):
     bind_password: SecretSource | None = Field(default=None, description="Where that account's password is.")
     allow_groups: GroupNames = Field(default=(), description="The groups whose members may log in.")
     allow_everyone: bool = Field(default=False, description="Let every user of an outside directory log in.")
+    ssh_passwords: bool | None = Field(
+        default=None, description="Whether its users may SSH in by password. Without it, each host's sshd decides."
+    )
     ids: Literal["mapped", "directory"] | None = Field(
         default=None, description="AD: map ids from SIDs, or read uidNumber and gidNumber."
     )

@@ -1,23 +1,20 @@
 """The users and groups of a directory. Any can be read; ours and AD can be written."""
 
 import base64
-import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from labslurm.errors import InputError
 from labslurm.parts.directory import server
 from labslurm.parts.directory import source as names
-from labslurm.parts.directory.ldap import DirectoryError, Entry, Ldap, Values, child, equals
-from labslurm.parts.directory.preflight import IN_CHAIN
+from labslurm.parts.directory.ldap import Entry, Ldap, Values, child, equals
 from labslurm.parts.directory.roster import NewUser
 from labslurm.parts.directory.source import Source
 
-_AD_NORMAL, _AD_DISABLED, _AD_LONGEST_NAME = 0x200, 0x2, 20
-_AD_POLICY_ERROR = "0000052D"
+AD_DISABLED = 0x2
 # What to do to take back each write so far.
 Undo = list[Callable[[], None]]
 
@@ -39,8 +36,8 @@ class Group:
 
 
 class Book:
-    def __init__(self, ldap: Ldap, source: Source, local_ids: Collection[int] = ()) -> None:
-        self.ldap, self.source, self.local_ids = ldap, source, local_ids
+    def __init__(self, ldap: Ldap, source: Source) -> None:
+        self.ldap, self.source = ldap, source
 
     def spelt(self, name: str) -> str:
         """A name as the hosts give it."""
@@ -64,7 +61,7 @@ class Book:
         for entry in people:
             name = by_dn[entry.dn.lower()]
             theirs = tuple(sorted(memberships.get(name, ())))
-            disabled = bool((entry.number("userAccountControl") or 0) & _AD_DISABLED)
+            disabled = bool((entry.number("userAccountControl") or 0) & AD_DISABLED)
             locked = {"ad": disabled, "managed": names.LOCKED in theirs, "ldap": None}[source.kind]
             full_name = entry.one("displayName") or entry.one("cn")
             users.append(User(name, self._id(entry, "uidNumber"), full_name, theirs, locked))
@@ -73,9 +70,9 @@ class Book:
     def _id(self, entry: Entry, attribute: str) -> int | None:
         return None if self.source.config.ids == "mapped" else entry.number(attribute)
 
-    def find_user(self, name: str) -> Entry | None:
+    def find_user(self, name: str, *more: str) -> Entry | None:
         test = f"(&{self.source.is_user}{equals(self.source.user_name, name)})"
-        return self._exactly(name, self.source.user_name, test, "uidNumber", "userAccountControl")
+        return self._exactly(name, self.source.user_name, test, "uidNumber", "gidNumber", "userAccountControl", *more)
 
     def find_group(self, name: str) -> Entry | None:
         test = f"(&{self.source.is_group}{equals(self.source.group_name, name)})"
@@ -86,8 +83,8 @@ class Book:
         found = self.ldap.search(test, attribute, *more) if name else []
         return next((entry for entry in found if self.spelt(entry.one(attribute)) == self.spelt(name)), None)
 
-    def user(self, name: str) -> Entry:
-        if entry := self.find_user(name):
+    def user(self, name: str, *more: str) -> Entry:
+        if entry := self.find_user(name, *more):
             return entry
         raise InputError(f"the directory has no user {name}", "See `labslurm user list`.")
 
@@ -98,15 +95,22 @@ class Book:
 
 
 class WritableBook(Book, ABC):
+    """A new user or group is given its id, or None where sssd maps ids from SIDs."""
+
+    key_attribute: ClassVar[str]
+
     @abstractmethod
     def fault_of(self, user: NewUser) -> str | None:
         """What this kind of directory would refuse, as far as can be told beforehand."""
 
     @abstractmethod
-    def add_user(self, user: NewUser, undo: Undo) -> None: ...
+    def add_user(self, user: NewUser, uid: int | None, undo: Undo) -> None: ...
 
     @abstractmethod
-    def add_group(self, name: str) -> None: ...
+    def remove_user(self, name: str) -> None: ...
+
+    @abstractmethod
+    def add_group(self, name: str, gid: int | None) -> None: ...
 
     @abstractmethod
     def set_password(self, name: str, password: str) -> None: ...
@@ -122,6 +126,11 @@ class WritableBook(Book, ABC):
     def _membership(self, name: str) -> tuple[str, str]:
         """The attribute of a group, and the value in it, that make this user a member."""
 
+    def add_keys(self, name: str, keys: Collection[str]) -> None:
+        entry = self.user(name, self.key_attribute)
+        if new := [key for key in keys if key not in entry.all(self.key_attribute)]:
+            self.ldap.change(entry.dn, "add", self.key_attribute, new)
+
     def set_member(self, name: str, group: str, wanted: bool) -> None:
         (attribute, value), entry = self._membership(name), self.group(group)
         if wanted != (self.spelt(value) in map(self.spelt, entry.all(attribute))):
@@ -129,6 +138,8 @@ class WritableBook(Book, ABC):
 
 
 class ManagedBook(WritableBook):
+    key_attribute = "sshPublicKey"
+
     def fault_of(self, user: NewUser) -> str | None:
         return self._password_fault(user.password) if user.password else None
 
@@ -138,11 +149,11 @@ class ManagedBook(WritableBook):
             return f"the password is too short: it needs {names.SHORTEST_PASSWORD} characters"
         return None if password.isprintable() else "the password holds a control character"
 
-    def add_user(self, user: NewUser, undo: Undo) -> None:
-        number = server.free_id(self.ldap, self.local_ids)
-        server.add_group(self.ldap, user.name, number)
+    def add_user(self, user: NewUser, uid: int | None, undo: Undo) -> None:
+        assert uid is not None
+        server.add_group(self.ldap, user.name, uid)
         undo.append(lambda: self.ldap.delete(server.group_dn(user.name)))
-        self.add_account(user, number, number, {}, undo)
+        self.add_account(user, uid, uid, {}, undo)
 
     def add_account(self, user: NewUser, uid: int, gid: int, more: Mapping[str, Values], undo: Undo) -> None:
         dn = child("uid", user.name, names.PEOPLE)
@@ -152,9 +163,9 @@ class ManagedBook(WritableBook):
             "cn": [user.full_name or user.name],
             "uidNumber": [str(uid)],
             "gidNumber": [str(gid)],
-            "homeDirectory": [f"/home/{user.name}"],
+            "homeDirectory": [user.home or f"/home/{user.name}"],
             "loginShell": ["/bin/bash"],
-            "sshPublicKey": user.keys,
+            self.key_attribute: user.keys,
         }
         self.ldap.add(dn, {**attributes, **more})
         undo.append(lambda: self.ldap.delete(dn))
@@ -169,8 +180,20 @@ class ManagedBook(WritableBook):
         for group in groups:
             self.set_member(name, group, False)
 
-    def add_group(self, name: str) -> None:
-        server.add_group(self.ldap, name, server.free_id(self.ldap, self.local_ids))
+    def remove_user(self, name: str) -> None:
+        entry = self.user(name)
+        groups = [group.one("cn") for group in self.ldap.search(equals("memberUid", name), "cn")]
+        # Last, or a removal that is cut off would let a locked user in.
+        self._leave(name, sorted(groups, key=lambda group: group == names.LOCKED))
+        own, gid = self.find_group(name), entry.one("gidNumber")
+        sharing = self.ldap.search(f"(&{self.source.is_user}{equals('gidNumber', gid)})")
+        if own and own.one("gidNumber") == gid and not own.all("memberUid") and len(sharing) == 1:
+            self.ldap.delete(own.dn)
+        self.ldap.delete(entry.dn)
+
+    def add_group(self, name: str, gid: int | None) -> None:
+        assert gid is not None
+        server.add_group(self.ldap, name, gid)
 
     def set_password(self, name: str, password: str) -> None:
         if fault := self._password_fault(password):
@@ -179,6 +202,8 @@ class ManagedBook(WritableBook):
 
     def set_locked(self, name: str, locked: bool) -> None:
         self.set_member(name, names.LOCKED, locked)
+        if not locked:
+            self.ldap.change(self.user(name).dn, "replace", "pwdAccountLockedTime", [])
 
     def is_member(self, name: str, group: str) -> bool:
         entry = self.group(group)
@@ -189,88 +214,7 @@ class ManagedBook(WritableBook):
         return "memberUid", name
 
 
-def ad_domain(base: str) -> str:
-    return ".".join(re.findall(r"(?i)\bdc *= *([^,]+)", base))
-
-
-class AdBook(WritableBook):
-    def fault_of(self, user: NewUser) -> str | None:
-        too_long = len(user.name) > _AD_LONGEST_NAME
-        return f"{user.name} is longer than AD's {_AD_LONGEST_NAME} characters" if too_long else None
-
-    def _new_dn(self, name: str) -> str:
-        base = self.source.base
-        return child(
-            "CN", name, self.source.config.create_in or (f"CN=Users,{base}" if base[:2].lower() == "dc" else base)
-        )
-
-    def add_user(self, user: NewUser, undo: Undo) -> None:
-        dn = self._new_dn(user.name)
-        attributes: dict[str, Values] = {
-            "objectClass": ["user"],
-            "sAMAccountName": [user.name],
-            "userPrincipalName": [f"{user.name}@{ad_domain(self.source.base)}"],
-            "displayName": [user.full_name or user.name],
-            "altSecurityIdentities": user.keys,
-            # In the same write as the entry, so that a refused password leaves no account.
-            "unicodePwd": [_ad_password(user.password or random_password())],
-            "userAccountControl": [str(_AD_NORMAL)],
-        }
-        if self.source.config.ids == "directory":
-            attributes["uidNumber"] = [str(server.free_id(self.ldap, self.local_ids))]
-            attributes["gidNumber"] = [self._primary_gid(user)]
-        with _password_rules(user.name):
-            self.ldap.add(dn, attributes)
-        undo.append(lambda: self.ldap.delete(dn))
-        for group in user.groups:
-            self.set_member(user.name, group, True)
-
-    def _primary_gid(self, user: NewUser) -> str:
-        for name in ("Domain Users", *user.groups):
-            if (group := self.find_group(name)) and group.one("gidNumber"):
-                return group.one("gidNumber")
-        raise InputError(f"{user.name} needs a primary group that has a gidNumber", "Name one with --group.")
-
-    def add_group(self, name: str) -> None:
-        gid = [str(server.free_id(self.ldap, self.local_ids))] if self.source.config.ids == "directory" else []
-        self.ldap.add(self._new_dn(name), {"objectClass": ["group"], "sAMAccountName": [name], "gidNumber": gid})
-
-    def set_password(self, name: str, password: str) -> None:
-        with _password_rules(name):
-            self.ldap.change(self.user(name).dn, "replace", "unicodePwd", [_ad_password(password)])
-
-    def set_locked(self, name: str, locked: bool) -> None:
-        entry = self.user(name)
-        flags = (entry.number("userAccountControl") or _AD_NORMAL) & ~_AD_DISABLED | (_AD_DISABLED if locked else 0)
-        self.ldap.change(entry.dn, "replace", "userAccountControl", [str(flags)])
-
-    def is_member(self, name: str, group: str) -> bool:
-        return bool(self.ldap.search(f"(&{equals('sAMAccountName', name)}{equals(IN_CHAIN, self.group(group).dn)})"))
-
-    def _membership(self, name: str) -> tuple[str, str]:
-        return "member", self.user(name).dn
-
-
 def random_password() -> str:
     """It has the three kinds of character that AD asks for."""
     letters = base64.b32encode(secrets.token_bytes(10)).decode()
     return f"{letters[:8].lower()}-{letters[8:]}-{secrets.randbelow(10)}"
-
-
-def _ad_password(password: str) -> bytes:
-    return f'"{password}"'.encode("utf-16-le")
-
-
-@contextmanager
-def _password_rules(name: str) -> Iterator[None]:
-    try:
-        yield
-    except DirectoryError as error:
-        said = " ".join(error.evidence)
-        if _AD_POLICY_ERROR not in said:
-            raise
-        # Samba names the rule, and Windows does not.
-        rule = said.partition("check_password_restrictions: ")[2] or "it breaks a rule of length, complexity or history"
-        raise DirectoryError(
-            "password", f"the server refuses the password of {name}: {rule}", "Choose another."
-        ) from None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labslurm.checks.finding import Finding
 from labslurm.errors import LabslurmError
@@ -15,16 +15,21 @@ from labslurm.plan.steps import Step
 from labslurm.remote.session import Session
 
 ROLE = "sssd_client"
-# libpam-sss changes PAM as it is installed, so the role installs that one, under the guard.
-# It brings pam_pwquality, which refuses every new password, also of a local account, without cracklib's dictionary.
-PACKAGES = ("sssd-ldap", "sssd-tools", "libnss-sss", "ca-certificates", "cracklib-runtime")
+# Each of these changes PAM or nsswitch.conf as it is installed, or brings one that does. The role installs them,
+# under the guard.
+GUARDED_PACKAGES = ("sssd-ldap", "sssd-tools", "libnss-sss", "libpam-sss")
+# They bring pam_pwquality, which refuses every new password, also of a local account, without cracklib's dictionary.
+PACKAGES = ("ca-certificates", "cracklib-runtime")
 OFF = {"sssd_client_enabled": False}
 _HOME_PROFILE = "/usr/share/pam-configs/labslurm-mkhomedir"
+_HOME_ASKER = "/usr/local/libexec/labslurm/ask-for-home"
 _STACKS = ("auth", "account", "password", "session", "session-noninteractive")
+_NSSWITCH = "/etc/nsswitch.conf"
+# Not /var/lib/pam/seen: the packages stay after an undo, and the next pam-auth-update turns on what it has not seen.
 GUARDED = (
-    *(files.SSSD_CONF, files.CA_FILE, files.SSHD_DROP_IN, _HOME_PROFILE),
+    *(files.SSSD_CONF, files.CA_FILE, files.SSHD_DROP_IN, _HOME_PROFILE, _HOME_ASKER, _NSSWITCH),
     *(f"/etc/pam.d/common-{stack}" for stack in _STACKS),
-    *(f"/var/lib/pam/{name}" for name in (*_STACKS, "seen")),
+    *(f"/var/lib/pam/{name}" for name in _STACKS),
 )
 _PAM_NEEDS = {"auth": "pam_sss.so", "account": "pam_sss.so", "session": "pam_mkhomedir.so"}
 _PAM_FILES = [f"/etc/pam.d/common-{stack}" for stack in _PAM_NEEDS]
@@ -41,6 +46,8 @@ class Seen:
     pam_complete: bool
     includes_drop_ins: bool
     sshd: dict[str, str]
+    drop_in: str
+    nss_complete: bool
 
 
 def _texts(session: Session, *names: str) -> tuple[dict[str, str], str | None]:
@@ -57,8 +64,13 @@ def _pam_complete(texts: dict[str, str]) -> bool:
     )
 
 
+def _nss_complete(nsswitch: str) -> bool:
+    return all(re.search(rf"(?m)^{table}:[^#\n]*\bsss\b", nsswitch) for table in ("passwd", "group"))
+
+
 def look(session: Session, facts: HostFacts) -> Seen:
-    texts, access = _texts(session, files.SSSD_CONF, files.CA_FILE, _SSHD_CONFIG, *_PAM_FILES)
+    ours = (files.SSSD_CONF, files.CA_FILE, files.SSHD_DROP_IN)
+    texts, access = _texts(session, *ours, _SSHD_CONFIG, _NSSWITCH, *_PAM_FILES)
     conf = texts[files.SSSD_CONF]
     foreign = bool(conf.strip()) and not conf.startswith(files.HEADER)
     if not conf and "sssd-common" in facts.packages:
@@ -66,12 +78,40 @@ def look(session: Session, facts: HostFacts) -> Seen:
     include = re.search(r"(?im)^\s*Include\s.*sshd_config\.d/\*", texts[_SSHD_CONFIG])
     # sssd 2.10 makes the file readable for its own group as it starts.
     private = bool(access and re.fullmatch(r"\d+:\d+:6[04]0", access))
-    settings = sshd.effective_settings(session)
-    return Seen(conf, private, foreign, texts[files.CA_FILE], _pam_complete(texts), bool(include), settings)
+    return Seen(
+        conf,
+        private,
+        foreign,
+        ca=texts[files.CA_FILE],
+        pam_complete=_pam_complete(texts),
+        includes_drop_ins=bool(include),
+        sshd=sshd.effective_settings(session),
+        drop_in=texts[files.SSHD_DROP_IN],
+        nss_complete=_nss_complete(texts[_NSSWITCH]),
+    )
+
+
+def missing_packages(facts: HostFacts) -> list[str]:
+    return [name for name in GUARDED_PACKAGES if name not in facts.packages]
+
+
+def download_packages(session: Session) -> None:
+    """Before the guard's timer starts, which a slow mirror would use up. The role reports what fails here."""
+    apt = ("apt-get", "-qq", "-oDPkg::Lock::Timeout=180", "-oAcquire::Retries=2")
+    download = (*apt, "install", "--yes", "--download-only", "--no-install-recommends", *GUARDED_PACKAGES)
+    if not session.run(*download, timeout=1800).ok:
+        session.run(*apt, "update", timeout=600)
+        session.run(*download, timeout=1800)
 
 
 def is_current(seen: Seen, source: Source) -> bool:
     return seen.conf == files.sssd_conf(source) and seen.ca == source.ca
+
+
+def agrees(seen: Seen, source: Source) -> bool:
+    """Whether the host gives its password to those servers, and trusts the same CA."""
+    theirs = replace(source, password=files.password_in(seen.conf))
+    return files.sends_password_as(seen.conf, theirs) and seen.ca == source.ca
 
 
 def check_host(host: str, seen: Seen, source: Source) -> Iterator[Finding]:
@@ -95,8 +135,10 @@ def check_host(host: str, seen: Seen, source: Source) -> Iterator[Finding]:
 def step(host: str, seen: Seen, source: Source, facts: HostFacts) -> Step:
     """sssd.conf holds a password, so it is compared here and is in no stamp or diff."""
     faults = {
+        "installs sssd": bool(missing_packages(facts)),
         "writes sssd.conf": not (is_current(seen, source) and seen.private),
         "adds sssd to PAM": not seen.pam_complete,
+        "adds sssd to nsswitch.conf": not seen.nss_complete,
     }
     drop_in = files.sshd_drop_in(source, facts.accounts.uids)
     return Step(
@@ -104,7 +146,7 @@ def step(host: str, seen: Seen, source: Source, facts: HostFacts) -> Step:
         ROLE,
         {"sssd_client_ca": source.ca, "sssd_client_sshd_settings": drop_in},
         files={files.SSHD_DROP_IN: drop_in},
-        watched=(_HOME_PROFILE,),
+        watched=(_HOME_PROFILE, _HOME_ASKER),
         enables=("sssd",),
         service="sssd",
         fault=", ".join(text for text, found in faults.items() if found) or None,

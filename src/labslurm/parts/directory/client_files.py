@@ -8,13 +8,14 @@ from collections.abc import Iterable
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from labslurm.parts.directory.source import LOCKED, SYSTEM_CAS, Source
+from labslurm.parts.directory.source import LOCKED, LOCKOUT_MINUTES, MOST_GUESSES, SYSTEM_CAS, Source
 
 SSSD_CONF = "/etc/sssd/sssd.conf"
 CA_FILE = "/etc/sssd/labslurm-ca.pem"
 SSHD_DROP_IN = "/etc/ssh/sshd_config.d/labslurm.conf"
 HEADER = "# Written by labslurm from `directory:` in labslurm.yml. Changes made here are overwritten."
 NO_TLS = "ldap_auth_disable_tls_never_use_in_production"
+PASSWORDS_ON = "PasswordAuthentication yes"
 _END = b"\0\1\2\3"
 
 
@@ -67,8 +68,17 @@ def sssd_conf(source: Source) -> str:
     name = domain_name(source)
     # On any error, sssd's monitor would log how it read this file, bind password included.
     lines = [HEADER, "[sssd]", f"domains = {name}", "debug_backtrace_enabled = false", ""]
-    lines += ["[nss]", "entry_negative_timeout = 2", "", f"[domain/{name}]"]
+    lines += ["[nss]", "entry_negative_timeout = 2", ""]
+    # While the directory is down, sssd checks passwords against its cache.
+    lines += ["[pam]", f"offline_failed_login_attempts = {MOST_GUESSES}"]
+    lines += [f"offline_failed_login_delay = {LOCKOUT_MINUTES}", "", f"[domain/{name}]"]
     return "\n".join([*lines, *(f"{key} = {value}" for key, value in settings.items() if value is not None), ""])
+
+
+def sends_password_as(conf: str, source: Source) -> bool:
+    """Whether this sssd.conf gives that password to the same servers, and in the same way."""
+    settings = {"ldap_uri": ", ".join(source.uris), **_transport(source)}
+    return {f"{key} = {value}" for key, value in settings.items()} <= set(conf.splitlines())
 
 
 def _transport(source: Source) -> dict[str, str]:
@@ -116,9 +126,8 @@ def sshd_drop_in(source: Source, local_accounts: Iterable[str]) -> str:
     else:
         names = sorted(name for name in local_accounts if re.fullmatch(r"[\w.@$-]+", name))
         match = 'User "*' + "".join(f",!{name}" for name in names) + '"'
-    return (
-        f"{HEADER}\nMatch {match}\n"
-        "    PasswordAuthentication yes\n"
-        "    AuthorizedKeysCommand /usr/bin/sss_ssh_authorizedkeys\n"
-        "    AuthorizedKeysCommandUser nobody\n"
-    )
+    off = ["PasswordAuthentication no", "KbdInteractiveAuthentication no"]
+    passwords = {None: [], True: [PASSWORDS_ON], False: off}
+    keys = ["AuthorizedKeysCommand /usr/bin/sss_ssh_authorizedkeys", "AuthorizedKeysCommandUser nobody"]
+    settings = [*passwords[source.config.ssh_passwords], *keys]
+    return f"{HEADER}\nMatch {match}\n" + "".join(f"    {line}\n" for line in settings)

@@ -11,6 +11,7 @@ from labslurm.parts.directory.local_accounts import PEOPLE_IDS, describe, holder
 from labslurm.parts.directory.source import FIRST_ID
 
 DIRECTORY = "directory"  # It takes part like a host, but is never the one to give way.
+NO_LOGIN = "/usr/sbin/nologin"
 _USERS_GID = 100
 
 
@@ -26,6 +27,11 @@ class LocalUser:
     password_hash: str = field(repr=False)  # Empty if no password opens the account.
     changed: int
     locked: bool
+
+    @property
+    def closed(self) -> bool:
+        """As `user remove` leaves it."""
+        return self.locked and self.shell == NO_LOGIN
 
 
 def parse_users(passwd: str, shadow: str, gids: Mapping[str, int], today: int) -> dict[str, LocalUser]:

@@ -17,7 +17,7 @@ from labslurm.remote.session import Session
 
 
 def import_users(people: People, names: Collection[str]) -> list[str]:
-    """Without names, all but the accounts that labslurm logs in with. Returns who was added."""
+    """Without names, all but the closed accounts and those that labslurm logs in with. Returns who was added."""
     run, book = people.run, people.book
     assert isinstance(book, ManagedBook)
     if people.away:
@@ -27,7 +27,8 @@ def import_users(people: People, names: Collection[str]) -> list[str]:
     roster.refuse([f"no host has a local user {name} with a uid from 1000" for name in names if name not in everyone])
     users, groups = book.listing()
     directory = Accounts({it.name: it.uid or 0 for it in users}, {it.name: it.gid or 0 for it in groups})
-    wanted = sorted(set(names) or everyone - {run.fleet[host].user for host in people.local})
+    closed = {name for on_host in found.values() for name, user in on_host.items() if user.closed}
+    wanted = sorted(set(names) or everyone - closed - {run.fleet[host].user for host in people.local})
     copies = {name: {host: on[name] for host, on in found.items() if name in on} for name in wanted}
     listed = {name: list(on.values()) for name, on in copies.items()}
     if lines := conflicts(listed, {**people.local, DIRECTORY: directory}):

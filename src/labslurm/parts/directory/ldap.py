@@ -73,7 +73,8 @@ class Ldap:
         self._link.socket, self._link.closed, self._link.listening = stream, False, True
         self._link.strategy._outstanding = {}
 
-    def encrypt(self, trusted: str) -> None:
+    def encrypt(self, trusted: str | None) -> None:
+        """None trusts this machine's CAs."""
         if self.uri.startswith("ldap:"):
             self._call("extended", _START_TLS)
             if self._link.result["result"]:
@@ -83,7 +84,9 @@ class Ldap:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         try:
-            if trusted:
+            if trusted is None:
+                context.load_default_certs()
+            elif trusted:
                 context.load_verify_locations(cadata=trusted)
             self._link.socket = context.wrap_socket(self._link.socket, server_hostname=urlsplit(self.uri).hostname)
         except ssl.SSLCertVerificationError as error:
@@ -183,6 +186,10 @@ def _bad_certificate(uri: str, error: ssl.SSLCertVerificationError) -> Directory
     return DirectoryError(kind, f"the certificate of {uri} {fault}", remedy, [error.verify_message])
 
 
+def _usual_cas(session: Session, source: Source) -> str | None:
+    return (session.read(SYSTEM_CAS) or b"").decode("ascii", "ignore") if source.trusts_host else None
+
+
 @contextmanager
 def connect(session: Session, source: Source, uri: str) -> Iterator[Ldap]:
     """Connect and bind as sssd on that host would."""
@@ -197,7 +204,7 @@ def connect(session: Session, source: Source, uri: str) -> Iterator[Ldap]:
         ldap = Ldap(uri, source.base, stream)
         stack.callback(ldap.close)
         if not source.config.insecure_no_tls:
-            ldap.encrypt(source.ca or (session.read(SYSTEM_CAS) or b"").decode("ascii", "ignore"))
+            ldap.encrypt(source.ca or _usual_cas(session, source))
         if source.bind_dn:
             ldap.bind(source.bind_dn, source.password)
         yield ldap

@@ -18,7 +18,7 @@ from labslurm.operations.propose import Proposal
 from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded, undo_guarded
-from labslurm.parts.directory import client, client_files, dump, health, server
+from labslurm.parts.directory import client, client_files, dump, health, ids, senders, server
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.local_users import check_local_users, local_uids
 from labslurm.parts.directory.preflight import consult
@@ -77,7 +77,8 @@ class DirectoryPart(Part):
     def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
         facts, source, seen = situation.facts[host], self._settler.source(record), own_hosts(situation).get(host)
         if _is_managed(record) and host == record.controller:
-            yield server.step(host, self._settler.keys_for(record))
+            address = record.hosts[host].address
+            yield server.step(host, self._settler.keys_for(record), address, senders.addresses(record))
         elif server.ROLE in facts.stamped:
             yield Step(host, server.ROLE, {"ldap_server_enabled": False}, stage="own", undoes=True)
         if seen and source:
@@ -106,9 +107,12 @@ class DirectoryPart(Part):
 
     def _configure(self, run: Run, proposal: Proposal) -> None:
         record, source = proposal.target.record, self._settler.source(proposal.target.record)
+        earlier = proposal.situation.record
         servers = [todo for todo in proposal.plan.todos if todo.step.role == server.ROLE]
         clients = [todo for todo in proposal.plan.todos if todo.step.role == client.ROLE]
-        if source and source.kind == "managed" and (servers or clients or self._restoring):
+        # One that is back may know of ids that a restored directory does not.
+        back = any(host.behind and name in proposal.situation.facts for name, host in earlier.hosts.items())
+        if source and source.kind == "managed" and (servers or clients or back or self._restoring):
             self._serve(run, proposal, source, servers)
         seen = own_hosts(proposal.situation)
 
@@ -117,6 +121,10 @@ class DirectoryPart(Part):
                 # An sssd that is only being started again may have to do with its cache.
                 client.require_working(session, source, not client.is_current(seen[session.name], source))
 
+        wanting = [todo.step.host for todo in clients if not todo.step.undoes]
+        if bare := [host for host in wanting if client.missing_packages(proposal.situation.facts[host])]:
+            with run.report.phase("Downloading sssd"):
+                run.fleet.each(bare, client.download_packages)
         apply_guarded(run, record, "Setting up logins", clients, client.GUARDED, check)
         if servers and servers[0].step.undoes:
             with run.report.phase("Stopping the directory, whose data stays") as phase:
@@ -131,12 +139,16 @@ class DirectoryPart(Part):
                 dump.load(self._restoring)
             if not poll(lambda: controller.must("ss", "-Hltn", f"sport = :{PORT}"), 30):
                 raise slurm.daemon_failure(controller, server.UNIT, "the directory does not start")
-            taken = {
-                n for host in facts.values() for ids in (host.accounts.uids, host.accounts.gids) for n in ids.values()
-            }
+            members, everyone = facts.keys() & record.hosts.keys(), {*proposal.situation.hosts, *record.hosts}
+            hosts = ids.Hosts(record.controller, members, facts.keys() - members, everyone - facts.keys())
             with connect_any(controller, keys.as_admin(source)) as ldap:
-                server.seed(ldap, keys, source.allowed, taken)
-            answers = run.fleet.each(facts.keys() & record.hosts.keys(), partial(consult, source=source, local_uids={}))
+                server.seed(ldap, keys)
+                ledger = ids.IdLedger(run.fleet, hosts, ldap, True, (host.accounts for host in facts.values()))
+                if self._restoring:
+                    ledger.restored()
+                ledger.save()
+                server.add_missing_groups(ldap, source.allowed, ledger)
+            answers = run.fleet.each(members, partial(consult, source=source, local_uids={}))
             refuse_faults((one for answer in answers.values() for one in answer.findings), "logins are as they were")
 
     def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterable[Proof]:
@@ -150,7 +162,8 @@ class DirectoryPart(Part):
         return merged(finding for finding in found if finding.id != "uid-differs")
 
     def _diagnose(self, run: Run, situation: Situation, source: Source) -> Iterator[Finding]:
-        installed = {host: seen.conf for host, seen in own_hosts(situation).items() if seen.conf}
+        # The record must not choose where a host's password goes. A host that differs from it is told as drifted.
+        installed = {host: seen.conf for host, seen in own_hosts(situation).items() if client.agrees(seen, source)}
         uids, namesakes = local_uids(situation), None
         # Hosts that share a refused password would lock its account between them, so one of each kind asks first.
         for password in {client_files.password_in(conf) for conf in installed.values()}:
@@ -189,7 +202,7 @@ class DirectoryPart(Part):
         return {host: off for host, roles in stamped.items() if server.ROLE in roles}
 
     def leftovers(self, session: Session, stamped: Collection[str]) -> Iterator[Leftovers]:
-        yield Leftovers((server.FOLDER, f"/etc/systemd/system/{server.UNIT}.service"))
+        yield Leftovers((server.FOLDER, ids.NOTE, f"/etc/systemd/system/{server.UNIT}.service"))
         if client.ROLE in stamped:
             yield Leftovers(packages=client.packages_to_purge(session))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError, LabslurmError
@@ -11,12 +11,17 @@ from labslurm.facts.accounts import Accounts, parse_ids
 from labslurm.hostlist import fold
 from labslurm.operations.run import Run, poll
 from labslurm.operations.survey import make_contact
-from labslurm.parts.directory import client_files, roster, server
-from labslurm.parts.directory.books import AdBook, Book, Group, ManagedBook, Undo, User, WritableBook, ad_domain
+from labslurm.parts.directory import client_files, roster, server, ssh_passwords
+from labslurm.parts.directory.ad_book import AdBook, ad_domain
+from labslurm.parts.directory.books import Book, Group, ManagedBook, Undo, User, WritableBook
+from labslurm.parts.directory.homes import free_home
+from labslurm.parts.directory.ids import Hosts, IdLedger
 from labslurm.parts.directory.ldap import connect_any
+from labslurm.parts.directory.own_settings import own_source, require_same_kind
 from labslurm.parts.directory.roster import NewUser
 from labslurm.parts.directory.source import LOCKED, Source, source_of
 from labslurm.remote.session import Session
+from labslurm.spec.model import Spec
 from labslurm.spec.secret_source import read_secret
 
 SHOW_SECONDS = 60
@@ -37,16 +42,18 @@ def listing(run: Run) -> tuple[list[User], list[Group]]:
     source, controller = _installed(record), run.fleet[record.controller]
     password = client_files.password_in((controller.read(client_files.SSSD_CONF) or b"").decode(errors="replace"))
     if not password and source.config.bind_password:
-        password = read_secret(source.config.bind_password, run.spec.access)
+        source = own_source(run.spec, source)
+        password = read_secret(source.config.bind_password, run.spec.access) if source.config.bind_password else ""
     with connect_any(controller, replace(source, password=password)) as ldap:
         return Book(ldap, source).listing()
 
 
 def _local_accounts(session: Session) -> Accounts:
-    return Accounts(*(parse_ids(session.must("cat", path)) for path in ("/etc/passwd", "/etc/group")))
+    return Accounts(parse_ids(session.must("cat", "/etc/passwd")), parse_ids(session.must("cat", "/etc/group")))
 
 
-def _as_admin(controller: Session, source: Source, ask_admin: AskAdmin | None) -> Source:
+def _as_admin(spec: Spec, controller: Session, source: Source, ask_admin: AskAdmin | None) -> Source:
+    require_same_kind(spec, source)
     if source.kind == "managed":
         if keys := server.read_keys(controller):
             return keys.as_admin(source)
@@ -55,6 +62,7 @@ def _as_admin(controller: Session, source: Source, ask_admin: AskAdmin | None) -
         raise LabslurmError("this works only with the managed directory", "Ask this directory's administrators.")
     if source.kind == "ldap":
         raise LabslurmError("labslurm only lists the people of an outside LDAP server", "Ask its administrators.")
+    source = own_source(spec, source)
     if source.config.insecure_no_tls:
         raise LabslurmError("an administrator's password is never sent without TLS", "Turn off insecure_no_tls.")
     name, password = ask_admin()
@@ -69,10 +77,10 @@ def changing(run: Run, command: str, ask_admin: AskAdmin | None) -> Iterator["Pe
     source, controller = _installed(record), run.fleet[record.controller]
     hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.controller, name))
     local = run.fleet.each(hosts, _local_accounts)
-    taken = {number for accounts in local.values() for number in (*accounts.uids.values(), *accounts.gids.values())}
-    with connect_any(controller, _as_admin(controller, source, ask_admin)) as ldap:
+    source = _as_admin(run.spec, controller, source, ask_admin)
+    with connect_any(controller, source) as ldap:
         kind = ManagedBook if source.kind == "managed" else AdBook
-        people = People(run, record, kind(ldap, source, taken), local)
+        people = People(run, record, kind(ldap, source), local, contact.hosts.keys())
         if people.away:
             run.report.warn(f"{fold(people.away)} cannot be reached, and may go by its cache for 90 minutes")
         yield people
@@ -88,6 +96,17 @@ class People:
     record: Record
     book: WritableBook
     local: dict[str, Accounts]  # of the hosts in reach, the controller first
+    inventory: Collection[str]
+
+    @cached_property
+    def ids(self) -> IdLedger:
+        present = self.run.fleet.sessions.keys()
+        others = (present & self.inventory) - self.local.keys()
+        hosts = Hosts(self.record.controller, self.local, others, {*self.inventory, *self.record.hosts} - present)
+        return IdLedger(self.run.fleet, hosts, self.book.ldap, self.book.source.kind == "managed", self.local.values())
+
+    def _new_ids(self, count: int) -> Sequence[int | None]:
+        return [None] * count if self.book.source.config.ids == "mapped" else self.ids.take(count)
 
     @property
     def away(self) -> set[str]:
@@ -95,9 +114,23 @@ class People:
 
     def add_users(self, users: Sequence[NewUser]) -> None:
         roster.refuse([user.origin + fault for user in users for fault in self._faults_of(user)])
+        numbers = self._new_ids(len(users))
         with self.all_or_none() as undo:
-            for user in users:
-                self.book.add_user(user, undo)
+            for user, uid in zip(self._with_homes(users), numbers, strict=True):
+                self.book.add_user(user, uid, undo)
+
+    def _with_homes(self, users: Sequence[NewUser]) -> Iterator[NewUser]:
+        homes = [home for on_host in self.ids.homes.values() for home in on_host]
+        usual = {user.name: f"/home/{user.name}" for user in users}
+        for user in users:
+            home = free_home(user.name, homes, set(usual.values()) - {usual[user.name]})
+            if home != usual[user.name]:
+                self.run.report.warn(
+                    f"{usual[user.name]} is an earlier user's, so the home of {user.name} is {home}. "
+                    "If they are the same person, move their files there, and chown them"
+                )
+                user = replace(user, home=home)
+            yield user
 
     def _faults_of(self, user: NewUser) -> Iterator[str]:
         if fault := self._taken(user.name) or self.book.fault_of(user):
@@ -126,7 +159,7 @@ class People:
 
     def welcome(self, names: Sequence[str]) -> None:
         """Return once every host knows them. A job needs a home on its node, where they may never log in."""
-        self._show(lambda session: session.run("getent", "passwd", "--", *names, timeout=120).ok)
+        self.show(lambda session: session.run("getent", "passwd", "--", *names, timeout=120).ok)
 
         def make_homes(session: Session) -> None:
             script = 'for name; do mkhomedir_helper "$name" 0077 || failed=1; done; test -z "$failed"'
@@ -142,10 +175,27 @@ class People:
         if allowed and (outside := [name for name in names if not set(allowed) & set(_groups_of(session, name))]):
             self.run.report.warn(f"{', '.join(outside)} cannot log in until added to {' or '.join(allowed)}")
 
+    def check_passwords_count(self, names: Sequence[str]) -> None:
+        """For users who have no key."""
+
+        def refused(session: Session) -> set[str]:
+            return {name for name in names if not ssh_passwords.takes_password_of(name, session)}
+
+        refusals = self.run.fleet.each(self.local, refused).values()
+        if shut_out := [name for name in names if all(name in on_host for on_host in refusals)]:
+            self.run.report.warn(
+                f"{', '.join(shut_out)} cannot log in by SSH yet, with only a password, which no host takes. "
+                + ssh_passwords.REMEDY
+            )
+
+    def add_keys(self, name: str, keys: Collection[str]) -> None:
+        self.book.add_keys(name, keys)
+        self.show(lambda _: True)
+
     def add_group(self, name: str) -> None:
         roster.refuse(list(filter(None, [roster.name_fault(name) or self._taken(name)])))
-        self.book.add_group(name)
-        self._show(lambda session: session.run("getent", "group", "--", name).ok)
+        self.book.add_group(name, self._new_ids(1)[0])
+        self.show(lambda session: session.run("getent", "group", "--", name).ok)
 
     def set_members(self, group: str, names: Collection[str], wanted: bool) -> None:
         for name in names:
@@ -156,7 +206,7 @@ class People:
         settled = [name for name in names if self.book.is_member(name, group) == wanted]
         for name in set(names) - set(settled):
             self.run.report.warn(f"{name} is still in {group}, as their primary group or through another group")
-        self._show(partial(self._shows_members, group, settled, wanted))
+        self.show(partial(self._shows_members, group, settled, wanted))
 
     def _shows_members(self, group: str, names: Collection[str], wanted: bool, session: Session) -> bool:
         theirs = [name for name in names if name not in self.local[session.name].uids]
@@ -170,7 +220,7 @@ class People:
             if not changed.ok:
                 cause = f"{host}: the directory has the new password, but the local account {name} refuses it"
                 raise LabslurmError(cause, "Choose another.", changed.last_lines())
-        self._show(lambda _: True)
+        self.show(lambda _: True)
 
     def set_locked(self, name: str, locked: bool) -> None:
         if locked and any(self.run.fleet[host].user == self.book.spelt(name) for host in self.local):
@@ -180,9 +230,9 @@ class People:
         # An expired account is refused by key too, which one with a locked password is not.
         self.run.fleet.each(hosts, lambda session: session.must("usermod", "-e", "1" if locked else "", "--", name))
         if self.book.source.kind == "managed":
-            self._show(partial(self._shows_members, LOCKED, [name], locked))
+            self.show(partial(self._shows_members, LOCKED, [name], locked))
         else:
-            self._show(lambda session: session.run("id", "--", name).code is not None)
+            self.show(lambda session: session.run("id", "--", name).code is not None)
 
     def _also_local(self, name: str) -> list[str]:
         """The hosts where an imported user keeps a local account, which wins there."""
@@ -191,7 +241,9 @@ class People:
             self.run.report.warn(f"If {name} has a local account on {fold(self.away)}, run this again when it is back")
         return [host for host, accounts in self.local.items() if uid and accounts.uids.get(name) == uid]
 
-    def _show(self, shows: Callable[[Session], bool]) -> None:
+    def show(self, shows: Callable[[Session], bool]) -> None:
+        """Refresh each host's cache until it shows the change."""
+
         def catch_up(session: Session) -> bool:
             def fresh() -> bool:
                 session.run("sss_cache", "--everything")

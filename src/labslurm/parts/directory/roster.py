@@ -32,6 +32,7 @@ class NewUser:
     keys: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     origin: str = ""  # The file and line, for messages.
+    home: str = ""  # Empty for /home/NAME.
 
 
 def name_fault(name: str) -> str | None:

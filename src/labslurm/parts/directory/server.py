@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Self
 
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from labslurm.errors import LabslurmError
 from labslurm.parts.directory import certificates
 from labslurm.parts.directory import source as names
+from labslurm.parts.directory.ids import IdLedger
 from labslurm.parts.directory.ldap import Ldap, Values, child
 from labslurm.parts.directory.source import Source
 from labslurm.plan.steps import Step
@@ -19,8 +20,14 @@ from labslurm.remote.session import Session
 
 ROLE, UNIT = "ldap_server", "labslurm-slapd"
 KEYS = "/var/lib/labslurm/directory.json"
-POLICY = f"cn=passwords,{names.BASE}"
+POLICY, SERVICE_POLICY = f"cn=passwords,{names.BASE}", f"cn=services,{names.BASE}"
 FOLDER, DATA = "/etc/ldap/labslurm", "/var/lib/ldap/labslurm"
+_LOCKOUT = {
+    "pwdMaxFailure": str(names.MOST_GUESSES),
+    "pwdFailureCountInterval": str(names.LOCKOUT_MINUTES * 60),
+    "pwdLockoutDuration": str(names.LOCKOUT_MINUTES * 60),
+    "pwdLockout": "TRUE",
+}
 
 
 class Keys(BaseModel):
@@ -74,19 +81,21 @@ def _hashed(random_password: str) -> str:
     return "{SHA}" + base64.b64encode(hashlib.sha1(random_password.encode()).digest()).decode()
 
 
-def step(host: str, keys: Keys) -> Step:
+def step(host: str, keys: Keys, address: str, clients: Iterable[str]) -> Step:
     variables = {
         "ldap_server_base": names.BASE,
+        "ldap_server_address": address,
         "ldap_server_port": names.PORT,
+        "ldap_server_clients": sorted(set(clients)),
         "ldap_server_certificate": keys.certificate,
     }
-    files = (f"{FOLDER}/{name}" for name in ("slapd.conf", "server.key", "server.pem"))
+    files = (f"{FOLDER}/{name}" for name in ("slapd.conf", "server.key", "server.pem", "hosts.allow"))
     watched = (*files, f"/etc/systemd/system/{UNIT}.service")
     return Step(host, ROLE, variables, watched=watched, enables=(UNIT,), service=UNIT, stage="own")
 
 
-def seed(ldap: Ldap, keys: Keys, allowed: Collection[str], local_ids: Collection[int]) -> None:
-    """Add what is missing of the entries that belong to no person."""
+def seed(ldap: Ldap, keys: Keys) -> None:
+    """Add what is missing of the entries that are no person or group, and put the password policy in force."""
     entries: dict[str, dict[str, Values]] = {
         names.BASE: {"objectClass": ["domain"], "dc": ["labslurm"]},
         names.PEOPLE: {"objectClass": ["organizationalUnit"], "ou": ["people"]},
@@ -99,14 +108,23 @@ def seed(ldap: Ldap, keys: Keys, allowed: Collection[str], local_ids: Collection
             "pwdCheckQuality": ["2"],
             "pwdMinLength": [str(names.SHORTEST_PASSWORD)],
         },
+        SERVICE_POLICY: {"objectClass": ["device", "pwdPolicy"], "cn": ["services"], "pwdAttribute": ["userPassword"]},
     }
     for dn, attributes in entries.items():
         if not ldap.exists(dn):
             ldap.add(dn, attributes)
     ldap.change(names.READER, "replace", "userPassword", [_hashed(keys.reader_password)])
-    for group in dict.fromkeys([names.EVERYONE, names.LOCKED, *allowed]):
-        if not ldap.exists(group_dn(group)):
-            add_group(ldap, group, free_id(ldap, local_ids))
+    # Else anybody could lock the reader out, and every host with it. No policy applies to the administrator.
+    ldap.change(names.READER, "replace", "pwdPolicySubentry", [SERVICE_POLICY])
+    for attribute, value in _LOCKOUT.items():
+        ldap.change(POLICY, "replace", attribute, [value])
+
+
+def add_missing_groups(ldap: Ldap, allowed: Collection[str], ids: IdLedger) -> None:
+    wanted = dict.fromkeys([names.EVERYONE, names.LOCKED, *allowed])
+    if missing := [group for group in wanted if not ldap.exists(group_dn(group))]:
+        for group, gid in zip(missing, ids.take(len(missing)), strict=True):
+            add_group(ldap, group, gid)
 
 
 def group_dn(name: str) -> str:
@@ -115,10 +133,3 @@ def group_dn(name: str) -> str:
 
 def add_group(ldap: Ldap, name: str, gid: int) -> None:
     ldap.add(group_dn(name), {"objectClass": ["posixGroup"], "cn": [name], "gidNumber": [str(gid)]})
-
-
-def free_id(ldap: Ldap, local_ids: Collection[int]) -> int:
-    """A number that is nobody's uid or gid, here or on a host."""
-    entries = ldap.search("(|(uidNumber=*)(gidNumber=*))", "uidNumber", "gidNumber")
-    taken = {*local_ids, *(entry.number(key) for entry in entries for key in ("uidNumber", "gidNumber"))}
-    return next(number for number in range(names.FIRST_ID, 2**31) if number not in taken)

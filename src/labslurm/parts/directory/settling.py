@@ -10,8 +10,9 @@ from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.facts.host import HostFacts
 from labslurm.operations.run import Run
-from labslurm.parts.directory import certificates, client, client_files, server
+from labslurm.parts.directory import certificates, client, client_files, senders, server, ssh_passwords
 from labslurm.parts.directory.local_users import check_local_users, local_uids
+from labslurm.parts.directory.own_settings import not_own, own_directory, recipient
 from labslurm.parts.directory.preflight import Answer, consult
 from labslurm.parts.directory.source import Source, source_of
 from labslurm.plan.situation import Situation
@@ -35,8 +36,10 @@ def _account(config: Directory) -> tuple[object, ...]:
 class Settler:
     def __init__(self, keys: server.Keys | None = None) -> None:
         self._keys = keys
-        # By account, as a run that goes back needs the earlier one too.
+        # The controller's by account, as a run that goes back needs the earlier one too.
         self._passwords: dict[tuple[object, ...], str] = {}
+        # The administrator's, by those whom their own file gives it to.
+        self._own_passwords: dict[tuple[object, ...], str] = {}
         self._answers: dict[str, Answer] = {}
 
     def remember(self, session: Session, situation: Situation, seen: client.Seen) -> None:
@@ -55,7 +58,10 @@ class Settler:
         config = record.config.directory
         if config and config.type == "managed":
             return source_of(record, self.keys_for(record).reader_password)
-        return source_of(record, self._passwords.get(_account(config), "")) if config else None
+        if config is None:
+            return None
+        own = self._own_passwords.get(recipient(config))
+        return source_of(record, own or self._passwords.get(_account(config), ""))
 
     def settle(self, run: Run, situation: Situation, record: Record) -> tuple[Record, list[Finding]]:
         config, findings = record.config.directory, list(_check_leavers(run, situation, record))
@@ -65,13 +71,16 @@ class Settler:
         hosts = {host: seen for host, seen in own_hosts(situation).items() if host in record.hosts}
         if hosts:
             findings += self._fetch_password(run, config)
-        ca = certificates.read_ca(config.ca_cert) if config.ca_cert else ""
-        kept = {**record.parts.get(PART, {}), "ca": self.keys_for(record).ca if config.type == "managed" else ca}
+        ca = self.keys_for(record).ca if config.type == "managed" else _outside_ca(run, config, situation.record)
+        kept = {**record.parts.get(PART, {}), "ca": ca}
+        kept["senders"] = dict(senders.find(run, situation, record)) if config.type == "managed" else {}
         source = self.source(record.but(parts={PART: kept}))
         assert source is not None
         findings += _warnings(source, source_of(situation.record, ""))
         for host, seen in situation.seen[PART].items():
-            findings += client.check_host(host, seen, source) if host in record.hosts else ()
+            if host in record.hosts:
+                findings += client.check_host(host, seen, source)
+                findings += ssh_passwords.check_turned_off(host, seen, source)
         answer = self._consult(run, situation, source, hosts) if hosts else Answer()
         kept["learned"] = dict(source.learned if answer.learned is None else answer.learned)
         if answer.learned is not None or not any(seen.conf for seen in hosts.values()):
@@ -79,9 +88,15 @@ class Settler:
         return record.but(parts={**others, PART: kept}), merged([*findings, *answer.findings])
 
     def _fetch_password(self, run: Run, config: Directory) -> Iterator[Finding]:
+        if not config.bind_password:
+            return
+        own = own_directory(run.spec, config)
+        if own is None or own.bind_password is None:
+            if _account(config) not in self._passwords:
+                raise not_own(run.spec)
+            return
         try:
-            if config.bind_password:
-                self._passwords[_account(config)] = read_secret(config.bind_password, run.spec.access)
+            self._own_passwords[recipient(own)] = read_secret(own.bind_password, run.spec.access)
         except InputError as error:
             if _account(config) not in self._passwords:
                 raise
@@ -108,6 +123,17 @@ class Settler:
             unasked = [host for host in changing if host not in self._answers]
             self._answers |= run.fleet.each(unasked, partial(consult, source=source, local_uids={}))
         return replace(answer, findings=[finding for each in self._answers.values() for finding in each.findings])
+
+
+def _outside_ca(run: Run, config: Directory, before: Record) -> str:
+    if own := own_directory(run.spec, config):
+        return certificates.read_ca(own.ca_cert) if own.ca_cert else ""
+    if config.ca_cert is None:
+        return ""
+    installed = source_of(before, "")
+    if installed and installed.config.ca_cert == config.ca_cert:
+        return installed.ca
+    raise not_own(run.spec)
 
 
 def _warnings(source: Source, before: Source | None) -> Iterator[Finding]:

@@ -17,6 +17,8 @@ ADMIN, READER = f"cn=admin,{BASE}", f"cn=reader,{BASE}"
 EVERYONE, LOCKED = "cluster-users", "cluster-locked"
 FIRST_ID = 20000
 SHORTEST_PASSWORD = 8
+# So many wrong passwords in a row shut an account's password out for so long.
+MOST_GUESSES, LOCKOUT_MINUTES = 10, 10
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,11 @@ class Source:
     base: str
     bind_dn: str | None
     password: str = field(default="", repr=False)
-    ca: str = ""  # Empty for the host's own CAs.
+    ca: str = ""
     # Keys of sssd.conf that the preflight has read from the directory.
     learned: Mapping[str, str] = field(default_factory=dict)
+    # Without `ca`, whether the host's CAs count, as they do for its sssd, or this machine's.
+    trusts_host: bool = True
 
     @property
     def kind(self) -> str:

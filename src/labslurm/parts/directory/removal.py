@@ -1,0 +1,108 @@
+"""`labslurm user remove`. The entry goes last, so the same command finishes one that was cut off."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from labslurm.checks.finding import Finding, refuse_faults
+from labslurm.errors import InputError, LabslurmError
+from labslurm.hostlist import fold
+from labslurm.parts.accounting import database
+from labslurm.parts.directory.import_plan import NO_LOGIN
+from labslurm.parts.directory.people import People
+from labslurm.parts.directory.source import FIRST_ID
+from labslurm.remote import slurm
+from labslurm.remote.session import Session
+
+# A user's service manager stays for a while after their last logout.
+_IDLE = {"systemd", "(sd-pam)"}
+_ENROLLED = "/run/labslurm-enrol/known"
+
+
+@dataclass(frozen=True)
+class Removed:
+    name: str
+    uid: int | None
+    homes: dict[str, list[str]]  # the hosts that have each folder
+    local_accounts: list[str]  # the hosts where one stays, closed
+
+
+def remove_user(people: People, name: str, from_domain: bool) -> Removed:
+    run, book = people.run, people.book
+    entry, name = book.user(name), book.spelt(name)
+    if book.source.kind == "ad" and not from_domain:
+        raise InputError(
+            f"this would delete {name} from the whole AD domain, for good",
+            "Pass --from-domain. To keep them only off the cluster, use `labslurm group remove-member`.",
+        )
+    if any(run.fleet[host].user == name for host in people.local):
+        raise InputError(f"{name} is the account that labslurm logs in with", "Connect as another, with --user.")
+    accounts = run.fleet.each(people.local, partial(_account, name))
+    uid = entry.number("uidNumber") if book.source.config.ids != "mapped" else _mapped_uid(people, name, accounts)
+    local = [host for host, on_host in people.local.items() if uid and on_host.uids.get(name) == uid]
+    if people.away and book.source.kind == "managed" and (local or (uid or 0) < FIRST_ID):
+        raise LabslurmError(
+            f"{fold(people.away)} cannot be reached, and may have a local account of {name} (nothing was changed)",
+            f"Bring it back, then run this again. Until then, `labslurm user lock {name}` closes the other hosts.",
+        )
+    theirs = {host: account[1] for host, account in accounts.items() if account and account[0] == uid}
+    refuse_faults([*_check_jobs(people, name), *_check_processes(people, name, uid)])
+    homes: dict[str, list[str]] = {}
+    for host, kept in run.fleet.each(theirs, lambda it: it.run("test", "-d", theirs[it.name]).ok).items():
+        if kept:
+            homes.setdefault(theirs[host], []).append(host)
+
+    people.ids.save()
+    # A local account stays, or useradd would give its uid to the next person.
+    run.fleet.each(local, lambda session: session.must("usermod", "-e", "1", "-s", NO_LOGIN, "--", name))
+    run.fleet.each(theirs, partial(_forget, name))
+    if people.record.config.accounting.enabled:
+        _leave_accounting(run.fleet[people.record.controller], name)
+    book.remove_user(name)
+    people.show(lambda session: name in people.local[session.name].uids or _account(name, session) is None)
+    return Removed(name, uid, homes, local)
+
+
+def _account(name: str, session: Session) -> tuple[int, str] | None:
+    """The uid and home."""
+    fields = session.run("getent", "passwd", "--", name, timeout=60).stdout.split(":")
+    return (int(fields[2]), fields[5]) if len(fields) == 7 and fields[2].isdecimal() else None
+
+
+def _mapped_uid(people: People, name: str, accounts: dict[str, tuple[int, str] | None]) -> int | None:
+    return next((it[0] for host, it in accounts.items() if it and name not in people.local[host].uids), None)
+
+
+def _check_jobs(people: People, name: str) -> Iterator[Finding]:
+    controller = people.run.fleet[people.record.controller]
+    slurm.require_answer(controller)
+    if jobs := [str(job) for job in slurm.read_state(controller).jobs if job.user == name]:
+        remedy = f"Let them end, or run `scancel --user={name}`. `labslurm user lock {name}` stops new logins."
+        yield Finding("user-has-jobs", (), f"{name} has jobs that run or wait", remedy, tuple(jobs[:10]))
+
+
+def _check_processes(people: People, name: str, uid: int | None) -> Iterator[Finding]:
+    def programs(session: Session) -> set[str]:
+        return set(session.run("ps", "-U", str(uid), "-o", "comm=").stdout.splitlines()) - _IDLE
+
+    for host, running in people.run.fleet.each(people.local if uid else (), programs).items():
+        if running:
+            remedy = f"Let them finish, or end them there with `pkill -U {uid}`."
+            cause = f"{name} is logged in, or has programs running"
+            yield Finding("user-has-processes", (host,), cause, remedy, (", ".join(sorted(running)[:10]),))
+
+
+def _forget(name: str, session: Session) -> None:
+    """What goes by the name, and so would pass to a later user of that name."""
+    session.run("loginctl", "disable-linger", "--", name)
+    session.run("rm", "-f", "--", f"{_ENROLLED}/{name}")
+
+
+def _leave_accounting(controller: Session, name: str) -> None:
+    """Their limits and rights go, and the history of their jobs stays."""
+    if database.read_rules(controller) is None:
+        cause = f"{controller.name}: the accounting database does not answer"
+        raise LabslurmError(cause, "Run `labslurm install`, which starts it, and then this again.")
+    # Only a name that the database lists is put in a command, where commas and quotes are syntax.
+    if name in controller.must(*database.SHOW, "users", "format=user").splitlines():
+        controller.must(*database.CHANGE, "delete", "user", f"name={name}", timeout=120)

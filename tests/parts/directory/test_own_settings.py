@@ -1,0 +1,145 @@
+"""A record that was edited on the controller chooses no local secret, no CA and no server for a password."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from labslurm.cluster.record import HostRecord, Record
+from labslurm.errors import InputError
+from labslurm.parts.directory import client, people, settling
+from labslurm.parts.directory.client_files import sssd_conf
+from labslurm.parts.directory.preflight import Answer
+from labslurm.parts.directory.server import Keys
+from labslurm.parts.directory.source import source_of
+from labslurm.spec.config import Config
+from labslurm.spec.model import Access
+
+OWN = {"type": "ad", "uri": "dc.lab.example", "base": "lab.example", "ids": "mapped", "allow_groups": ["team"]}
+OWN |= {"bind_dn": "reader", "bind_password": {"env": "OWN_BIND"}}
+EDITED = {**OWN, "uri": "evil.example", "bind_password": {"env": "OTHER_SECRET"}}
+
+
+class Connected(Exception):
+    pass
+
+
+class Fleet(dict):
+    sessions = property(lambda self: self)
+
+    def each(self, names, action):
+        return {name: action(self[name]) for name in names}
+
+
+def record_of(directory):
+    host = HostRecord(inventory_name="control", address="192.0.2.1", hostname="control", is_controller=True)
+    config, parts = Config.model_validate({"directory": directory}), {"directory": {"ca": "the controller's choice"}}
+    return Record(cluster_id="x", hosts={"control": host}, config=config, parts=parts)
+
+
+def run_with(directory):
+    spec = SimpleNamespace(config=Config.model_validate({"directory": directory}), config_path=None, access=Access())
+    controller = SimpleNamespace(name="control", read=lambda path: None, must=lambda *argv: "")
+    return SimpleNamespace(spec=spec, fleet=Fleet(control=controller))
+
+
+def seen(conf="", ca=""):
+    return client.Seen(conf, True, False, ca, True, True, {"usepam": "yes"}, "", True)
+
+
+@pytest.fixture(autouse=True)
+def local_secrets(monkeypatch):
+    monkeypatch.setenv("OWN_BIND", "own")
+    monkeypatch.setenv("OTHER_SECRET", "other")
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """What `user list` or `user add` would connect to, and with what."""
+
+    @contextmanager
+    def connect_any(session, source):
+        raise Connected(source)
+        yield
+
+    def attempt(command, own, recorded):
+        contact = SimpleNamespace(installed_record=lambda: record_of(recorded))
+        monkeypatch.setattr(people, "make_contact", lambda *_, **__: contact)
+        with pytest.raises(Connected) as caught:
+            command(run_with(own))
+        return caught.value.args[0]
+
+    monkeypatch.setattr(people, "connect_any", connect_any)
+    return attempt
+
+
+def change(run):
+    with people.changing(run, "user add", lambda: ("Administrator", "typed")):
+        pass
+
+
+@pytest.mark.parametrize(("command", "password"), [(people.listing, "own"), (change, "typed")])
+def test_a_password_goes_only_where_the_own_file_says(sent, command, password):
+    source = sent(command, OWN, EDITED)
+    assert (source.password, source.uris, source.ca) == (password, ("ldaps://dc.lab.example",), "")
+    assert not source.trusts_host
+
+
+def test_the_ca_is_that_of_the_own_file(sent, tmp_path):
+    (tmp_path / "ca.pem").write_text(ca := Keys.new().ca)
+    assert sent(change, {**OWN, "ca_cert": str(tmp_path / "ca.pem")}, EDITED).ca == ca
+
+
+@pytest.mark.parametrize("command", [people.listing, change])
+@pytest.mark.parametrize("own", [None, {"type": "managed"}, {**OWN, "base": "other.example"}])
+def test_without_such_a_file_nothing_is_sent(sent, command, own):
+    with pytest.raises(InputError, match="only your own file"):
+        sent(command, own, EDITED)
+
+
+def test_a_record_cannot_pass_off_ad_as_the_managed_directory(sent):
+    with pytest.raises(InputError, match="only your own file"):
+        sent(change, OWN, {"type": "managed"})
+
+
+@pytest.fixture
+def settle(monkeypatch):
+    monkeypatch.setattr(settling, "consult", lambda *_, **__: Answer())
+    monkeypatch.setattr(settling, "check_local_users", lambda *_, **__: ())
+
+    def settle(own, wanted, installed=None):
+        before, run, settler = record_of(installed), run_with(own), settling.Settler()
+        host = seen(sssd_conf(source_of(before, "the controller's")) if installed else "")
+        hosts = {"hosts": ["control"], "controller": "control", "seen": {"directory": {"control": host}}, "facts": {}}
+        situation = SimpleNamespace(record=before, config=record_of(wanted).config, **hosts)
+        settler.remember(run.fleet["control"], situation, host)
+        return settler, settler.settle(run, situation, record_of(wanted))[0]
+
+    return settle
+
+
+def test_an_earlier_generation_gets_only_the_password_that_the_controller_has(settle):
+    settler, record = settle(OWN, EDITED, installed=OWN)
+    assert settler.source(record).password == "the controller's"
+    with pytest.raises(InputError, match="only your own file"):
+        settle(OWN, EDITED)
+
+
+def test_going_back_after_a_failure_takes_the_own_password_nowhere_else(settle):
+    settler, record = settle(OWN, OWN, installed=EDITED)
+    assert settler.source(record).password == "own"
+    assert settler.source(record_of(EDITED)).password == "the controller's"
+
+
+def test_an_earlier_generation_names_no_local_file_as_its_ca(settle, tmp_path):
+    (tmp_path / "ca.pem").write_text(Keys.new().ca)
+    with pytest.raises(InputError, match="only your own file"):
+        settle(OWN, {**EDITED, "ca_cert": str(tmp_path / "ca.pem")}, installed=OWN)
+
+
+def test_doctor_tries_a_hosts_password_only_where_that_host_sends_it():
+    source = source_of(record_of(OWN), "the node's")
+    host = seen(sssd_conf(source), source.ca)
+    assert client.agrees(host, source_of(record_of(OWN), ""))
+    assert not client.agrees(host, source_of(record_of(EDITED), ""))
+    assert not client.agrees(seen(host.conf, "another CA"), source)
