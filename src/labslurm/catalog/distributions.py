@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 # Everywhere else, packages go by their names in Debian 12.
-_RUNTIME_PACKAGES = ("munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate")
+_RUNTIME_PACKAGES = (
+    "munge",
+    "libhwloc15",
+    "libnuma1",
+    "libdbus-1-3",
+    "libpmix2",
+    "libjson-c5",
+    "libyaml-0-2",
+    "logrotate",
+)
 _BUILD_PACKAGES = (
     "gcc",
     "libc6-dev",
@@ -20,6 +29,8 @@ _BUILD_PACKAGES = (
     "libpmix-dev",
     "libpam0g-dev",
     "libmariadb-dev",
+    "libjson-c-dev",
+    "libyaml-dev",
 )
 _SINCE_64_BIT_TIME = {"libpmix2": "libpmix2t64", "pkg-config": "pkgconf"}
 # Slurm's early series were written before gcc 14 made errors of these warnings.

@@ -15,6 +15,11 @@ def _tag(release: str, sha256: str) -> Upstream:
     return Upstream(f"https://github.com/SchedMD/slurm/archive/slurm-{release.replace('.', '-')}-1.tar.gz", sha256)
 
 
+# configure takes up each of these that the build host happens to have, and other hosts would lack its library.
+_UNWANTED_LIBRARIES = (
+    *("freeipmi", "hdf5", "hpe-slingshot", "http-parser", "jwt", "libcurl", "libhttp-parser", "llhttp-parser", "lua"),
+    *("lz4", "netloc", "nvml", "ofed", "oneapi", "rdkafka", "readline", "rrdtool", "rsmi", "s2n", "ucx"),
+)
 _CONFIGURE_OPTIONS = (
     "--disable-debug",
     "--disable-static",
@@ -22,6 +27,9 @@ _CONFIGURE_OPTIONS = (
     "--enable-pam",
     "--with-munge=/usr",
     "--with-hwloc=/usr",
+    "--disable-slurmrestd",
+    "--disable-sview",
+    *(f"--without-{library}" for library in _UNWANTED_LIBRARIES),
 )
 # configure drops each of these with no more than a warning.
 _REQUIRED_FILES = (
