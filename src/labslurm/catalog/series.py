@@ -28,7 +28,6 @@ _CONFIGURE_OPTIONS = (
     "--with-munge=/usr",
     "--with-hwloc=/usr",
     "--disable-slurmrestd",
-    "--disable-sview",
     *(f"--without-{library}" for library in _UNWANTED_LIBRARIES),
 )
 # configure drops each of these with no more than a warning.
