@@ -7,13 +7,14 @@ from typing import Any
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.checks.finding import Finding
-from labslurm.checks.proofs import CARDS_JOB, Proof
+from labslurm.checks.proofs import CARDS_JOB, Proof, require_passed
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Node
 from labslurm.cluster.record import Record
 from labslurm.facts.output import Output
 from labslurm.hostlist import fold
-from labslurm.operations.part import Part
+from labslurm.operations.apply import apply_todos
+from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
@@ -45,6 +46,8 @@ class GpuAccessPart(Part):
 
     def __init__(self) -> None:
         self._closing: tuple[Record, dict[str, Node]] | None = None
+        # An adoption that fails gives the cluster back as it was, so the cards are closed only once it has succeeded.
+        self._waits_for_adoption = False
 
     def _nodes(self, record: Record) -> Mapping[str, Node]:
         """The nodes that have cards to close. Asked for each host, so the last answer is kept."""
@@ -56,7 +59,7 @@ class GpuAccessPart(Part):
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
-        nodes = self._nodes(record)
+        nodes, self._waits_for_adoption = self._nodes(record), intent.adopt
         new = [name for name, facts in situation.facts.items() if name in nodes and ROLE not in facts.stamped]
         program = (_PROGRAMS / "device_filter.py").read_text("utf-8")
 
@@ -75,7 +78,8 @@ class GpuAccessPart(Part):
                 f"{ROLE}_groups": admin_groups(record),
                 f"{ROLE}_open_minors": sorted(excluded),
             }
-            yield Step(host, ROLE, variables, watched=_WATCHED, enables=(SERVICE,), service=SERVICE, needs_proof=True)
+            step = Step(host, ROLE, variables, watched=_WATCHED, enables=(SERVICE,), service=SERVICE, needs_proof=True)
+            yield replace(step, stage="own") if self._waits_for_adoption else step
         elif ROLE in situation.facts[host].stamped:
             yield Step(host, ROLE, _OFF, undoes=True)
 
@@ -99,8 +103,16 @@ class GpuAccessPart(Part):
             notes.append(f"{fold(opening)}: every login can open the cards again")
         return replace(plan, notes=(*plan.notes, *notes))
 
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        todos = [todo for todo in proposal.plan.todos if todo.step.role == ROLE and todo.step.stage == "own"]
+        if moment == "verified" and todos:
+            with run.report.phase("Closing the cards to logins") as phase:
+                apply_todos(run, proposal.target.record, todos, phase.detail)
+                require_passed(self._log_in(run, proposal.target.record, proposal.situation.facts))
+        return False
+
     def verify_hosts(self, prover: Prover, names: Collection[str]) -> Iterable[Proof]:
-        return self._log_in(prover.run, prover.record, names)
+        return () if self._waits_for_adoption else self._log_in(prover.run, prover.record, names)
 
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         for test in self._log_in(run, situation.record, situation.facts):
