@@ -36,10 +36,10 @@ def has_access(path: Path, entry: dict[str, Any]) -> bool:
     return (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == access(entry)
 
 
-def set_access(path: Path, entry: dict[str, Any]) -> None:
+def set_access(path: Path | int, entry: dict[str, Any]) -> None:
     uid, gid, mode = access(entry)
     os.chown(path, uid, gid)
-    path.chmod(mode)
+    os.chmod(path, mode)
 
 
 def place_folder(entry: dict[str, Any], check_only: bool) -> bool:
@@ -64,8 +64,9 @@ def place_file(entry: dict[str, Any], check_only: bool) -> bool:
             with open(descriptor, "wb") as file:
                 file.write(content)
                 file.flush()
+                # Not by name: the folder's owner could put a link there meanwhile.
+                set_access(descriptor, entry)
                 os.fsync(descriptor)
-            set_access(Path(partial), entry)
             os.replace(partial, path)
         finally:
             Path(partial).unlink(missing_ok=True)

@@ -136,7 +136,9 @@ class OldSlurm:
         for name, text in self.module.params["new_files"].items():
             old, new = self.conf if name == "slurm.conf" else self.old_dir / name, self.config_dir / name
             partial = new.with_name(f".{name}.partial")
-            partial.write_text(text, "utf-8")
+            partial.unlink(missing_ok=True)
+            with partial.open("x", encoding="utf-8") as file:
+                file.write(text)
             partial.replace(new)
             # Jobs have the old path in SLURM_CONF, the waiting ones too.
             if old.exists() and old.resolve() != new.resolve():

@@ -79,7 +79,9 @@ def _write(files: Mapping[str, str], out_dir: Path) -> list[Path]:
             for draft, final in staged.items():
                 if final.is_dir():
                     raise InputError(f"{final} is a folder", "Choose another --out.")
-                draft.write_text(files[final.name], encoding="utf-8")
+                draft.unlink(missing_ok=True)
+                with draft.open("x", encoding="utf-8") as file:
+                    file.write(files[final.name])
             for draft, final in staged.items():
                 draft.replace(final)
         finally:

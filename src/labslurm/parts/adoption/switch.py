@@ -64,6 +64,7 @@ def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
         run.fleet.each(found, lambda session: _stop_strays(session, found[session.name]))
         archive = f"{paths.ADOPTED}/state.tar.gz"
         if not controller.run("test", "-e", archive).ok:
+            controller.call("remove", paths=[f"{archive}.partial"])
             controller.must("tar", "-czf", f"{archive}.partial", "-C", layout.state_dir, ".", timeout=600)
             controller.must("mv", f"{archive}.partial", archive)
         controller.must("chown", "-R", "slurm:", layout.state_dir, timeout=600)

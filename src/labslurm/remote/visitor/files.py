@@ -37,7 +37,8 @@ def write(path: str, content: str) -> None:
     os.makedirs(folder, mode=0o700, exist_ok=True)
     partial = path + ".partial"
     try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        remove([partial])  # The folder may be a service account's, and this a link that it has left.
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(base64.b64decode(content))
             file.flush()
             os.fsync(file.fileno())
