@@ -30,3 +30,16 @@ def test_a_password_stays_out_of_argv_and_an_address_is_never_an_option():
     assert ssh_command(connection)[-2:] == ["--", "-oProxyCommand=x"]
     assert "hunter2" not in " ".join(ssh_command(connection))
     assert "hunter2" in ssh_environment(connection).values()
+
+
+@pytest.mark.parametrize(
+    ("said", "command"),
+    [
+        ('ssh-keygen -f "/home/ada/.ssh/known_hosts" -R "[gpu1]:2222"', None),
+        ("ssh-keygen -f '/root/.ssh/known_hosts' -R '192.0.2.1'", None),
+        ('ssh-keygen -f "$(anything)" -R "gpu1"; anything', "ssh-keygen -R 192.0.2.1"),
+    ],
+)
+def test_a_host_does_not_write_the_command_that_is_advised(said, command):
+    error = explain_failure(Connection("192.0.2.1"), f"REMOTE HOST IDENTIFICATION HAS CHANGED\n  {said}\r\n")
+    assert f"`{command or said}`" in error.remedy

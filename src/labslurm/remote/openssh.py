@@ -10,6 +10,8 @@ from labslurm.spec.model import Connection
 
 LOGIN_REFUSED = "SSH refused the login"
 SUDO_ASKS = "sudo needs a password"
+# A host can print these words too, and the administrator is told to run them.
+_KEY_REMOVAL = re.compile(r"""ssh-keygen -f (["'])[\w/.@+ -]+\1 -R (["'])[\w.:\[\]-]+\2""")
 
 
 class ConnectError(LabslurmError):
@@ -33,13 +35,16 @@ def ssh_command(connection: Connection, *first_options: str) -> list[str]:
 
 
 def ssh_environment(connection: Connection) -> dict[str, str]:
-    if connection.password is None:
+    if connection.password is None or connection.local:
         return dict(os.environ)
     return {
         **os.environ,
         "SSH_ASKPASS": str(Path(__file__).with_name("askpass.sh")),
         "SSH_ASKPASS_REQUIRE": "force",
         "LABSLURM_SSH_PASSWORD": connection.password,
+        # OpenSSH starts the way to a jump host with $SHELL, and that login must not be given this password.
+        "SHELL": str(Path(__file__).with_name("proxy_shell.sh")),
+        "LABSLURM_SHELL": os.environ.get("SHELL") or "/bin/sh",
     }
 
 
@@ -58,12 +63,12 @@ def admits_new_login(connection: Connection) -> bool:
 def explain_failure(connection: Connection, stderr: str) -> ConnectError:
     last_lines = tuple(line.strip() for line in stderr.splitlines() if line.strip())[-3:]
     if "REMOTE HOST IDENTIFICATION HAS CHANGED" in stderr:
-        removal = re.search(r"ssh-keygen -f .*", stderr)
+        removal = _KEY_REMOVAL.search(stderr)
         return ConnectError(
             "host-key",
             "its SSH host key has changed",
             "If it was reinstalled, forget the old key with "
-            f"`{removal[0].strip() if removal else f'ssh-keygen -R {connection.address}'}` and run `labslurm trust`. "
+            f"`{removal[0] if removal else f'ssh-keygen -R {connection.address}'}` and run `labslurm trust`. "
             "If not, find out who answers at its address.",
         )
     for pattern, kind, cause, remedy in _CAUSES:
@@ -86,7 +91,7 @@ _CAUSES = (
         "login",
         LOGIN_REFUSED,
         "Check ansible_user and its key (ssh-add one that has a passphrase), or pass -k for a password. "
-        "`labslurm trust -k` installs your key.",
+        "`labslurm trust -k` installs your key. A jump host is given no password, and needs a key.",
     ),
     (
         "a password is required|interactive authentication is required",
