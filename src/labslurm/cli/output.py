@@ -10,17 +10,18 @@ from rich.segment import Segment
 
 from labslurm.errors import LabslurmError
 from labslurm.facts.text import harmless
+from labslurm.spec.redaction import data_without_secrets, without_secrets
 
 
 class DataConsole(Console):
-    """Text from hosts and users' files is never read as markup, by Rich or by the terminal."""
+    """Text from hosts and users' files is never read as markup, by Rich or by the terminal, and shows no secret."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(markup=False, emoji=False, highlight=False, soft_wrap=True, **options)
 
     def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterator[Segment]:
         for segment in super().render(renderable, options):
-            yield segment if segment.control else Segment(harmless(segment.text), segment.style)
+            yield segment if segment.control else Segment(without_secrets(harmless(segment.text)), segment.style)
 
 
 results = DataConsole()
@@ -38,7 +39,7 @@ def print_error(error: LabslurmError) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(data_without_secrets(value), indent=2))
 
 
 def has_terminal() -> bool:

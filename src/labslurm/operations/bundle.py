@@ -14,14 +14,16 @@ from labslurm.catalog import logs
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import without_processes
 from labslurm.facts.slurm import SHOW_NODES
-from labslurm.facts.text import without_passwords
+from labslurm.facts.text import harmless, without_passwords
 from labslurm.operations.doctor import Diagnosis
 from labslurm.operations.logs import Selection, read_logs
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact
 from labslurm.remote.session import Session
+from labslurm.spec.redaction import data_without_secrets, without_secrets
 
 SLURM_FILES = ("slurm.conf", "gres.conf", "cgroup.conf", "accepted-gpus.json", "required-mounts", "watched-folders")
+_FINDINGS = "doctor.json"
 HOST_FILES = ("/etc/os-release", "/etc/hosts", "/proc/meminfo")
 _UNIT_FACTS = "--property=Id,ActiveState,SubState,UnitFileState,NRestarts,ExecMainStartTimestamp,DropInPaths"
 HOST_COMMANDS = {
@@ -52,7 +54,10 @@ def gather(
 ) -> dict[str, str]:
     situation = diagnosis.situation
     findings = [asdict(finding) for finding in (*diagnosis.findings, *diagnosis.silenced)]
-    members = {"doctor.json": json.dumps(findings, indent=2), "labslurm-version.txt": version("labslurm")}
+    members = {
+        _FINDINGS: json.dumps(data_without_secrets(findings), indent=2),
+        "labslurm-version.txt": version("labslurm"),
+    }
     config_dir = contact.record.layout.config_dir
 
     def collect(session: Session) -> dict[str, str]:
@@ -84,7 +89,9 @@ def write_archive(path: Path, members: Mapping[str, str]) -> None:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         for name, text in sorted(members.items()):
-            content, entry = text.encode(errors="replace"), tarfile.TarInfo(f"labslurm-bundle/{name}")
+            # Masking to the end of a line would break JSON, which has been masked value by value.
+            content = harmless(text if name == _FINDINGS else without_secrets(text)).encode()
+            entry = tarfile.TarInfo(f"labslurm-bundle/{name}")
             entry.size, entry.mtime = len(content), int(time.time())
             archive.addfile(entry, io.BytesIO(content))
     try:

@@ -14,6 +14,7 @@ from labslurm.plan.stamps import Observed
 from labslurm.plan.steps import Step, config_paths
 from labslurm.render import accepted_gpus
 from labslurm.spec.config import Config
+from labslurm.spec.redaction import without_secrets
 
 
 def file_diffs(steps: Sequence[Step], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
@@ -41,14 +42,14 @@ def file_diffs(steps: Sequence[Step], observed: Mapping[str, Observed], previous
 
 def _changed_lines(old: str, new: str) -> tuple[str, ...]:
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
-    return tuple(line.encode(errors="replace").decode() for line in lines if not line.startswith("@@"))
+    return tuple(without_secrets(line).encode(errors="replace").decode() for line in lines if line[:2] != "@@")
 
 
 def setting_changes(old: Config, new: Config) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The settings that are new or different, and those that are gone."""
     before, after = _settings(old), _settings(new)
-    changed = tuple(text for key, text in after.items() if before.get(key) != text)
-    return changed, tuple(text for key, text in before.items() if key not in after)
+    changed = tuple(without_secrets(text) for key, text in after.items() if before.get(key) != text)
+    return changed, tuple(without_secrets(text) for key, text in before.items() if key not in after)
 
 
 def _settings(config: Config) -> dict[str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from labslurm.facts.text import harmless
+from labslurm.spec.redaction import without_secrets
 
 KEEP_DAYS = 30
 
@@ -31,7 +32,7 @@ class RunLog:
             contextlib.suppress(OSError),
             self.path.open("a", encoding="utf-8", errors="replace") as file,
         ):
-            file.write(f"{time.strftime('%H:%M:%S')} {harmless(text).strip()}\n")
+            file.write(f"{time.strftime('%H:%M:%S')} {without_secrets(harmless(text)).strip()}\n")
 
     def trace(self, text: str) -> None:
         """Log a step of the run, which -v shows too."""

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from labslurm.spec.redaction import is_secret
+
 _WITH_CONTROLLER = "the inventory's controller group"
 _RESERVED_IN_SLURM_CONF = {
     "nodename": "the inventory's compute group, and `nodes`",
@@ -32,6 +34,10 @@ _RESERVED_IN_NODE = {
     **dict.fromkeys(("state", "reason"), "`labslurm drain`"),
     "port": "SlurmdPort in `slurm.settings`",
 }
+_NO_SECRETS = (
+    "cannot hold a password or a token, since every user can read slurm.conf; "
+    "keep job records with `accounting`, or let that server admit the slurm account without one"
+)
 _BOOLEANS = {"true": "YES", "yes": "YES", "on": "YES", "false": "NO", "no": "NO", "off": "NO"}
 
 
@@ -73,6 +79,8 @@ def _checked(settings: object, reserved: Mapping[str, str]) -> object:
             if spellings.setdefault(key.lower(), key) != key:
                 raise ValueError(f"repeats {spellings[key.lower()]}, as Slurm ignores letter case")
             checked[key] = None if value is None else _as_text(key, value)
+            if is_secret(key, checked[key]):
+                raise ValueError(_NO_SECRETS)
         except ValueError as error:
             raise EntryError(str(key), str(error)) from None
     return checked

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo, WithJsonSchema
 
 from labslurm.catalog.series import SERIES
 from labslurm.hostlist import count
 from labslurm.spec import hostlist, slurm_settings
+from labslurm.spec.redaction import without_tokens
 
 _MOST_HOSTS_NAMED = 200_000
 _TIME = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,8}(?::[0-9]{1,4}){0,2})")
@@ -137,7 +138,8 @@ SeriesName = Annotated[
     str, BeforeValidator(_series), _schema("string", "number", enum=[*SERIES, *(float(name) for name in SERIES)])
 ]
 FilePath = Annotated[Path, AfterValidator(_absolute), _schema("string")]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
+# Only the run that reads it from labslurm.yml has its token.
+WebAddress = Annotated[str, AfterValidator(_web_address), PlainSerializer(without_tokens)]
 Sha256 = Annotated[str, _matching(r"[0-9a-f]{64}", "the 64 hexadecimal digits that sha256sum prints", str.lower)]
 AccountId = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Priority = Annotated[int, Field(ge=0, le=65533)]

@@ -135,7 +135,11 @@ def test_default_lines_node_sets_and_the_last_default_partition(made):
     [
         ("JobSubmitPlugins=lua", "JobSubmitPlugins=lua: labslurm's build has no lua plugin"),
         ("SlurmUser=root", "SlurmUser=root: slurmctld runs as slurm"),
-        ("JobCompPass=hunter2", "JobCompPass=...: it needs a password, which labslurm.yml must not hold"),
+        (
+            "JobCompPass=hunter2",
+            "JobCompPass=...: it cannot hold a password or a token, since every user can read slurm.conf; "
+            "keep job records with `accounting`, or let that server admit the slurm account without one",
+        ),
         ("DownNodes=a State=DOWN", "DownNodes=a State=DOWN: labslurm.yml has no such lines"),
         ("Include /gone.conf", "Include /gone.conf: labslurm.yml has no such lines"),
     ],

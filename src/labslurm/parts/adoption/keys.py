@@ -35,7 +35,7 @@ def why_not_carried(key: str, value: str) -> str | None:
         return f"labslurm's build has no {plugin[0]} plugin"
     if key == "plugindir":
         return "plugins come from labslurm's build"
-    if key == "jobcomppass" or (key, value.lower()) == ("jobcomptype", "jobcomp/mysql"):
+    if (key, value.lower()) == ("jobcomptype", "jobcomp/mysql"):
         return "it needs a password, which labslurm.yml must not hold"
     if key == "slurmuser" and value != "slurm":
         return "slurmctld runs as slurm"
