@@ -42,7 +42,7 @@ class Host:
     def __init__(self, apt_says=""):
         self.apt_says = apt_says
 
-    def run(self, *argv):
+    def run(self, *argv, timeout=30):
         return Output(1, "", "")
 
     def call(self, action, seconds, **arguments):
@@ -124,7 +124,7 @@ class Debian(Host):
         packaging = {"debian/patches/series": "\n".join(patches), **{f"debian/patches/{it}": "---" for it in patches}}
         self.files = {"slurm.orig.tar.gz": source("24.11.5"), "slurm.debian.tar.xz": archive(packaging)}
 
-    def run(self, *argv):
+    def run(self, *argv, timeout=30):
         return Output(0, self.listing, "") if argv[0] == "apt-get" else super().run(*argv)
 
     def call(self, action, seconds, **arguments):

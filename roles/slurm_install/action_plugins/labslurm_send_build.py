@@ -11,6 +11,7 @@ from ansible.plugins.action import ActionBase
 
 ARGUMENTS = {
     "archive": {"type": "path"},
+    "sha256": {"type": "str"},
     "prefix": {"type": "str", "required": True},
     "replace": {"type": "bool", "default": False},
     "link": {"type": "bool", "default": True},
@@ -21,7 +22,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
         super().run(tmp, task_vars)
         given = self.validate_argument_spec(ARGUMENTS)[1]
-        arguments = {"prefix": given["prefix"], "link": given["link"]}
+        arguments = {key: given[key] for key in ("prefix", "link", "sha256")}
         try:
             if given["replace"] or not self._exists(given["prefix"]):
                 if not given["archive"]:

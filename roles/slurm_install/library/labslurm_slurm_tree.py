@@ -8,6 +8,7 @@ import sys
 if "" in sys.path:  # A json.py in the administrator's home must not be imported.
     sys.path.remove("")
 
+import hashlib
 import json
 import os
 import shutil
@@ -18,6 +19,15 @@ from typing import Any
 # Ansible fills this in. A module without its Python library starts in a tenth of the time.
 ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 LINKED = ("bin/*", "sbin/*", "share/man/man[158]/*")
+
+
+def check_digest(archive: str, expected: str) -> None:
+    digest = hashlib.sha256()
+    with open(archive, "rb") as file:
+        while piece := file.read(2**20):
+            digest.update(piece)
+    if digest.hexdigest() != expected:
+        raise OSError(f"the build arrived with the sha256 {digest.hexdigest()}, not {expected}, and was not unpacked")
 
 
 def unpack(archive: str, prefix: Path) -> None:
@@ -49,6 +59,8 @@ def link(target: Path, name: Path) -> None:
 def install(given: dict[str, Any]) -> dict[str, bool]:
     archive, prefix, check_only = given.get("archive"), Path(given["prefix"]), given["_ansible_check_mode"]
     if archive and not check_only:
+        if given["sha256"]:
+            check_digest(archive, given["sha256"])
         unpack(archive, prefix)
     parts = LINKED if given["link"] else ()
     links = {target: "/usr/local" / target.relative_to(prefix) for part in parts for target in prefix.glob(part)}

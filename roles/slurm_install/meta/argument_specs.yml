@@ -6,6 +6,9 @@ argument_specs:
       slurm_install_archive:
         description: The packed build, on the machine that runs Ansible. Needed unless the prefix exists.
         type: path
+      slurm_install_sha256:
+        description: The packed build's digest. A host that receives anything else does not unpack it.
+        type: str
       slurm_install_prefix:
         description: The prefix that it was built for.
         type: str

@@ -43,12 +43,10 @@ def rollback(
     Example: labslurm rollback 3
     """
     from labslurm.cli.summary import print_outcome, print_stale_source
-    from labslurm.cluster.series_choice import with_build
     from labslurm.operations.change import change
-    from labslurm.operations.rollback import choose_generation
+    from labslurm.operations.rollback import choose_generation, edits_to_keep, settings_of
     from labslurm.operations.survey import make_contact
     from labslurm.operations.upgrade import undoable_switch
-    from labslurm.plan.diffs import setting_changes
 
     with cluster.run("rollback", flags.yes) as run:
         contact = make_contact(run, lock="rollback", skip=flags.skipped)
@@ -59,11 +57,11 @@ def rollback(
         messages.print(f"Going back to the settings of generation {earlier.number}.")
         intent = replace(flags.intent(f"rollback to {earlier.number}", contact), accept=frozenset(), switch=switch)
         build = switch.new if switch else record.chosen_build
-        print_outcome(change(run, contact, intent, with_build(earlier.config, build)))
+        config = settings_of(run, earlier, build)
+        print_outcome(change(run, contact, intent, config))
     if switch:
         print_stale_source(run.spec.config, build)
-    put_back, take_out = setting_changes(run.spec.config, earlier.config)
-    if put_back or take_out:
+    if edits := edits_to_keep(run.spec.config, config):
         results.print(f"\nThe next `install` undoes this, unless you edit {run.spec.config_path or 'labslurm.yml'}:")
-        for line in (*(f"set {text}" for text in put_back), *(f"remove {text}" for text in take_out)):
+        for line in edits:
             results.print(f"  {line}")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from labslurm.catalog.series import SERIES
+from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
 from labslurm.cluster.hardware import real_memory
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.partitions import build_partitions
 from labslurm.cluster.series_choice import check_retired
-from labslurm.errors import InputError
+from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import card_key
 from labslurm.hostlist import is_plain_name, natural_order
 from labslurm.spec.config import Config
@@ -46,7 +46,7 @@ def build_cluster(
         nodes=nodes,
         partitions=partitions,
         settings=dict(config.slurm.settings),
-        series=SERIES[config.slurm.version],
+        series=_series(config.slurm.version),
         cgroup=dict(config.slurm.cgroup),
     )
     has_gpus = any(node.gpus for node in nodes)
@@ -61,6 +61,16 @@ def build_cluster(
             "take TaskPlugin and ConstrainDevices out of labslurm.yml"
         )
     return replace(cluster, warnings=(*warnings, *partition_warnings))
+
+
+def _series(name: str) -> Series:
+    """The record can name one that labslurm.yml cannot."""
+    if name not in SERIES:
+        raise LabslurmError(
+            f"the cluster runs Slurm {name}, which this labslurm no longer supports",
+            "Run `labslurm upgrade` with the release of labslurm that last changed it.",
+        )
+    return SERIES[name]
 
 
 def _by_lower_case_name(members: Sequence[Member]) -> dict[str, str]:

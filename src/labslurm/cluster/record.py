@@ -2,19 +2,33 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
-from typing import Any, Self
+from collections.abc import Collection
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 
-from labslurm.catalog import paths
 from labslurm.catalog.paths import Layout
+from labslurm.catalog.series import SERIES
 from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.migrations import MIGRATIONS
+from labslurm.cluster.stored import (
+    NAME,
+    Address,
+    Digest,
+    Name,
+    NameOrEmpty,
+    NewerContents,
+    Series,
+    Version,
+    damaged,
+    read_stored,
+)
 from labslurm.errors import LabslurmError, NewerFormat
 from labslurm.spec.config import Config
+from labslurm.spec.recorded import recorded_config
 
 # Raise it whenever a record can hold what the last release would not accept, and add a fixture of the new format.
-FORMAT = 2
+FORMAT = 3
 GENERATIONS_KEPT = 100
 
 
@@ -30,12 +44,12 @@ class AccountIds(Stored):
 class Build(Stored):
     """A source, its patches and our options. The id is their digest; each platform has its own archive."""
 
-    id: str
-    series: str
-    version: str
+    id: Name
+    series: Series
+    version: Version
     origin: str
-    source_sha256: str
-    patch_sha256s: tuple[str, ...] = ()
+    source_sha256: Digest
+    patch_sha256s: tuple[Digest, ...] = ()
     fixes: tuple[str, ...] = ()
 
     def archive(self, platform: str) -> str:
@@ -44,7 +58,7 @@ class Build(Stored):
 
 class HostRecord(Stored):
     inventory_name: str
-    address: str
+    address: Address
     hostname: str
     fqdn: str | None = None
     is_controller: bool = False
@@ -61,13 +75,13 @@ class Generation(Stored):
     author: str
     command: str
     changes: tuple[str, ...]
-    config: Config
+    config: dict[str, JsonValue]  # As it was stored: only a rollback to it reads it.
 
 
 class Restore(Stored):
     """The backup that the controller was last rebuilt from."""
 
-    backup_id: str
+    backup_id: Name
     finished: bool = False
 
 
@@ -80,22 +94,29 @@ class Rotation(Stored):
 
 class Record(Stored):
     format: int = FORMAT
-    cluster_id: str
+    cluster_id: Name
     layout: Layout = Layout()
-    ids: dict[str, AccountIds] = {}
+    ids: dict[Name, AccountIds] = {}
     build: Build | None = None
-    hosts: dict[str, HostRecord] = {}
-    former_nodes: tuple[str, ...] = ()  # which labslurm.yml and earlier generations may still name
+    # The digest of each packed build, by its name, from when it was compiled or first used.
+    archives: dict[Name, Digest] = {}
+    hosts: dict[Name, HostRecord] = {}
+    former_nodes: tuple[Name, ...] = ()  # which labslurm.yml and earlier generations may still name
     # The settings and the files of the last change that ended with healthy daemons.
     config: Config = Config()
-    files: dict[str, str] = {}
+    files: dict[Name, str] = {}
     # What each part has chosen, by its name. No secrets.
     parts: dict[str, dict[str, JsonValue]] = {}
     generations: tuple[Generation, ...] = ()
     restore: Restore | None = None
     # In each host's munge stamp, so that one which missed a rotation shows. Random, and empty until the first.
-    key_id: str = ""
+    key_id: NameOrEmpty = ""
     rotation: Rotation | None = None
+
+    @field_validator("config", mode="wrap")
+    @classmethod
+    def _as_recorded(cls, given: object, _: object) -> Config:
+        return given if isinstance(given, Config) else recorded_config(given)
 
     @property
     def installed(self) -> bool:
@@ -144,12 +165,9 @@ class Record(Stored):
 
     def with_generation(self, time: str, author: str, command: str, changes: tuple[str, ...]) -> Self:
         number = self.generations[-1].number + 1 if self.generations else 1
-        new = Generation(number=number, time=time, author=author, command=command, changes=changes, config=self.config)
+        config = self.config.model_dump(mode="json")
+        new = Generation(number=number, time=time, author=author, command=command, changes=changes, config=config)
         return self.but(generations=(*self.generations, new)[-GENERATIONS_KEPT:])
-
-
-# From each earlier format to the next. Format 2 only adds fields, whose defaults are what format 1 meant.
-_MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: lambda stored: stored}
 
 
 def parse_record(content: bytes) -> Record:
@@ -158,11 +176,19 @@ def parse_record(content: bytes) -> Record:
         if stored["format"] > FORMAT:
             raise NewerFormat("the cluster's record", stored["format"])
         while stored["format"] != FORMAT:
-            stored = {**_MIGRATIONS[stored["format"]](stored), "format": stored["format"] + 1}
-        return Record.model_validate(stored)
-    except (ValueError, KeyError, TypeError) as error:
-        detail = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-        raise LabslurmError(
-            f"{paths.RECORD} on the controller is damaged: {detail}",
-            f"Copy {paths.RECORD}.previous over it, then run `labslurm install`.",
-        ) from None
+            stored = {**MIGRATIONS[stored["format"]](stored), "format": stored["format"] + 1}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged(str(error)) from None
+    record = read_stored(Record, stored)
+    if record.build and record.build.series > max(SERIES):
+        raise NewerContents(f"Slurm {record.build.series}")
+    _check_whole(record)
+    return record
+
+
+def _check_whole(record: Record) -> None:
+    if not re.fullmatch(NAME, record.config.cluster, re.ASCII):
+        raise damaged("config.cluster: is not a plain name")
+    for key, folder in record.layout:
+        if isinstance(folder, str) and (".." in folder.split("/") or not folder.isprintable()):
+            raise damaged(f"layout.{key}: is not a plain path")

@@ -8,6 +8,7 @@ from pydantic import Field
 from labslurm.catalog.series import SERIES, UPSTREAM_SERIES, hops
 from labslurm.cluster.record import Build, Record, Stored
 from labslurm.cluster.source import missing_fixes, release_numbers
+from labslurm.cluster.stored import read_stored
 from labslurm.errors import LabslurmError
 
 PART = "upgrade"
@@ -52,7 +53,7 @@ class Upgrades(Stored):
 
 
 def upgrades_of(record: Record) -> Upgrades:
-    return Upgrades.model_validate(record.parts.get(PART, {}))
+    return read_stored(Upgrades, record.parts.get(PART, {}))
 
 
 def with_upgrades(record: Record, upgrades: Upgrades) -> Record:

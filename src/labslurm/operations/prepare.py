@@ -1,7 +1,6 @@
 """Bringing hosts to where they can run Slurm: accounts, packages, munge and the build."""
 
 import operator
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,11 +9,12 @@ from functools import partial
 from labslurm.catalog import paths
 from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.series import SERIES
-from labslurm.cluster.record import Record
+from labslurm.cluster.record import Record, parse_record
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import HostFacts, Membership
 from labslurm.operations.apply import Extras, apply_todos, clear_stamps, munge_key, run_work
 from labslurm.operations.run import Phase, Run
+from labslurm.operations.survey import save_record
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.restarts import DAEMONS, loaded_name
@@ -46,7 +46,7 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
     if not todos:
         return
     controller = run.fleet[record.controller]
-    archives, build = Archives(controller), record.chosen_build
+    build = record.chosen_build
 
     def extras(todo: Todo) -> Extras:
         if todo.step.role == "service_accounts":
@@ -54,8 +54,8 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
         if todo.step.role == "munge":
             return {"munge_key_base64": key}
         if todo.step.role == "slurm_install":
-            archive = archives.path(build.archive(situation.facts[todo.step.host].platform))
-            return {"slurm_install_archive": str(archive), "slurm_install_replace": not todo.forced}
+            name = build.archive(situation.facts[todo.step.host].platform)
+            return {**packed[name], "slurm_install_replace": not todo.forced}
         return {}
 
     # A later plan, of this run or the next, must still know that these hosts' daemons have been without munge.
@@ -67,6 +67,11 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
             run, record, plan.compiles, todos, partial(apply_todos, run, record, extras=extras)
         )
     hosts = {todo.step.host for todo in todos}
+    installing = {situation.facts[todo.step.host].platform for todo in todos if todo.step.role == "slurm_install"}
+    packed = {name: _packed_build(run, record, name) for name in map(build.archive, installing)}
+    if run.digests.items() - record.archives.items() and (stored := controller.read(paths.RECORD)):
+        # Before any host has the build, so that a run which is cut off goes on with the same one.
+        save_record(run, record.controller, parse_record(stored))
     with run.report.phase("Installing Slurm" if plan.compiles else "Preparing hosts", len(hosts)) as phase:
         apply_todos(run, record, [todo for todo in todos if todo.step.stage == "prepare"], phase.detail, extras)
         unlinked: Work = {
@@ -76,9 +81,18 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
         }
         run_work(run, unlinked, phase.detail)
         phase.advance(len(hosts))
-    platforms = {situation.facts[name].platform for name in hosts}
-    for name in (build.source_sha256, *build.patch_sha256s, *map(build.archive, platforms)):
-        archives.share(name)
+    if packed:
+        archives_of(run, record).share([build.source_sha256, *build.patch_sha256s, *packed])
+
+
+def archives_of(run: Run, record: Record) -> Archives:
+    return Archives(run.fleet[record.controller], {**record.archives, **run.digests})
+
+
+def _packed_build(run: Run, record: Record, name: str) -> Extras:
+    path, digest = archives_of(run, record).checked(name)
+    run.digests[name] = digest
+    return {"slurm_install_archive": str(path), "slurm_install_sha256": digest}
 
 
 def _compile_while_preparing(
@@ -102,9 +116,10 @@ def _compile_while_preparing(
 
 
 def _compile(run: Run, record: Record, compiles: Sequence[Compile], phase: Phase) -> None:
-    archives, build = Archives(run.fleet[record.controller]), record.chosen_build
+    archives, build = archives_of(run, record), record.chosen_build
     series = SERIES[build.series]
     # A result gets its real name only once it is whole.
+    archives.folder.mkdir(parents=True, exist_ok=True)
     results = {job.host: archives.folder / f".partial-{run.fleet.run_id}-{job.platform}" for job in compiles}
     work: Work = {
         job.host: {
@@ -133,7 +148,9 @@ def _compile(run: Run, record: Record, compiles: Sequence[Compile], phase: Phase
     finally:
         done.set()
     for job in compiles:
-        os.replace(results[job.host], archives.folder / build.archive(job.platform))
+        name = build.archive(job.platform)
+        run.digests[name] = archives.put_compiled(name, results[job.host].read_bytes())
+        results[job.host].unlink()
 
 
 def _show_progress(run: Run, job: Compile, phase: Phase, done: threading.Event) -> None:

@@ -8,6 +8,7 @@ from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.series_choice import with_series
 from labslurm.operations.ports import check_ports
+from labslurm.operations.prepare import archives_of
 from labslurm.operations.run import Run
 from labslurm.operations.sources import choose_source
 from labslurm.plan.intent import Intent
@@ -17,7 +18,6 @@ from labslurm.plan.situation import Situation
 from labslurm.plan.stamps import Observed, observe_request, parse_observed
 from labslurm.plan.steps import Additions, Step, steps_for
 from labslurm.plan.wanted import want
-from labslurm.remote.archives import Archives
 from labslurm.remote.session import Session
 from labslurm.render.slurm import render_config
 
@@ -71,7 +71,7 @@ def plan_towards(run: Run, situation: Situation, intent: Intent, record: Record,
         request = observe_request(by_host[session.name])
         return parse_observed(request, session.call("observe", **request))
 
-    archives = Archives(run.fleet[record.controller])
+    archives = archives_of(run, record)
     platforms = {host.platform for host in situation.facts.values()}
     built = [platform for platform in platforms if archives.has(record.chosen_build.archive(platform))]
     return Proposal(situation, target, make_plan(situation, intent, target, run.fleet.each(by_host, observe), built))

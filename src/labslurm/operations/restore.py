@@ -14,6 +14,7 @@ from labslurm.checks.finding import refuse_faults
 from labslurm.checks.recovery import check_away, check_owner, check_room
 from labslurm.cluster.backup import BUILDS, MUNGE_KEY
 from labslurm.cluster.record import Record, Restore
+from labslurm.cluster.source import sha256
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.host import parse_membership
 from labslurm.hostlist import fold
@@ -21,13 +22,17 @@ from labslurm.operations.backup_files import Backup, check
 from labslurm.operations.change import Outcome, change
 from labslurm.operations.restore_part import RestorePart
 from labslurm.operations.restoring import Restoring
+from labslurm.operations.rollback import checked_settings
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact
+from labslurm.plan.diffs import setting_changes
 from labslurm.plan.intent import Intent
 from labslurm.remote import slurm
-from labslurm.remote.archives import Archives
+from labslurm.remote.archives import Archives, is_build
 from labslurm.remote.session import Session
 from labslurm.remote.transfer import as_stream, download, upload
+from labslurm.spec.config import Config
+from labslurm.spec.recorded import recorded_keys
 
 _INCOMING = f"{paths.RESTORING}/incoming.tar"
 
@@ -54,6 +59,7 @@ def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_job
     backup, controller, found = source.backup, run.fleet[contact.controller], contact.record
     taken = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(backup.manifest.time))
     run.report.note(f"This is the backup of the cluster {backup.record.config.cluster} from {taken}.")
+    config = run.spec.config if run.spec.config_path else _own_settings(backup.record)
     members = _members(run, contact, backup.record)
     alive = controller.run("systemctl", "is-active", "slurmctld").ok
     begun = found.restore is not None and found.restore.backup_id == backup.id
@@ -73,10 +79,21 @@ def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_job
             _make_way(run, contact, source)
         record, key = _choose_key(run, record.with_hosts([contact.controller], verified=False), backup, members)
         run = replace(run, parts=(*run.parts, _part(run, contact, source, key, resuming, kill_jobs)))
-    config = run.spec.config if run.spec.config_path else record.config
     outcome = change(run, replace(contact, record=record), intent, config)
     controller.must("rm", "-rf", paths.RESTORING, timeout=600)
     return replace(outcome, first_install=False)
+
+
+def _own_settings(record: Record) -> Config:
+    """Without a labslurm.yml, the backup's settings serve unless they would have this machine read something."""
+    config = record.config.model_copy(update={"slurm": record.config.slurm.model_copy(update={"source": None})})
+    if keys := dict.fromkeys(recorded_keys(config)):
+        raise InputError(
+            f"there is no labslurm.yml, and the backup may not choose what is read on this machine ({', '.join(keys)})",
+            "Write a labslurm.yml with those of the backup's settings, above, that you know for your own.",
+            setting_changes(Config(), config)[0],
+        )
+    return checked_settings(config.model_dump(mode="json"), "the backup")
 
 
 def _members(run: Run, contact: Contact, record: Record) -> list[str]:
@@ -125,8 +142,10 @@ def _part(run: Run, contact: Contact, source: Source, key: bytes, resuming: bool
     # So that the plan knows of no compile.
     for name, content in backup.contents.items():
         folder, _, archive = name.partition("/")
-        if folder == BUILDS and archive and "/" not in archive and not (archives.folder / archive).exists():
-            archives.put(archive, content)
+        if folder == BUILDS:
+            archives.put(digest := sha256(content), content)
+            if is_build(archive) and archive not in backup.record.archives:
+                run.digests[archive] = digest
 
     def bring() -> str:
         if isinstance(source.place, str):

@@ -1,11 +1,22 @@
-"""Which generation `labslurm rollback` goes back to."""
+"""Which generation `labslurm rollback` goes back to, and with what settings."""
 
-from labslurm.cluster.record import Generation
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from labslurm.cluster.own_settings import with_own_sources
+from labslurm.cluster.record import Build, Generation
+from labslurm.cluster.series_choice import with_build
+from labslurm.cluster.stored import NewerContents
 from labslurm.errors import InputError, LabslurmError
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact
 from labslurm.plan.diffs import setting_changes
 from labslurm.plan.steps import config_paths
+from labslurm.spec.config import Config
+from labslurm.spec.recorded import UnknownSetting, recorded_config, recorded_keys
+from labslurm.spec.slurm_settings import EntryError
 
 
 def choose_generation(run: Run, contact: Contact, number: int | None) -> Generation:
@@ -20,9 +31,57 @@ def choose_generation(run: Run, contact: Contact, number: int | None) -> Generat
         # A change that failed was left in place, and never became a generation.
         return record.generations[-1]
     for generation in reversed(record.generations):
-        if any(setting_changes(generation.config, record.config)):
+        if _differs(generation, record.config):
             return generation
     raise LabslurmError(
         "no earlier generation has other settings",
         "Nodes and cards are changed with `add-node`, `remove-node` and `refresh-gres`.",
     )
+
+
+def _differs(generation: Generation, config: Config) -> bool:
+    try:
+        return any(setting_changes(recorded_config(generation.config), config))
+    except (UnknownSetting, ValueError):
+        return True
+
+
+def settings_of(run: Run, generation: Generation, build: Build) -> Config:
+    stored = dict(generation.config)
+    if isinstance(slurm := stored.get("slurm"), dict):
+        # The cluster keeps its Slurm, so the series of that time may be one that labslurm no longer has.
+        stored["slurm"] = {**slurm, "version": build.series, "source": None}
+    config, unknown = with_own_sources(checked_settings(stored, f"generation {generation.number}"), run.spec.config)
+    for hook in unknown:
+        run.report.warn(f"the hook {hook.script.name} (on: {hook.on}) is left out, as labslurm.yml does not name it")
+    return with_build(config, build)
+
+
+def checked_settings(stored: Mapping[str, Any], whose: str) -> Config:
+    """Recorded settings that are to be put in force must pass what labslurm.yml must."""
+    try:
+        recorded_config(stored)
+        return recorded_config(Config.model_validate(stored).model_dump(mode="json"))
+    except UnknownSetting as error:
+        raise NewerContents(str(error)) from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        why = fault.get("ctx", {}).get("error", fault["msg"])
+        problem = f"`{'.'.join(map(str, [*fault['loc'], *([why.key] if isinstance(why, EntryError) else ())]))}` {why}"
+    except ValueError as error:
+        problem = str(error)
+    raise InputError(
+        f"{whose} has a setting that this labslurm does not accept: {problem} (nothing was changed)",
+        "Put the settings that you want in labslurm.yml, and use those.",
+    )
+
+
+def edits_to_keep(own: Config, restored: Config) -> list[str]:
+    """What would make labslurm.yml say the same. A host's choice of a file, secret or server is never passed on."""
+    sections = sorted({key.partition(".")[0] for key in recorded_keys(restored)})
+    put_back, take_out = setting_changes(own, restored.model_copy(update={key: getattr(own, key) for key in sections}))
+    return [
+        *(f"set {text}" for text in put_back),
+        *(f"remove {text}" for text in take_out),
+        *(f"put back `{key}` from your own earlier copy" for key in sections),
+    ]

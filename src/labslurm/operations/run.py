@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from labslurm.operations.part import Part
@@ -40,6 +40,8 @@ class Run:
     fleet: Fleet
     report: Reporter
     parts: tuple[Part, ...]
+    # Of the packed builds that this run has made or used, by name. Each record that it saves gets them.
+    digests: dict[str, str] = field(default_factory=dict)
 
 
 def author() -> str:

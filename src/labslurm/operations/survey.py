@@ -15,7 +15,7 @@ from labslurm.cluster.series_choice import keep_series
 from labslurm.errors import HardwareError, InputError, LabslurmError
 from labslurm.facts.gpus import GpuReport, card_key, read_gpus
 from labslurm.facts.host import HostFacts, parse_probe, probe_request
-from labslurm.hostlist import fold
+from labslurm.hostlist import LONGEST_NAME, fold
 from labslurm.operations.run import Run, author, now
 from labslurm.plan.situation import Situation
 from labslurm.remote import slurm
@@ -106,7 +106,7 @@ def _slurm_names(run: Run, record: Record) -> dict[str, str]:
     names: dict[str, str] = {}
     for host in run.spec.inventory.hosts.values():
         session = run.fleet.sessions.get(host.name)
-        name = recorded.get(host.name) or host.slurm_name or (session.hostname if session else host.name)
+        name = recorded.get(host.name) or host.slurm_name or (_own_name(session) if session else host.name)
         if name in names.values() or name == "localhost":
             raise InputError(
                 f"{host.name}: its name, {name}, does not tell it from the other hosts",
@@ -114,6 +114,11 @@ def _slurm_names(run: Run, record: Record) -> dict[str, str]:
             )
         names[host.name] = name
     return names
+
+
+def _own_name(session: Session) -> str:
+    """One that is not plain is refused by the plan. Until then it must be harmless in a path, and stay unusable."""
+    return re.sub(r"[^A-Za-z0-9_-]", "?", session.hostname[:LONGEST_NAME]) or "?"
 
 
 def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Collection[str] = ()) -> Situation:
@@ -155,7 +160,11 @@ def _look_at(session: Session, situation: Situation) -> Situation:
     offset = session.call("now") - (sent + time.time()) / 2
     numbers = [*PREFERRED.values(), *(number for _, number in situation.config.ids if number)]
     raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], gpus=computes))
-    facts = parse_probe(raw, session.ssh_connection, offset)
+    try:
+        facts = parse_probe(raw, session.ssh_connection, offset)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"{name}: what it says of itself makes no sense"
+        raise LabslurmError(cause, "Check its python3, and who answers at its address.", [repr(error)[:200]]) from None
     view = replace(situation, facts={name: facts})
     # Before the first install, a Slurm that is there already may be about to be adopted.
     earlier = () if record.installed else facts.slurm_programs
@@ -189,6 +198,7 @@ def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:
 
 
 def save_record(run: Run, controller: str, record: Record) -> None:
+    record = record.but(archives={**record.archives, **run.digests})
     session, content = run.fleet[controller], record.model_dump_json(indent=1).encode()
     current = session.read(paths.RECORD)
     if current != content:

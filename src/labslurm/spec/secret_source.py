@@ -6,7 +6,7 @@ from pathlib import Path
 from yaml import ScalarNode
 
 from labslurm.errors import InputError
-from labslurm.spec import yaml_tree
+from labslurm.spec import recorded, yaml_tree
 from labslurm.spec.identity import SecretSource
 from labslurm.spec.inventory_syntax import is_encrypted
 from labslurm.spec.model import Access
@@ -15,6 +15,7 @@ from labslurm.spec.via_ansible import contained
 
 
 def read_secret(source: SecretSource, access: Access) -> str:
+    recorded.refuse(source.vault or source.file or source.env)
     if source.vault:
         origin, secret = f"{source.vault}: `{source.variable}`", _variable(source.vault, source.variable, access)
     elif source.file:

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from labslurm.cluster.record import HostRecord, Record
+from labslurm.cluster.own_settings import with_own_sources
+from labslurm.cluster.record import HostRecord, Record, parse_record
 from labslurm.errors import InputError
 from labslurm.parts.directory import client, people, settling
 from labslurm.parts.directory.client_files import sssd_conf
@@ -34,7 +35,8 @@ class Fleet(dict):
 def record_of(directory):
     host = HostRecord(inventory_name="control", address="192.0.2.1", hostname="control", is_controller=True)
     config, parts = Config.model_validate({"directory": directory}), {"directory": {"ca": "the controller's choice"}}
-    return Record(cluster_id="x", hosts={"control": host}, config=config, parts=parts)
+    record = Record(cluster_id="x", hosts={"control": host}, config=config, parts=parts)
+    return parse_record(record.model_dump_json().encode())
 
 
 def run_with(directory):
@@ -111,9 +113,10 @@ def settle(monkeypatch):
         before, run, settler = record_of(installed), run_with(own), settling.Settler()
         host = seen(sssd_conf(source_of(before, "the controller's")) if installed else "")
         hosts = {"hosts": ["control"], "controller": "control", "seen": {"directory": {"control": host}}, "facts": {}}
-        situation = SimpleNamespace(record=before, config=record_of(wanted).config, **hosts)
+        config = with_own_sources(record_of(wanted).config, run.spec.config)[0]
+        situation = SimpleNamespace(record=before, config=config, **hosts)
         settler.remember(run.fleet["control"], situation, host)
-        return settler, settler.settle(run, situation, record_of(wanted))[0]
+        return settler, settler.settle(run, situation, before.but(config=config))[0]
 
     return settle
 
@@ -121,7 +124,7 @@ def settle(monkeypatch):
 def test_an_earlier_generation_gets_only_the_password_that_the_controller_has(settle):
     settler, record = settle(OWN, EDITED, installed=OWN)
     assert settler.source(record).password == "the controller's"
-    with pytest.raises(InputError, match="only your own file"):
+    with pytest.raises(InputError, match="only the cluster's record names OTHER_SECRET"):
         settle(OWN, EDITED)
 
 
@@ -133,7 +136,7 @@ def test_going_back_after_a_failure_takes_the_own_password_nowhere_else(settle):
 
 def test_an_earlier_generation_names_no_local_file_as_its_ca(settle, tmp_path):
     (tmp_path / "ca.pem").write_text(Keys.new().ca)
-    with pytest.raises(InputError, match="only your own file"):
+    with pytest.raises(InputError, match=r"only the cluster's record names ca\.pem"):
         settle(OWN, {**EDITED, "ca_cert": str(tmp_path / "ca.pem")}, installed=OWN)
 
 

@@ -17,7 +17,7 @@ from labslurm.parts.directory.books import Book, Group, ManagedBook, Undo, User,
 from labslurm.parts.directory.homes import free_home
 from labslurm.parts.directory.ids import Hosts, IdLedger
 from labslurm.parts.directory.ldap import connect_any
-from labslurm.parts.directory.own_settings import own_source, require_same_kind
+from labslurm.parts.directory.own_source import own_source, require_same_kind
 from labslurm.parts.directory.roster import NewUser
 from labslurm.parts.directory.source import LOCKED, Source, source_of
 from labslurm.remote.session import Session

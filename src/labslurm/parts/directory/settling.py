@@ -6,18 +6,19 @@ from dataclasses import replace
 from functools import partial
 
 from labslurm.checks.finding import Finding, merged
+from labslurm.cluster.own_settings import recipient
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.facts.host import HostFacts
 from labslurm.operations.run import Run
 from labslurm.parts.directory import certificates, client, client_files, senders, server, ssh_passwords
 from labslurm.parts.directory.local_users import check_local_users, local_uids
-from labslurm.parts.directory.own_settings import not_own, own_directory, recipient
 from labslurm.parts.directory.preflight import Answer, consult
 from labslurm.parts.directory.source import Source, source_of
 from labslurm.plan.situation import Situation
 from labslurm.remote.session import Session
 from labslurm.spec.identity import Directory
+from labslurm.spec.recorded import RecordedPath
 from labslurm.spec.secret_source import read_secret
 
 PART = "directory"
@@ -71,7 +72,7 @@ class Settler:
         hosts = {host: seen for host, seen in own_hosts(situation).items() if host in record.hosts}
         if hosts:
             findings += self._fetch_password(run, config)
-        ca = self.keys_for(record).ca if config.type == "managed" else _outside_ca(run, config, situation.record)
+        ca = self.keys_for(record).ca if config.type == "managed" else _outside_ca(config, situation.record)
         kept = {**record.parts.get(PART, {}), "ca": ca}
         kept["senders"] = dict(senders.find(run, situation, record)) if config.type == "managed" else {}
         source = self.source(record.but(parts={PART: kept}))
@@ -90,13 +91,8 @@ class Settler:
     def _fetch_password(self, run: Run, config: Directory) -> Iterator[Finding]:
         if not config.bind_password:
             return
-        own = own_directory(run.spec, config)
-        if own is None or own.bind_password is None:
-            if _account(config) not in self._passwords:
-                raise not_own(run.spec)
-            return
         try:
-            self._own_passwords[recipient(own)] = read_secret(own.bind_password, run.spec.access)
+            self._own_passwords[recipient(config)] = read_secret(config.bind_password, run.spec.access)
         except InputError as error:
             if _account(config) not in self._passwords:
                 raise
@@ -125,15 +121,11 @@ class Settler:
         return replace(answer, findings=[finding for each in self._answers.values() for finding in each.findings])
 
 
-def _outside_ca(run: Run, config: Directory, before: Record) -> str:
-    if own := own_directory(run.spec, config):
-        return certificates.read_ca(own.ca_cert) if own.ca_cert else ""
-    if config.ca_cert is None:
-        return ""
+def _outside_ca(config: Directory, before: Record) -> str:
     installed = source_of(before, "")
-    if installed and installed.config.ca_cert == config.ca_cert:
+    if isinstance(config.ca_cert, RecordedPath) and installed and installed.config.ca_cert == config.ca_cert:
         return installed.ca
-    raise not_own(run.spec)
+    return certificates.read_ca(config.ca_cert) if config.ca_cert else ""
 
 
 def _warnings(source: Source, before: Source | None) -> Iterator[Finding]:

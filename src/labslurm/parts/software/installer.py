@@ -8,14 +8,17 @@ from http.client import HTTPException
 from pathlib import Path
 
 from labslurm.errors import InputError
+from labslurm.spec import recorded
+from labslurm.spec.redaction import without_tokens
 from labslurm.spec.workspace import CondaInstaller
 
 
 def fetch(installer: CondaInstaller, cache: Path) -> Path:
+    recorded.refuse(installer.path or installer.url)
     kept = cache / installer.sha256
     if kept.is_file() and _digest(kept) == installer.sha256:
         return kept
-    key, origin = ("path", str(installer.path)) if installer.path else ("url", str(installer.url).partition("?")[0])
+    key, origin = ("path", str(installer.path)) if installer.path else ("url", without_tokens(str(installer.url)))
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache, prefix=".partial-") as folder:
         partial = Path(folder, "installer")
