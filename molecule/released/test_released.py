@@ -38,7 +38,9 @@ def test_plan_and_doctor_name_the_vulnerabilities_and_what_closes_them(lab):
 
 def test_install_brings_the_safer_defaults_and_keeps_the_series(lab, job):
     waiting = lab.submit("-w busy --mem=100M --gres=gpu:2", "true")
-    assert "passed     busy: sbatch" in lab.labslurm("install")
+    output = lab.labslurm("install")
+    assert "passed     busy: sbatch" in output
+    assert "passed     busy: a login outside a job opens no card" in output
     assert lab.on("control", "sinfo -V").startswith("slurm 22.05.")
     assert LEAKING not in munge_versions(lab, "busy")
     assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
