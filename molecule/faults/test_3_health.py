@@ -22,6 +22,14 @@ def test_a_full_disk(clinic):
     clinic.run_a_job()
 
 
+@pytest.mark.parametrize(("host", "daemon"), [("control", "slurmctld"), ("cpu", "slurmd")])
+def test_a_flooded_log_is_rotated_without_waiting_for_the_night(clinic, host, daemon):
+    log = f"/var/log/slurm/{daemon}.log"
+    check = f"systemctl is-active {daemon}-log-size.timer; systemctl start {daemon}-log-size"
+    clinic.root(host, f"{check}; test ! -e {log}.1")
+    clinic.root(host, f"truncate --size=101M {log}; {check}; until [ -e {log} ]; do sleep 0.2; done; rm {log}.1")
+
+
 def test_a_missing_mount_stays_drained_through_an_install(lab, clinic):
     clinic.root("cpu", "mkdir -p /data; echo /data >/etc/slurm/required-mounts")
     clinic.await_state("cpu", "drained labslurm: health check: /data is not mounted")

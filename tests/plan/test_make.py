@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from labslurm.catalog.distributions import DISTRIBUTIONS
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.upgrades import Switch
@@ -41,7 +42,7 @@ class World:
     def __init__(self, bare_host, made):
         self.made = made
         ids = {"munge": 991, "slurm": 990}
-        packages = {"munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate", "chrony"}
+        packages = {*DISTRIBUTIONS["debian12"].runtime_packages, "chrony"}
         common = {"accounts": Accounts(ids, ids), "packages": packages, "membership": Membership(cluster_id="x")}
         self.situation = Situation(
             Config(),
@@ -162,6 +163,14 @@ def test_right_files_that_a_daemon_never_loaded_still_need_a_restart(world):
     del world.observed["b"].stamps["slurmd.loaded"]
     plan = world.plan()
     assert (plan.todos, plan.restarts) == ((), Restarts(slurmds=("b",)))
+
+
+@pytest.mark.parametrize(("series", "notifies"), [("23.02", False), ("23.11", True)])
+def test_the_daemons_units_suit_the_series_of_the_build(world, series, notifies):
+    record = world.situation.record.but(build=BUILD.model_copy(update={"series": series}))
+    steps = steps_for(record, cluster_of(record), world.situation.facts, dict.fromkeys(NAMES, Additions()))
+    told = {step.variables[f"{step.role}_notifies"] for step in steps if step.role in ("slurmctld", "slurmd")}
+    assert told == {notifies}
 
 
 def test_a_hand_edit_of_a_nodes_shape_drains_it_before_it_is_overwritten(world):

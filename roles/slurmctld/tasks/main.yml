@@ -9,4 +9,8 @@
         content: "{{ lookup('ansible.builtin.template', 'slurmctld.service.j2') }}"
       - path: /etc/logrotate.d/slurmctld
         content: "{{ lookup('ansible.builtin.template', 'logrotate.j2') }}"
+      - path: /etc/systemd/system/slurmctld-log-size.service
+        content: "{{ lookup('ansible.builtin.template', 'log-size.service.j2') }}"
+      - path: /etc/systemd/system/slurmctld-log-size.timer
+        content: "{{ lookup('ansible.builtin.template', 'log-size.timer.j2') }}"
     service: {name: slurmctld, start: "{{ slurmctld_start }}"}

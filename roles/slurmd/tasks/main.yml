@@ -12,4 +12,8 @@
         content: "{{ lookup('ansible.builtin.template', 'slurmd.service.j2') }}"
       - path: /etc/logrotate.d/slurmd
         content: "{{ lookup('ansible.builtin.template', 'logrotate.j2') }}"
+      - path: /etc/systemd/system/slurmd-log-size.service
+        content: "{{ lookup('ansible.builtin.template', 'log-size.service.j2') }}"
+      - path: /etc/systemd/system/slurmd-log-size.timer
+        content: "{{ lookup('ansible.builtin.template', 'log-size.timer.j2') }}"
     service: {name: slurmd, start: "{{ slurmd_start }}"}

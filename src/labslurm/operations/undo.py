@@ -128,11 +128,12 @@ def _own_leftovers(record: Record, stamped: Collection[str]) -> Leftovers:
         "time_sync": (_CHRONY_CONF,),
         "slurm_config": tuple(f"{config}/{name}" for name in names),
         "slurmctld": (
-            *(f"{_UNITS}/slurmctld.service", "/etc/logrotate.d/slurmctld"),
+            *(f"{_UNITS}/slurmctld.service", f"{_UNITS}/slurmctld-log-size.*", "/etc/logrotate.d/slurmctld"),
             *(DROP_IN, glob.escape(override_path(record))),
         ),
         "slurmd": (
-            *(f"{_UNITS}/slurmd.service", "/etc/logrotate.d/slurmd", "/var/lib/labslurm-gpus-refused"),
+            *(f"{_UNITS}/slurmd.service", f"{_UNITS}/slurmd-log-size.*", "/etc/logrotate.d/slurmd"),
+            "/var/lib/labslurm-gpus-refused",
             # cred_state would make a new cluster's first job ids look revoked.
             *(f"{spool}/{name}" for name in ("cred_state*", "hwloc_topo_*.xml", "job[0-9]*[0-9]")),
         ),

@@ -214,13 +214,15 @@ def _slurm(name: str, record: Record, accepted: str | None) -> Iterator[Step]:
 
 
 def _daemon(name: str, daemon: str, record: Record, own: Mapping[str, str], *watched: str) -> Step:
-    variables = {"prefix": record.prefix, "log_dir": record.layout.log_dir, "start": False, **own}
+    notifies = SERIES[record.chosen_build.series].notifies_systemd
+    variables = {"prefix": record.prefix, "log_dir": record.layout.log_dir, "start": False, "notifies": notifies, **own}
     return Step(
         name,
         daemon,
         {f"{daemon}_{key}": value for key, value in variables.items()},
         watched=(
             f"/etc/systemd/system/{daemon}.service",
+            *(f"/etc/systemd/system/{daemon}-log-size.{kind}" for kind in ("service", "timer")),
             f"/etc/logrotate.d/{daemon}",
             record.layout.log_dir,
             *watched,
