@@ -82,3 +82,9 @@ def test_a_compile_serves_the_next_cluster_until_it_is_altered(cache):
     assert Archives(Controller()).checked(NAME) == (cache / NAME, sha256(GOOD))
     (cache / NAME).write_bytes(OTHER)
     assert not Archives(Controller()).has(NAME)
+
+
+def test_a_build_from_before_digests_needs_no_compile(cache):
+    assert Archives(Controller({NAME: GOOD})).has(NAME)
+    (cache / NAME).write_bytes(GOOD)
+    assert Archives(Controller()).checked(NAME) == (cache / NAME, sha256(GOOD))
