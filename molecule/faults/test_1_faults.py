@@ -168,8 +168,8 @@ def test_install_mends_what_is_ours(lab, clinic, round):
 def test_a_user_with_another_uid(clinic):
     for host, uid in (("control", 2001), ("gpu", 2001), ("cpu", 2002)):
         clinic.root(host, f"useradd --uid {uid} ada")
-    assert "usermod --uid 2001 ada" in clinic.findings(("uid-differs", "cpu"))[0]["remedy"]
-    clinic.root("cpu", "usermod --uid 2001 ada")
+    assert "labslurm user align" in clinic.findings(("uid-differs", "cpu"))[0]["remedy"]
+    assert "ada on cpu: uid 2002 -> 2001" in clinic.lab.labslurm("user", "align", "--yes")
 
 
 def test_a_gpu_process_outside_slurm(lab, clinic):

@@ -42,9 +42,9 @@ def test_without_a_directory_unequal_users_are_named(lab):
         "a", "sudo useradd -m -u 1500 -s /bin/bash ivy && sudo useradd -u 1600 bo && sudo chpasswd", typed=f"ivy:{IVY}"
     )
     lab.on("b", "sudo useradd -u 1601 bo")
-    plan = lab.labslurm("plan")
-    assert "bo: 1600 on a, 1601 on b" in plan
-    assert "ivy: not on b,control" in plan
+    assert "bo is 1600 on a and 1601 on b" in lab.labslurm("plan", status=1)
+    lab.on("b", "sudo userdel bo")
+    assert "ivy: not on b,control" in lab.labslurm("plan")
 
 
 def test_packages_that_change_pam_go_in_under_the_guard(lab):
@@ -163,9 +163,11 @@ def test_managed_a_removed_user_keeps_their_home_and_nobody_gets_their_uid(lab, 
 
 def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
     lab.on("a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text())
+    lab.on("b", "sudo useradd -u 1601 bo")
     refusal = lab.labslurm("user", "import", status=1)
     assert "usermod -u 1600 bo" in refusal
     assert "-uid 1601 -exec chown -h 1600" in refusal
+    assert "bo on b: uid 1601 -> 1600" in lab.labslurm("user", "align", "--yes")
     lab.on("b", "id ivy", status=1)
     lab.labslurm("user", "import", "ivy")
     assert person.runs_a_job("ivy", IVY) == 1500
@@ -255,9 +257,9 @@ def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, per
 def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
     lab.on("b", "sudo useradd -u 30002 squatter")
     lab.configure(directory=ldap(campus))
-    output = lab.labslurm("install", "--yes", "-v")
-    assert "b: squatter has the uid 30002, which is otto's" in output
-    assert "srun as lena, a user of the directory" in output
+    assert "b: squatter has the uid 30002, which is otto's" in lab.labslurm("install", "--yes", status=1)
+    assert "squatter on b: uid 30002 ->" in lab.labslurm("user", "align", "--yes")
+    assert "srun as lena, a user of the directory" in lab.labslurm("install", "--yes", "-v")
     lab.on("b", "sudo userdel squatter")
     assert person.runs_a_job("lena", campus.passwords["people"]) == 30001
     assert person.run("otto", campus.passwords["people"]) is None

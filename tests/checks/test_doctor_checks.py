@@ -124,7 +124,7 @@ def test_the_odd_version_and_the_odd_slurm_uid(bare_host):
     vitals = {name: Vitals(version=Output(0, f"slurm-wlm {v}\n", "")) for name, v in zip("hab", "122", strict=True)}
     assert named(installation.check_versions(vitals, "h", None, None)) == [("version-differs", "h")]
     facts = {name: bare_host(accounts=Accounts({"slurm": uid}, {})) for name, uid in (("a", 995), ("h", 64030))}
-    assert named(installation.check_uids(facts, "h", service_accounts=True)) == [("id-differs", "a")]
+    assert named(installation.check_slurm_uid(facts, "h")) == [("id-differs", "a")]
 
 
 def test_known_traps():

@@ -16,7 +16,6 @@ from labslurm.facts.vitals import Vitals, conf_value
 Value = TypeVar("Value")
 # As in the health check, a disk is full when it has less free than both of these.
 LEAST_MB, LEAST_SHARE = 100, 0.05
-PEOPLES_UIDS = range(1000, 60000)
 
 
 def usual(values: Mapping[str, Value], controller: str) -> Value:
@@ -113,21 +112,18 @@ def check_known_traps(name: str, host: Vitals) -> Iterator[Finding]:
     return (Finding(id, (name,), cause, remedy, severity="warning") for holds, id, cause, remedy in traps if holds)
 
 
-def check_uids(facts: Mapping[str, HostFacts], controller: str, service_accounts: bool) -> Iterator[Finding]:
-    """People's local accounts and, where asked, Slurm's own."""
-    people = {user for host in facts.values() for user, uid in host.accounts.uids.items() if uid in PEOPLES_UIDS}
-    for user in sorted(people | ({"slurm"} if service_accounts else set())):
-        uids = {name: host.accounts.uids[user] for name, host in facts.items() if user in host.accounts.uids}
-        common = usual(uids, controller) if uids else None
-        if odd := {name: uid for name, uid in uids.items() if uid != common}:
-            yield Finding(
-                "id-differs" if user == "slurm" else "uid-differs",
-                tuple(odd),
-                f"{user} has another uid there than the {common} of the other hosts",
-                f"When nothing of theirs runs there, run `usermod --uid {common} {user}`, and chown their other files.",
-                tuple(f"{name}: {uid}" for name, uid in odd.items())[:4],
-                "fault" if user == "slurm" else "warning",
-            )
+def check_slurm_uid(facts: Mapping[str, HostFacts], controller: str) -> Iterator[Finding]:
+    """For a cluster without a record to compare with."""
+    uids = {name: host.accounts.uids["slurm"] for name, host in facts.items() if "slurm" in host.accounts.uids}
+    common = usual(uids, controller) if uids else None
+    if odd := {name: uid for name, uid in uids.items() if uid != common}:
+        yield Finding(
+            "id-differs",
+            tuple(odd),
+            f"slurm has another uid there than the {common} of the other hosts",
+            f"When nothing of theirs runs there, run `usermod --uid {common} slurm`, and chown their other files.",
+            tuple(f"{name}: {uid}" for name, uid in odd.items())[:4],
+        )
 
 
 def check_space(name: str, host: Vitals) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+from labslurm.cli.align import user_align
 from labslurm.cli.connecting import ClusterFlags, with_flags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import messages, print_json, results
@@ -292,7 +293,10 @@ def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def register(app: typer.Typer) -> None:
     commands = {
-        "user": (user_add, user_import, user_remove, user_list, user_add_key, user_passwd, user_lock, user_unlock),
+        "user": (
+            *(user_add, user_import, user_remove, user_list, user_add_key, user_passwd, user_lock, user_unlock),
+            user_align,
+        ),
         "group": (group_add, group_add_member, group_remove_member, group_list),
     }
     for noun, functions in commands.items():

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from labslurm.catalog import paths
 from labslurm.catalog.distributions import TIME_KEEPERS
-from labslurm.facts.accounts import Accounts, parse_ids
+from labslurm.facts.accounts import ALIGN_JOURNAL, Accounts, parse_accounts
 from labslurm.facts.gpus import PciDevice, SmiOutput
 from labslurm.facts.munge import SHOW_MUNGE, leaking_version
 from labslurm.facts.output import Output
@@ -70,7 +70,7 @@ class HostFacts:
 
 def probe_request(accounts: Iterable[str], gpus: bool) -> dict[str, Any]:
     return {
-        "texts": [*_TEXTS, *SLURM_CONFS, paths.MEMBERSHIP],
+        "texts": [*_TEXTS, *SLURM_CONFS, paths.MEMBERSHIP, ALIGN_JOURNAL],
         "programs": ["slurmd", "slurmctld", "sinfo"],
         "folders": ["/etc", "/opt", "/usr", "/var/lib", "/var/spool", "/var/cache"],
         "accounts": list(accounts),
@@ -106,9 +106,10 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         default_interface=default_route[1] if default_route else None,
         ssh_address=ssh_connection.split()[2] if len(ssh_connection.split()) == 4 else None,
         hosts_file=texts["/etc/hosts"],
-        accounts=Accounts(
-            uids=parse_ids(f"{texts['/etc/passwd']}\n{outputs['passwd'].stdout}"),
-            gids=parse_ids(f"{texts['/etc/group']}\n{outputs['group'].stdout}"),
+        accounts=parse_accounts(
+            f"{texts['/etc/passwd']}\n{outputs['passwd'].stdout}",
+            f"{texts['/etc/group']}\n{outputs['group'].stdout}",
+            aligning=bool(texts.get(ALIGN_JOURNAL)),
         ),
         packages=frozenset(re.findall(r"^(\S+) installed$", outputs["packages"].stdout, re.MULTILINE)),
         units=units,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from labslurm.checks import cards, installation, munge, network, queue, vulnerabilities
 from labslurm.checks import hosts as host_checks
+from labslurm.checks.accounts import check_accounts
 from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
 from labslurm.checks.finding import Finding
@@ -53,6 +54,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *(Finding("not-installed", (name,), "the cluster is not installed on it", INSTALL) for name in strangers),
             *_check_hosts(situation, vitals, install),
             *_check_nodes(situation, vitals),
+            *_check_accounts(run, situation),
             *munge.check_credentials(examiner.credentials(vitals), install),
             *network.check_attempts(examiner.ports(vitals)),
             *(
@@ -98,13 +100,17 @@ def _check_hosts(situation: Situation, vitals: Mapping[str, Vitals], install: st
     if record.installed:
         yield from vulnerabilities.check_slurm(record.chosen_build, record.config, facts, is_new=False)
     yield from network.check_names(facts, vitals, record, install)
-    yield from installation.check_uids(facts, controller, service_accounts=not record.installed)
     yield from installation.check_versions(vitals, controller, record.build.version if record.build else None, install)
     for name, host in vitals.items():
         yield from munge.check_munged(name, host, install)
         yield from check_daemons(name, host, install)
         yield from installation.check_config_in_use(name, facts[name], host, install)
         yield from installation.check_space(name, host)
+
+
+def _check_accounts(run: Run, situation: Situation) -> Iterator[Finding]:
+    hosts = {name: facts.accounts for name, facts in situation.facts.items()}
+    return check_accounts(hosts, {name: run.fleet.sessions[name].user for name in hosts}, {})
 
 
 def _check_nodes(situation: Situation, vitals: Mapping[str, Vitals]) -> Iterator[Finding]:
@@ -127,6 +133,7 @@ def _check_nodes(situation: Situation, vitals: Mapping[str, Vitals]) -> Iterator
 
 def _check_alike(situation: Situation, vitals: Mapping[str, Vitals]) -> Iterator[Finding]:
     """Without a record, the hosts can only be compared with each other."""
+    yield from installation.check_slurm_uid(situation.facts, situation.controller)
     yield from installation.check_configs_agree(vitals, situation.controller)
     for name, host in vitals.items():
         yield from installation.check_known_traps(name, host)

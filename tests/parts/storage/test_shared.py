@@ -1,9 +1,11 @@
 import runpy
+from types import SimpleNamespace
 
 import pytest
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.cluster.record import HostRecord, Record
+from labslurm.facts.accounts import Accounts
 from labslurm.parts.storage import exports, shared
 from labslurm.parts.storage.required import DROP_IN, REQUIRED, required_step
 from labslurm.parts.storage.seen import Seen
@@ -67,16 +69,17 @@ def test_an_export_is_made_before_it_is_mounted_and_withdrawn_after_it_is_unmoun
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "lines"),
+    ("a", "b", "refused"),
     [
-        ({"ann": 1000, "sshd": 100}, {"ann": 1000, "bob": 1001, "sshd": 101}, []),
-        ({"ann": 1000, "alias": 1000}, {"ann": 1000, "alias": 1000}, []),
-        ({"ann": 1000}, {"ann": 1001}, ["ann is 1000 on a and 1001 on b"]),
-        ({"ann": 1000}, {"bob": 1000}, ["uid 1000 is ann on a and bob on b"]),
+        ({"ann": 1000, "sshd": 100}, {"ann": 1000, "bob": 1001, "sshd": 101}, False),
+        ({"ann": 1000, "alias": 1000}, {"ann": 1000, "alias": 1000}, False),
+        ({"ann": 1000}, {"ann": 1001}, True),
+        ({"ann": 1000}, {"bob": 1000}, True),
     ],
 )
-def test_clashing_uids(a, b, lines):
-    assert shared.clashes({"a": a, "b": b}, "uid") == lines
+def test_nothing_is_mounted_while_uids_clash(bare_host, a, b, refused):
+    facts = {"a": bare_host(accounts=Accounts(a, {})), "b": bare_host(accounts=Accounts(b, {}))}
+    assert any(shared.check_ids(facts, dict.fromkeys(facts, SimpleNamespace(ssh_account="root")))) == refused
 
 
 def test_a_local_partition_does_not_pass_for_the_share_above_it():

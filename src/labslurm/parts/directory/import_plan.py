@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
+from labslurm.cluster.owners import JOBS_ONLY_EXPIRY
 from labslurm.facts.accounts import Accounts
 from labslurm.parts.directory.local_accounts import PEOPLE_IDS, describe, holders
 from labslurm.parts.directory.source import FIRST_ID
@@ -42,11 +43,12 @@ def parse_users(passwd: str, shadow: str, gids: Mapping[str, int], today: int) -
         if len(fields) == 7 and fields[2].isdecimal() and fields[3].isdecimal() and int(fields[2]) in PEOPLE_IDS:
             name, _, uid, gid, gecos, home, shell = fields
             _, hashed, changed, *_, expires, _ = secret.get(name, [""] * 9)
+            expiry = int(expires) if expires.isdecimal() else 0
             user = LocalUser(
                 *(name, int(uid), int(gid), groups.get(int(gid), name), gecos.partition(",")[0], home, shell),
                 password_hash=hashed if hashed.startswith("$") else "",
                 changed=int(changed) if changed.isdecimal() else 0,
-                locked=hashed.startswith("!$") or (expires.isdecimal() and 0 < int(expires) <= today),
+                locked=hashed.startswith("!$") or (0 < expiry <= today and expiry != JOBS_ONLY_EXPIRY),
             )
             users.setdefault(name, user)
     return users

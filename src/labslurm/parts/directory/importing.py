@@ -32,7 +32,7 @@ def import_users(people: People, names: Collection[str]) -> list[str]:
     copies = {name: {host: on[name] for host, on in found.items() if name in on} for name in wanted}
     listed = {name: list(on.values()) for name, on in copies.items()}
     if lines := conflicts(listed, {**people.local, DIRECTORY: directory}):
-        remedy = "Run those lines as root while their users are logged out, with any other data disks after `find`."
+        remedy = "Run `labslurm user align`, which renumbers accounts and their files, and any `usermod -g` above."
         raise LabslurmError("ids differ between hosts (nothing was changed)", remedy, lines)
     new = [name for name in wanted if name not in directory.uids]
     keys = {name: _keys(people, copies[name]) for name in new}

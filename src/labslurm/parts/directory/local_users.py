@@ -1,36 +1,126 @@
-"""Asking the hosts about their own users, to compare them."""
+"""Comparing the hosts' own users with each other and with the directory's, before a change."""
 
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
 
+from labslurm.checks.accounts import CONFLICTS, check_accounts, listed
 from labslurm.checks.finding import Finding
-from labslurm.facts.accounts import parse_ids
+from labslurm.cluster.owners import Lab, Namesakes, missing_users, people, peoples_groups
+from labslurm.facts.accounts import KINDS, Accounts, Kind, parse_ids
+from labslurm.hostlist import fold
 from labslurm.operations.run import Run
-from labslurm.parts.directory.local_accounts import check_agreement, check_collisions, people
+from labslurm.parts.directory import client
 from labslurm.parts.directory.source import Source
+from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 from labslurm.remote.session import Session
+from labslurm.spec.config import Config
+
+_ALWAYS_REFUSED = ("install", "plan", "add-node")
 
 
-def local_uids(situation: Situation) -> dict[str, Mapping[str, int]]:
-    return {host: facts.accounts.uids for host, facts in situation.facts.items()}
+def local_uids(situation: Situation) -> dict[str, Accounts]:
+    return {host: facts.accounts for host, facts in situation.facts.items()}
 
 
-def check_local_users(
-    run: Run, situation: Situation, source: Source | None, namesakes: Mapping[str, int | None]
-) -> Iterator[Finding]:
-    uids = local_uids(situation)
-    yield from check_collisions(uids, namesakes)
-    excused = {*namesakes, *(run.fleet[host].user for host in uids)}
-    everyone = {name for on_host in uids.values() for name in people(on_host)} - excused
+def gather_lab(
+    run: Run, situation: Situation, hosts: Mapping[str, Accounts], namesakes: Namesakes, also: Collection[int] = ()
+) -> Lab:
+    """A host may know names and numbers, and those in `also`, from a directory that is not ours."""
+    logins = {host: run.fleet[host].user for host in hosts}
+    theirs = {
+        "uid": {it for accounts in hosts.values() for it in people(accounts).items()},
+        "gid": {it for host, accounts in hosts.items() for it in peoples_groups(accounts, logins[host], {}).items()},
+    }
 
-    def elsewhere(session: Session) -> dict[str, int]:
-        """A host may know a name from a directory that is not ours."""
-        return parse_ids(session.run("getent", "passwd", "--", *sorted(everyone - uids[session.name].keys())).stdout)
+    def elsewhere(session: Session) -> dict[Kind, dict[str, int]]:
+        found: dict[Kind, dict[str, int]] = {}
+        for kind, database in zip(KINDS, ("passwd", "group"), strict=True):
+            here = situation.facts[session.name].accounts.ids(kind)
+            keys = {key for entry in theirs[kind] for key in entry}.union(also) - {*here, *here.values()}
+            answer = session.run("getent", database, "--", *sorted(map(str, keys)), timeout=120).stdout if keys else ""
+            found[kind] = {name: number for name, number in parse_ids(answer).items() if name not in here}
+        return found
 
-    found = run.fleet.each([host for host in uids if everyone - uids[host].keys()], elsewhere)
-    remedy = "Give each one uid on all hosts, or set `directory: {type: managed}` and run `labslurm user import`."
-    if source:
-        remedy = (
-            "Run `labslurm user import`." if source.kind == "managed" else "Have them use the directory's accounts."
-        )
-    yield from check_agreement({host: {**found.get(host, {}), **uids[host]} for host in uids}, excused, remedy)
+    answers = run.fleet.each([host for host in hosts if client.ROLE not in situation.facts[host].stamped], elsewhere)
+    foreign = {kind: {name: it for found in answers.values() for name, it in found[kind].items()} for kind in KINDS}
+    known = {host: {*namesakes.get("uid", ()), *answers.get(host, {}).get("uid", ())} for host in hosts}
+    return Lab(hosts, logins, {kind: {**foreign[kind], **namesakes.get(kind, {})} for kind in KINDS}, known)
+
+
+def check_local_users(run: Run, situation: Situation, source: Source | None, namesakes: Namesakes) -> Iterator[Finding]:
+    lab = gather_lab(run, situation, local_uids(situation), namesakes)
+    yield from check_accounts(lab.hosts, lab.logins, lab.namesakes)
+    if missing := [f"{name}: not on {fold(hosts)}" for name, hosts in missing_users(lab).items()]:
+        remedy = "Run `labslurm user align`, or set `directory: {type: managed}` and run `labslurm user import`."
+        if source:
+            is_ours = source.kind == "managed"
+            remedy = "Run `labslurm user import`." if is_ours else "Have them use the directory's accounts."
+        cause = "local users are missing on hosts, where their jobs fail"
+        yield Finding("user-missing", (), cause, remedy, listed(missing), "warning")
+
+
+def check_between_hosts(run: Run, situation: Situation) -> Iterator[Finding]:
+    """All that can be said while the directory does not answer."""
+    return check_accounts(local_uids(situation), {host: run.fleet[host].user for host in situation.facts}, {})
+
+
+def judged(run: Run, situation: Situation, intent: Intent, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings, with each conflict of ids as this command must take it."""
+    remedy = f"Run `{align_command(run, situation, intent)}`, which shows what it would renumber and asks."
+    logins = {host: run.fleet[host].user for host in situation.facts}
+    refuses = refuses_conflicts(situation, intent, logins)
+    if refuses and not refuses_conflicts(situation, Intent("refresh-gres"), logins):
+        remedy += " Until it can, `labslurm refresh-gres` makes the repairs and changes that `install` would."
+    return [
+        replace(it, remedy=remedy, severity="fault" if refuses else "warning") if it.id in CONFLICTS else it
+        for it in findings
+    ]
+
+
+def refuses_conflicts(situation: Situation, intent: Intent, logins: Mapping[str, str]) -> bool:
+    """A cluster that already has a conflict can be repaired, shrunk and upgraded, but nothing may spread it."""
+    record = situation.record
+    members = {name: it.accounts for name, it in situation.facts.items() if it.membership and name in record.hosts}
+    newcomers = situation.facts.keys() - members.keys() - intent.remove
+    if not record.installed or newcomers - {situation.controller}:
+        return True
+    if newcomers:
+        # A restore. The new controller can be aligned at once, unless the nodes disagree among themselves.
+        return not any(check_accounts(members, logins, {}))
+    if not _sharing(situation.config) <= _sharing(record.config):
+        return True
+    # `user align` needs the queue, so a controller that is down is started first.
+    return intent.command in _ALWAYS_REFUSED and situation.slurm is not None
+
+
+def _sharing(config: Config) -> set[object]:
+    """What makes one host's numbers count on another, beyond jobs."""
+    directory = [(config.directory.type, config.directory.base)] if config.directory else []
+    return {*directory, *(folder.path for folder in config.storage.shared)}
+
+
+def align_command(run: Run, situation: Situation, intent: Intent) -> str:
+    """For the same hosts as this run, reached in the same way."""
+    spec, access, words = run.spec, run.spec.access, ["labslurm", "user", "align"]
+    inventory = spec.inventory.path
+    valued = [
+        ("--inventory", inventory.resolve() != Path("hosts.ini").resolve() and inventory),
+        ("--config", spec.config_path != inventory.parent / "labslurm.yml" and spec.config_path),
+        ("--user", access.user),
+        ("--private-key", access.key_file),
+        *(("--vault-password-file", file) for file in access.vault_password_files),
+        ("--skip", intent.skip and fold(intent.skip)),
+    ]
+    # add-node has put its host last, and has not yet written it into the inventory.
+    added = [host for name, host in situation.hosts.items() if name not in situation.record.hosts]
+    for host in added[-1:] if intent.command == "add-node" else ():
+        valued += [
+            ("--new-node", host.name),
+            ("--address", host.connection.address != host.name and host.connection.address),
+        ]
+    asked = (("-k", access.password), ("-K", access.become_password), ("-J", access.vault_password))
+    words += [word for flag, value in valued if value for word in (flag, str(value))]
+    return shlex.join([*words, *(flag for flag, secret in asked if secret is not None)])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from labslurm.checks.accounts import BETWEEN_HOSTS
 from labslurm.checks.finding import Finding, merged, refuse_faults
 from labslurm.checks.proofs import Proof
 from labslurm.cluster.backup import Item
@@ -20,7 +21,7 @@ from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded, undo_guarded
 from labslurm.parts.directory import client, client_files, dump, health, ids, senders, server
 from labslurm.parts.directory.ldap import connect_any
-from labslurm.parts.directory.local_users import check_local_users, local_uids
+from labslurm.parts.directory.local_users import check_local_users, judged, local_uids
 from labslurm.parts.directory.preflight import consult
 from labslurm.parts.directory.settling import Settler, check_local_administrator, own_hosts
 from labslurm.parts.directory.source import PORT, Source, source_of
@@ -58,7 +59,8 @@ class DirectoryPart(Part):
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
-        return self._settler.settle(run, situation, record)
+        record, findings = self._settler.settle(run, situation, record)
+        return record, judged(run, situation, intent, findings)
 
     def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         if config.directory:
@@ -159,7 +161,7 @@ class DirectoryPart(Part):
         source = source_of(situation.record, "")
         found = self._diagnose(run, situation, source) if source else check_local_users(run, situation, None, {})
         # doctor tells of these itself, host by host.
-        return merged(finding for finding in found if finding.id != "uid-differs")
+        return merged(finding for finding in found if finding.id not in BETWEEN_HOSTS)
 
     def _diagnose(self, run: Run, situation: Situation, source: Source) -> Iterator[Finding]:
         # The record must not choose where a host's password goes. A host that differs from it is told as drifted.

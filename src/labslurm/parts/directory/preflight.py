@@ -1,29 +1,29 @@
 """Asking the directory, by way of the hosts, whether sssd would work there."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.owners import Namesakes
+from labslurm.facts.accounts import Accounts
 from labslurm.parts.directory.ldap import DirectoryError, Entry, Ldap, connect, equals
-from labslurm.parts.directory.local_accounts import Ids
+from labslurm.parts.directory.namesakes import find_namesakes
 from labslurm.parts.directory.source import Source
 from labslurm.remote.session import Session
 
 EXPIRY_WARNING_DAYS = 30
 IN_CHAIN = "memberOf:1.2.840.113556.1.4.1941:"
-_PER_SEARCH = 100
 
 
 @dataclass
 class Answer:
     findings: list[Finding] = field(default_factory=list)
     learned: dict[str, str] | None = None  # None if no server could be read
-    # The directory's users who share a name or uid with a local account.
-    namesakes: dict[str, int | None] = field(default_factory=dict)
+    namesakes: Namesakes = field(default_factory=dict)
 
 
-def consult(session: Session, source: Source, local_uids: Ids) -> Answer:
+def consult(session: Session, source: Source, local_uids: Mapping[str, Accounts]) -> Answer:
     answer, silent = Answer(), list[Finding]()
     for uri in source.uris:
         try:
@@ -32,7 +32,7 @@ def consult(session: Session, source: Source, local_uids: Ids) -> Answer:
                 if answer.learned is None:
                     _check_base(ldap, source)
                     learned = _learn(ldap, source, _allowed_groups(ldap, source))
-                    answer.learned, answer.namesakes = learned, _namesakes(ldap, source, local_uids)
+                    answer.learned, answer.namesakes = learned, find_namesakes(ldap, source, local_uids.values())
         except DirectoryError as error:
             finding = Finding.from_error(f"directory-{error.kind}", session.name, error)
             (silent if error.kind == "unreachable" else answer.findings).append(finding)
@@ -94,15 +94,3 @@ def _learn(ldap: Ldap, source: Source, groups: list[Entry]) -> dict[str, str]:
         if ldap.search(f"(&{among}({attribute}=*))", most=1):
             return {"ldap_schema": "rfc2307bis", "ldap_group_member": attribute}
     return {}
-
-
-def _namesakes(ldap: Ldap, source: Source, local_uids: Ids) -> dict[str, int | None]:
-    accounts = sorted({account for on_host in local_uids.values() for account in on_host.items()})
-    mapped, found = source.config.ids == "mapped", {}
-    for at in range(0, len(accounts), _PER_SEARCH):
-        names, uids = zip(*accounts[at : at + _PER_SEARCH], strict=True)
-        alike = equals(source.user_name, *names) + ("" if mapped else equals("uidNumber", *uids))
-        for entry in ldap.search(f"(&{source.is_user}(|{alike}))", source.user_name, "uidNumber"):
-            name = entry.one(source.user_name)
-            found[name.lower() if source.kind == "ad" else name] = None if mapped else entry.number("uidNumber")
-    return found

@@ -12,7 +12,7 @@ from labslurm.errors import InputError
 from labslurm.facts.host import HostFacts
 from labslurm.operations.run import Run
 from labslurm.parts.directory import certificates, client, client_files, senders, server, ssh_passwords
-from labslurm.parts.directory.local_users import check_local_users, local_uids
+from labslurm.parts.directory.local_users import check_between_hosts, check_local_users, local_uids
 from labslurm.parts.directory.preflight import Answer, consult
 from labslurm.parts.directory.source import Source, source_of
 from labslurm.plan.situation import Situation
@@ -86,6 +86,8 @@ class Settler:
         kept["learned"] = dict(source.learned if answer.learned is None else answer.learned)
         if answer.learned is not None or not any(seen.conf for seen in hosts.values()):
             findings += check_local_users(run, situation, source, answer.namesakes)
+        else:
+            findings += check_between_hosts(run, situation)
         return record.but(parts={**others, PART: kept}), merged([*findings, *answer.findings])
 
     def _fetch_password(self, run: Run, config: Directory) -> Iterator[Finding]:

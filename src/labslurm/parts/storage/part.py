@@ -91,8 +91,8 @@ class StoragePart(Part):
         yield from exports.check_addresses(record, situation.facts)
         if storage.shared:
             coming = [it for host, seen in views.items() for it in shared.moves(record, host, seen)[0].values()]
-            facts = {host: situation.facts[host] for host in views}
-            yield from shared.check_ids(facts, mounting=any(not folder.ours for folder in coming))
+            if any(not folder.ours for folder in coming):
+                yield from shared.check_ids(situation.facts, views)
         if storage.scratch:
             spaces = {host: seen.scratch for host, seen in views.items() if seen.scratch and host in record.nodes}
             yield from scratch.check_settings(record.config)

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
+from labslurm.checks.accounts import ALIGN, check_accounts
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.facts.host import HostFacts
-from labslurm.hostlist import fold
 from labslurm.parts.storage.seen import Folder, Seen
 from labslurm.plan.steps import Step
 
 MOUNTER = "/usr/local/libexec/labslurm/shared-folders"
-_PEOPLE = range(1000, 60000)
 
 
 def _names(name: str, host: HostRecord) -> set[str]:
@@ -111,30 +109,8 @@ def check_folders(record: Record, host: str, seen: Seen) -> Iterator[Finding]:
         yield finding("files-hidden", cause, f"They stay at {path}.local, and are not copied.").as_warning()
 
 
-def check_ids(facts: Mapping[str, HostFacts], mounting: bool) -> Iterator[Finding]:
-    """NFS goes by numbers. A directory gives the same ones everywhere, so only local accounts can differ."""
-    remedy = "Give each the same number on every host (`usermod -u` or `groupmod -g`, then `chown` its files)."
-    for kind, tables in (
-        ("uid", {name: host.accounts.uids for name, host in facts.items()}),
-        ("gid", {name: host.accounts.gids for name, host in facts.items()}),
-    ):
-        if lines := clashes(tables, kind):
-            finding = Finding(f"{kind}s-differ", (), f"users' {kind}s differ between hosts", remedy, tuple(lines[:10]))
-            in_words = replace(finding, cause=f"{finding.cause}: {lines[0]}").as_warning()
-            yield finding if mounting and kind == "uid" else in_words
-
-
-def clashes(tables: Mapping[str, Mapping[str, int]], kind: str) -> list[str]:
-    by_name: dict[str, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
-    by_number: dict[str, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for host, table in tables.items():
-        for name, number in table.items():
-            if number in _PEOPLE:
-                by_name[name][number].add(host)
-                by_number[f"{kind} {number}"][name].add(host)
-    return [
-        f"{subject} is " + " and ".join(f"{value} on {fold(hosts)}" for value, hosts in places.items())
-        for subject, places in (*by_name.items(), *by_number.items())
-        # Two names for one number are no clash if every host has both.
-        if len({frozenset(hosts) for hosts in places.values()}) > 1
-    ]
+def check_ids(facts: Mapping[str, HostFacts], views: Mapping[str, Seen]) -> Iterator[Finding]:
+    """Before a new mount, whichever command makes it."""
+    accounts = {host: facts[host].accounts for host in views}
+    if any(check_accounts(accounts, {host: seen.ssh_account for host, seen in views.items()}, {})):
+        yield Finding("uids-differ", (), "NFS goes by uids and gids, so nothing is mounted while they differ", ALIGN)
