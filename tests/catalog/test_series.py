@@ -48,3 +48,9 @@ def test_a_daemon_runs_with_systemds_help_from_23_11(daemon, name):
     unit = template.render({f"{daemon}_notifies": SERIES[name].notifies_systemd})
     told = ("\nType=notify\n" in unit, f"/{daemon} --systemd" in unit, f"/{daemon} -D" not in unit)
     assert told == (name >= "23.11",) * 3
+
+
+@pytest.mark.parametrize("name", [name for name in SERIES if name >= "26.05"])
+def test_a_configure_that_is_denied_lz4_is_given_the_condition_that_it_then_forgets(name):
+    options = SERIES[name].configure_options
+    assert ("--without-lz4" in options) == ("BUILD_LZ4_TRUE=#" in options)

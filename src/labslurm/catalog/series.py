@@ -144,6 +144,8 @@ SERIES = {
             "26.05",
             support_ends=date(2027, 11, 30),
             upgrades_from=("24.11", "25.05", "25.11"),
+            # With --without-lz4 its configure leaves this condition undefined, and stops for that.
+            configure_options=(*_CONFIGURE_OPTIONS, "BUILD_LZ4_TRUE=#"),
             upstream=_tag("26.05.5", "42cc1177e14db84a0f1407ed1e01f7d0e5e12a3cb1a12da3ce00d63e17021bb3"),
             holes=_holes(*_OF_2026, fixed_in="26.05.4"),
         ),
