@@ -2,12 +2,17 @@
 
 import csv
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from lab import wait_until
+
+from labslurm.catalog.distributions import DISTRIBUTIONS
+from labslurm.parts.accounting.setup import PACKAGES as ACCOUNTING_PACKAGES
+from labslurm.parts.directory.client import PACKAGES as DIRECTORY_PACKAGES
 
 HOSTS = ("control", "a", "b")
 KEYS_ONLY = {"type": "managed"}
@@ -55,6 +60,15 @@ def test_packages_that_change_pam_go_in_under_the_guard(lab):
     # As the next update of any PAM module would.
     lab.on("a", "sudo DEBIAN_FRONTEND=noninteractive pam-auth-update --package")
     assert [lab.on(host, LOGIN_FILES) for host in HOSTS] == before
+
+
+def test_no_other_package_of_ours_brings_a_pam_or_nss_module(lab):
+    debian = DISTRIBUTIONS["debian12"]
+    ours = [*debian.runtime_packages, *debian.build_packages, *ACCOUNTING_PACKAGES, *DIRECTORY_PACKAGES]
+    ours += ["slapd", "chrony", "rsyslog", "nfs-kernel-server", "mdadm", "ipmitool", "environment-modules"]
+    planned = lab.on("b", f"apt-get -s install --no-install-recommends libopenmpi-dev openmpi-bin {' '.join(ours)}")
+    assert "Inst mdadm" in planned
+    assert re.findall(r"^Inst lib(?:pam|nss)-\S+ \(", planned, re.MULTILINE) == []
 
 
 def test_a_host_that_takes_only_keys_goes_on_doing_so(lab, person):
@@ -108,10 +122,14 @@ def test_managed_a_guesser_is_locked_out_but_not_the_hosts_nor_a_key(lab, person
     assert person.run("mia", MIA, "whoami") == "mia"
 
 
-def test_managed_answers_only_the_clusters_hosts(lab):
+def test_managed_answers_only_the_clusters_hosts(lab, person):
     address = lab.hosts()["control"]["address"]
     assert [is_answered(lab, host, address) for host in ("b", "dc")] == [True, False]
     assert lab.on("control", "ss -Hltn 'sport = :7636'").split()[3::5] == [f"{address}:7636"]
+    lab.labslurm("remove-node", "b", "--yes")
+    assert not is_answered(lab, "b", address)
+    lab.labslurm("add-node", "b", "--address", lab.hosts()["b"]["address"])
+    assert person.run("mia", MIA, "whoami", host="b") == "mia"
 
 
 def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
