@@ -102,7 +102,6 @@ def test_a_second_run_finishes_and_each_file_still_belongs_to_its_person(lab, fi
     assert ids(lab, "control", *everyone) == ids(lab, "a", *everyone) == ids(lab, "b", *everyone)
     assert_each_file_is_its_persons(lab, files)
     assert lab.on("b", "stat -c %u /srv/deleted-users-secret") == "2010001004"
-    assert can_log_in(lab, "a", "bo")
     for host in USERS:
         root(lab, host, "pwck -rq; grpck -r; test ! -e /var/lib/labslurm")
     assert "No changes" in lab.labslurm("user", "align")
@@ -117,6 +116,8 @@ def test_a_new_account_runs_jobs_and_opens_no_login(lab, files):
     root(lab, "b", "usermod --expiredate '' dee")
     assert can_log_in(lab, "b", "dee")
     assert_each_file_is_its_persons(lab, files)
+    # Last, as logind may empty their part of /dev/shm at the logout.
+    assert can_log_in(lab, "a", "bo")
 
 
 def test_an_installed_cluster_is_aligned_beside_a_running_job(lab, files):
