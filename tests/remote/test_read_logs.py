@@ -68,3 +68,18 @@ def test_flags():
     for parse, text in ((parse_since, "soon"), (parse_since, ""), (parse_job, "7;ls"), (parse_job, "")):
         with pytest.raises(InputError):
             parse(text)
+
+
+def test_a_line_of_26_05_comes_once_though_its_copy_has_the_time_and_not_the_name():
+    copy = read_logs.as_named("slurmd", "[2026-12-29T21:50:35.861] started")
+    assert read_logs.without_repeats([(9.861, "slurmd", copy), (9.864, "slurmd", "started")]) == [
+        (9.864, "slurmd", "started")
+    ]
+    stamps = ("35.861", "35.864", "35.900", "35.901", "50.000")
+    sent = [f"2026-12-29T21:51:00+00:00 slurmd: [2026-12-29T21:50:{stamp}] again" for stamp in stamps]
+    assert [text for *_, text in read_logs.without_repeats(read_logs.parse_forwarded(sent))] == ["again"] * 3
+
+
+def test_a_line_that_was_logged_twice_comes_twice():
+    lines = [(9.1, "slurmd", "again"), (9.1, "slurmd", "slurmd: again"), (9.1, "munge", "again")] * 2
+    assert len(read_logs.without_repeats(lines)) == 4

@@ -94,16 +94,29 @@ def journal(request: dict[str, Any]) -> Iterator[Line]:
             with contextlib.suppress(TypeError):  # A field that was given twice is a list of texts.
                 text = message if isinstance(message, str) else bytes(message).decode(errors="replace")
                 if source := source_of(row, request["units"], request["tags"]):
-                    yield int(row["__REALTIME_TIMESTAMP"]) / 1e6, source, text
+                    yield int(row["__REALTIME_TIMESTAMP"]) / 1e6, source, as_named(source, text)
+
+
+def as_named(source: str, text: str) -> str:
+    """From 26.05, Slurm's lines in the journal begin with the time in place of the daemon's name."""
+    time, rest = split_stamp(text)
+    return f"{source}: {rest}" if time and source.startswith("slurm") else text
 
 
 def without_repeats(lines: Iterable[Line]) -> list[Line]:
     """Slurm's daemons write a line to their file and, with their name before it, to the journal."""
     lines = sorted(lines, key=lambda line: line[0])
     filed = {(int(time), source, text) for time, source, text in lines}
+    named = {(source, text) for _, source, text in lines if text.startswith(f"{source}: ")}
+    unpaired: dict[tuple[str, str], float] = {}
     kept = []
     for time, source, text in lines:
         bare = text.removeprefix(f"{source}: ")
+        # Once forwarded, the two copies of a line of 26.05 look alike.
+        if source in ("slurmctld", "slurmd") and (source, f"{source}: {bare}") not in named:
+            if time - unpaired.pop((source, text), 0) < 0.5:
+                continue
+            unpaired[source, text] = time
         if bare == text or not any((int(time) - late, source, bare) in filed for late in range(3)):
             kept.append((time, source, bare))
     return kept
