@@ -23,8 +23,14 @@ def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
         diagnosis = diagnose(run, *reach(run))
     findings, silenced, faults = diagnosis.findings, diagnosis.silenced, diagnosis.faults
     if as_json:
-        print_json({"findings": list(map(asdict, findings)), "silenced": list(map(asdict, silenced))})
+        offers = [{"key": offer.key, "gain": offer.gain} for offer in diagnosis.offers]
+        print_json({"findings": list(map(asdict, findings)), "silenced": list(map(asdict, silenced)), "offers": offers})
     else:
+        if diagnosis.offers:
+            results.print("A new cluster would have these. In labslurm.yml, true takes one and false ends its offer.")
+            for offer in diagnosis.offers:
+                results.print(f"    {offer.key}: {offer.gain}")
+            results.print()
         for finding in findings:
             _print_finding(finding)
         counts = f"Faults: {faults}. Warnings: {len(findings) - faults}." if findings else "Nothing is wrong."

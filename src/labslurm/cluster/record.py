@@ -91,6 +91,8 @@ class Record(Stored):
     files: dict[str, str] = {}
     # What each part has chosen, by its name. No secrets.
     parts: dict[str, dict[str, JsonValue]] = {}
+    # The keys of labslurm.yml that are true here unless it says otherwise: see new_defaults.py.
+    defaults: tuple[str, ...] = ()
     generations: tuple[Generation, ...] = ()
     restore: Restore | None = None
     # In each host's munge stamp, so that one which missed a rotation shows. Random, and empty until the first.

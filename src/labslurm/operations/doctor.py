@@ -9,6 +9,7 @@ from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
 from labslurm.checks.finding import Finding
 from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.new_defaults import NewDefault, offers
 from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
@@ -28,6 +29,7 @@ class Diagnosis:
     findings: list[Finding]
     silenced: list[Finding]
     waiting: tuple[WaitingJob, ...]
+    offers: list[NewDefault]
 
     @property
     def faults(self) -> int:
@@ -65,7 +67,8 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
         findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
         findings += queue.check_waiting(state, waiting)
     causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
-    return Diagnosis(situation, *split_silenced(causes, run.spec.config.doctor.silence), waiting)
+    heard, silenced = split_silenced(causes, run.spec.config.doctor.silence)
+    return Diagnosis(situation, heard, silenced, waiting, offers(run.spec.config, record))
 
 
 def _survey(run: Run, contact: Contact) -> tuple[Situation, list[Finding]]:

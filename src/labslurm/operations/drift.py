@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from labslurm.checks import hosts as host_checks
 from labslurm.checks.finding import Finding
 from labslurm.checks.installation import shown
+from labslurm.cluster.new_defaults import with_defaults
 from labslurm.cluster.series_choice import named_series
 from labslurm.errors import LabslurmError
 from labslurm.operations.examine import gap
@@ -60,7 +61,7 @@ def _check_files(run: Run, situation: Situation) -> Iterator[Finding]:
         cause = f"labslurm.yml names Slurm {named}, but the cluster runs {record.build.version}"
         remedy = "Run `labslurm upgrade`, or remove slurm.version there."
         yield Finding("version-changed", (), cause, remedy, severity="warning")
-    wanted = run.spec.config.model_copy(update={"doctor": record.config.doctor})
+    wanted = with_defaults(run.spec.config, record.defaults).model_copy(update={"doctor": record.config.doctor})
     changed, gone = setting_changes(record.config, wanted)
     if keys := tuple(dict.fromkeys(text.partition(": ")[0] for text in (*changed, *gone))):
         cause = "labslurm.yml differs from the settings that the cluster has"

@@ -7,6 +7,7 @@ from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Cluster, Controller, Member
+from labslurm.cluster.new_defaults import todays_defaults, with_defaults
 from labslurm.errors import HardwareError, InputError
 from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts
 from labslurm.facts.gpus import read_gpus
@@ -23,8 +24,9 @@ def render_saved_facts(
     if not facts_dir.is_dir():
         raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
     controller = _controller(spec.inventory.controller, facts_dir)
-    cluster = build_cluster(spec.config, controller, _members(spec, facts_dir))
-    more = [section for part in parts for section in part.slurm_settings(spec.config, cluster)]
+    config = with_defaults(spec.config, todays_defaults())
+    cluster = build_cluster(config, controller, _members(spec, facts_dir))
+    more = [section for part in parts for section in part.slurm_settings(config, cluster)]
     return cluster, _write(render_config(cluster, Layout(), more), out_dir)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.cluster.ids import PREFERRED
+from labslurm.cluster.new_defaults import todays_defaults, with_defaults
 from labslurm.cluster.record import Record, parse_record
 from labslurm.cluster.series_choice import keep_series
 from labslurm.errors import HardwareError, InputError, LabslurmError
@@ -96,9 +97,9 @@ def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only
 def _new_record(controller: Session) -> Record:
     """After an uninstall it keeps the old id, so that a host which was away then is not taken for a stranger's."""
     if (stored := controller.read(paths.LAST_RECORD)) is None:
-        return Record(cluster_id=secrets.token_hex(8))
+        return Record(cluster_id=secrets.token_hex(8), defaults=todays_defaults())
     last = parse_record(stored)
-    return Record(cluster_id=last.cluster_id, key_id=last.key_id)
+    return Record(cluster_id=last.cluster_id, key_id=last.key_id, defaults=todays_defaults())
 
 
 def _slurm_names(run: Run, record: Record) -> dict[str, str]:
@@ -118,6 +119,7 @@ def _slurm_names(run: Run, record: Record) -> dict[str, str]:
 
 def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Collection[str] = ()) -> Situation:
     failures = {name: failure for name, failure in contact.failures.items() if name not in run.fleet.sessions}
+    config = with_defaults(config, record.defaults)
     situation = Situation(config, record, contact.hosts, {}, failures)
     present = [name for name in contact.hosts if name in run.fleet.sessions and name not in skip]
     with run.report.phase("Looking at the hosts", len(present)) as phase:

@@ -53,6 +53,8 @@ def _read(run: Run, contact: Contact, intent: Intent) -> _Adoption:
         raise InputError(
             "an adoption cannot skip a host", "Leave out --skip. A dead node may be left out of the inventory."
         )
+    # The cluster is not new, so it gets no default that its jobs have not had.
+    contact = replace(contact, record=contact.record.but(defaults=()))
     situation = survey(replace(run, parts=()), contact, run.spec.config, contact.record)
     refuse_faults([*situation.unreachable.values(), *situation.gpu_faults.values()])
     found, controller = _found(run, situation), situation.controller
