@@ -51,7 +51,8 @@ def test_a_cards_name(made, odd):
     assert card.name.isprintable()
     cluster = made.cluster([made.member("n1", cards=[odd])])
     files = render_config(cluster, Layout())
-    [gpu_type] = re.findall(r"^NodeName=n1 Name=gpu Type=([a-z0-9_]+) File=/dev/nvidia0$", files["gres.conf"], re.M)
+    line = r"^NodeName=n1 Name=gpu Type=([a-z0-9_]+) File=/dev/nvidia0 Flags=nvidia_gpu_env$"
+    [gpu_type] = re.findall(line, files["gres.conf"], re.M)
     assert "49" not in gpu_type
     assert f" Gres=gpu:{gpu_type}:1\n" in files["slurm.conf"]
     assert "Prolog=" not in "".join(files.values())

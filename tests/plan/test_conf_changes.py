@@ -38,6 +38,13 @@ def test_what_a_change_needs(files, change, need, reshaped):
     assert "NodeName=n1" not in found.keys
 
 
+@pytest.mark.parametrize(("flags", "reshaped"), [("", ""), (" Flags=amd_gpu_env", ""), (" Flags=CountOnly", "n1 n2")])
+def test_the_variables_that_jobs_get_change_without_a_drain(files, flags, reshaped):
+    old = files() | {"gres.conf": files()["gres.conf"].replace(" Flags=nvidia_gpu_env", flags)}
+    found = compare(old, files())
+    assert (found.need, found.reshaped_nodes) == (Need.RESTART, set(reshaped.split()))
+
+
 def test_removals_are_named(files):
     found = compare(files(more=["n3"], partitions={"old": {}}), files())
     assert (found.removed_nodes, found.removed_partitions) == ({"n3"}, {"old"})

@@ -18,7 +18,9 @@ def test_equal_nodes_share_a_line_and_keep_their_own_addresses(made):
         "NodeName=gpu[8-10] NodeAddr=192.0.2.[21-22,5] CPUs=32 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 "
         "ThreadsPerCore=2 RealMemory=123904 Gres=gpu:rtx3090:2"
     ]
-    assert lines(files["gres.conf"]) == ["NodeName=gpu[8-10] Name=gpu Type=rtx3090 File=/dev/nvidia[0-1]"]
+    assert lines(files["gres.conf"]) == [
+        "NodeName=gpu[8-10] Name=gpu Type=rtx3090 File=/dev/nvidia[0-1] Flags=nvidia_gpu_env"
+    ]
     assert "SlurmctldHost=head-own(192.0.2.1)" in lines(files["slurm.conf"])
     assert {"ConstrainDevices=yes", "ConstrainSwapSpace=yes"} <= set(lines(files["cgroup.conf"]))
 
@@ -28,9 +30,9 @@ def test_mixed_cards_keep_pci_order_and_an_excluded_one_is_fenced(made):
     files = made.files([member], nodes={"n": {"exclude_gpus": ["0000:03:00.0"], "features": ["nvme"]}})
     assert "Gres=gpu:rtx3090:2,gpu:rtxa6000:1,nic:no_consume:1 Features=nvme" in files["slurm.conf"]
     assert lines(files["gres.conf"]) == [
-        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia11",
-        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia2",
-        "NodeName=n Name=gpu Type=rtxa6000 File=/dev/nvidia0",
+        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia11 Flags=nvidia_gpu_env",
+        "NodeName=n Name=gpu Type=rtx3090 File=/dev/nvidia2 Flags=nvidia_gpu_env",
+        "NodeName=n Name=gpu Type=rtxa6000 File=/dev/nvidia0 Flags=nvidia_gpu_env",
         "NodeName=n Name=nic File=/dev/nvidia1",
     ]
 

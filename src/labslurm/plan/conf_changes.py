@@ -1,16 +1,19 @@
 """What it takes to go from one generation of the config files to another."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labslurm.plan.conf_hints import keep_hints
 from labslurm.plan.conf_needs import Need, need_of
-from labslurm.plan.conf_text import differing, meaningful_lines, parse_gres_conf, parse_slurm_conf
+from labslurm.plan.conf_text import Settings, differing, meaningful_lines, parse_gres_conf, parse_slurm_conf
 
 __all__ = ["ConfChange", "Need", "compare", "keep_hints"]
 
 # Every other key of a node's line describes what jobs there were given.
 _HARMLESS_NODE_KEYS = {"nodeaddr", "nodehostname", "feature", "features", "weight", "tresweights", "state", "reason"}
+# These flags of gres.conf only choose the variables that new steps get.
+_ENVIRONMENT_FLAGS = re.compile(r"\w+_env(,\w+_env)*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ def compare(old: Mapping[str, str], new: Mapping[str, str]) -> ConfChange:
     if not old.get("slurm.conf"):
         return ConfChange(Need.RESTART, dict.fromkeys(new, Need.RESTART))
     before, after = parse_slurm_conf(old["slurm.conf"]), parse_slurm_conf(new["slurm.conf"])
-    cards_before, cards_after = (parse_gres_conf(files.get("gres.conf", "")) for files in (old, new))
+    cards_before, cards_after = (_cards(files.get("gres.conf", "")) for files in (old, new))
     spellings = before.settings | after.settings
     keys = {spellings[key].key: need_of(key) for key in differing(before.settings, after.settings)}
     for name in before.nodes | after.nodes:
@@ -58,3 +61,12 @@ def compare(old: Mapping[str, str], new: Mapping[str, str]) -> ConfChange:
         removed_nodes=frozenset(before.nodes.keys() - after.nodes.keys()),
         removed_partitions=frozenset(before.partitions.keys() - after.partitions.keys() - {"DEFAULT"}),
     )
+
+
+def _cards(gres_conf: str) -> dict[str, list[Settings]]:
+    """What each node's lines say that its running jobs depend on."""
+    nodes = parse_gres_conf(gres_conf)
+    for line in (line for lines in nodes.values() for line in lines):
+        if "flags" in line and _ENVIRONMENT_FLAGS.fullmatch(line["flags"].value):
+            del line["flags"]
+    return nodes

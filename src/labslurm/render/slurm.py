@@ -96,7 +96,7 @@ def _gres_groups(nodes: Sequence[Node]) -> list[dict[str, list[Line]]]:
         groups.append(
             {
                 "offered": [
-                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files}
+                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files, "Flags": "nvidia_gpu_env"}
                     for gpu_type, run in groupby(offered, key=lambda card: card[0])
                     for files in _device_files([minor for _, minor in run])
                 ],
