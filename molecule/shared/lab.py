@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -68,6 +69,12 @@ class Lab:
         done = subprocess.run(argv, input=typed, text=True, timeout=1200, check=False, **merged)
         assert status in (None, done.returncode), f"{host}: `{line}` gave {done.returncode}:\n{done.stdout}"
         return done.stdout.strip()
+
+    def as_root(self, host, line, status=0):
+        """Also on a lived-in host, whose sudo may ask for a password and whose shell may print a banner."""
+        script = shlex.quote(f"exec </dev/null; umask 022; export LC_ALL=C.UTF-8 LANGUAGE=; echo BEGIN; {line}")
+        output = self.on(host, f"sudo -S sh -c {script}", status, typed=f"{state.SUDO_PASSWORD}\n")
+        return output.partition("BEGIN")[2].strip()
 
     def hosts(self):
         return {host["name"]: host for host in json.loads(self.sandbox("list", "--json"))}

@@ -58,6 +58,9 @@ def up(
         list[str] | None,
         typer.Option(metavar="HOST[:SERIAL,...]", help="Make that host a virtual machine, with these blank disks."),
     ] = None,
+    lived_in: Annotated[
+        bool, typer.Option("--lived-in", help="Give the hosts the traits of Ubuntu servers in use for years.")
+    ] = False,
 ) -> None:
     """Boot a controller and compute hosts, and print the path of their hosts.ini.
 
@@ -66,7 +69,9 @@ def up(
     from labslurm.sandbox import lifecycle
 
     chosen = release.value if release else None
-    wish = lifecycle.Wish(host or (), spare or (), chosen, mirror, security_mirror, vm or (), host_release or ())
+    wish = lifecycle.Wish(
+        host or (), spare or (), chosen, mirror, security_mirror, vm or (), host_release or (), lived_in
+    )
     results.print(str(lifecycle.up(name, wish, messages.print).inventory))
 
 
@@ -120,6 +125,7 @@ def list_hosts(
             "cards": [asdict(card) for card in host.cards],
             "fault": host.fault,
             "vm": host.vm,
+            "traits": host.traits,
         }
         for host in sandbox.hosts
     ]

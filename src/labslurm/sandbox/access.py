@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from labslurm.errors import LabslurmError
 from labslurm.sandbox import disk
-from labslurm.sandbox.state import ACCOUNT, Host, Sandbox
+from labslurm.sandbox.state import ACCOUNT, SUDO_PASSWORD, Host, Sandbox
 from labslurm.sandbox.system import run, write_atomically
 
 
@@ -46,6 +46,7 @@ def render_inventory(sandbox: Sandbox) -> str:
         f"ansible_user={ACCOUNT}",
         f"ansible_ssh_private_key_file={sandbox.key}",
         f"ansible_ssh_common_args='{' '.join(_ssh_options(sandbox))}'",
+        *([f"ansible_become_password={SUDO_PASSWORD}"] if sandbox.lived_in else ()),
     ]
     return "\n".join(lines) + "\n"
 

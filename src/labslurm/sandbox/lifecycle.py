@@ -9,7 +9,21 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from labslurm.errors import InputError, LabslurmError
-from labslurm.sandbox import access, disk, hardware, image, mirrors, network, paths, power, services, state, system, vm
+from labslurm.sandbox import (
+    access,
+    disk,
+    hardware,
+    image,
+    lived_in,
+    mirrors,
+    network,
+    paths,
+    power,
+    services,
+    state,
+    system,
+    vm,
+)
 from labslurm.sandbox.package_cache import PORT
 from labslurm.sandbox.state import Host, Sandbox
 
@@ -28,6 +42,7 @@ class Wish:
     security_mirror: str | None = None
     vms: Sequence[str] = ()
     host_releases: Sequence[str] = ()
+    lived_in: bool = False
 
     def hosts(self, default_compute: Sequence[str] = ()) -> list[Host]:
         hosts = [
@@ -45,6 +60,8 @@ def up(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
         sandbox = _load_if_it_matches(name, wish) if state.exists(name) else _create(name, wish, report)
         if off := [host.name for host in sandbox.hosts if not power.is_on(sandbox, host)]:
             report(f"Booting {', '.join(off)}")
+        if bare := lived_in.lacking(sandbox, sandbox.hosts):
+            report(f"Giving {', '.join(host.name for host in bare)} the traits of lived-in servers (about a minute)")
         _boot(sandbox, sandbox.hosts)
         if blocked := _out_of_reach(sandbox):
             report(
@@ -60,6 +77,8 @@ def add(name: str, text: str, release: str | None = None, report: Callable[[str]
     with changing(name) as sandbox:
         sandbox.hosts.append(host)
         state.check_hosts(sandbox.hosts)
+        if sandbox.lived_in:
+            host.traits = lived_in.traits_at(len(sandbox.hosts) - 1, len(sandbox.hosts))
         if release:
             host.release, host.image = release, str(image.ensure(release, sandbox.mirrors, report))
         sandbox.save()
@@ -83,6 +102,8 @@ def wipe(name: str, host_name: str) -> None:
         host = sandbox.host(host_name)
         power.stop(sandbox, [host])
         access.forget(sandbox, host)
+        host.traits = []
+        sandbox.save()
         disk.discard(sandbox, host)
         _boot(sandbox, [host])
 
@@ -132,6 +153,11 @@ def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
         state.make_virtual(hosts, text)
     for text in wish.host_releases:
         state.set_release(hosts, text)
+    if wish.lived_in:
+        if wish.vms:
+            raise InputError("Only containers can be lived in.", "Leave out --vm or --lived-in.")
+        for position, host in enumerate(hosts):
+            host.traits = lived_in.traits_at(position, len(hosts))
     if wish.vms:
         vm.require_support()
     chosen_mirrors = mirrors.choose(wish.mirror, wish.security_mirror)
@@ -147,7 +173,7 @@ def _create(name: str, wish: Wish, report: Callable[[str], None]) -> Sandbox:
             host.image = host.release and str(image.ensure(host.release, chosen_mirrors, report))
         with system.lock("machine"):
             subnet = network.free_subnet(name, [*network.routed_networks(), *_recorded_subnets()])
-            sandbox = Sandbox(name, release, str(built), subnet, chosen_mirrors, hosts)
+            sandbox = Sandbox(name, release, str(built), subnet, chosen_mirrors, hosts, wish.lived_in)
             sandbox.save()
     except BaseException:
         _remove(name)
@@ -168,6 +194,8 @@ def _load_if_it_matches(name: str, wish: Wish) -> Sandbox:
     start_afresh = f"Choose another --name, or first run: sudo labslurm sandbox down --name {name}"
     if wish.release not in (None, sandbox.release):
         raise InputError(f"Sandbox {name} exists already, and runs {sandbox.release}.", start_afresh)
+    if wish.lived_in and not sandbox.lived_in:
+        raise InputError(f"Sandbox {name} exists already, with bare hosts.", start_afresh)
     present = [host.name for host in sandbox.hosts]
     if missing := [host.name for host in wish.hosts() if host.name not in present]:
         raise InputError(f"Sandbox {name} exists already, without {', '.join(missing)}.", start_afresh)
@@ -191,6 +219,7 @@ def _boot(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
     access.publish(sandbox)
     _ensure_package_cache(sandbox)
     power.start(sandbox, hosts)
+    lived_in.apply(sandbox, hosts)
 
 
 def _out_of_reach(sandbox: Sandbox) -> list[str]:

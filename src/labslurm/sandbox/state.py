@@ -13,6 +13,7 @@ from labslurm.sandbox.mirrors import Mirrors
 from labslurm.sandbox.system import write_atomically
 
 ACCOUNT = "admin"
+SUDO_PASSWORD = "lived-in"  # On the lived-in hosts that ask for one.
 CONTROLLER = "control"
 RELEASES = ("bookworm", "trixie")
 _FIRST_HOST_NUMBER = 10
@@ -31,6 +32,7 @@ class Host:
     # Both are the sandbox's unless the host has its own.
     release: str | None = None
     image: str | None = None
+    traits: list[str] = field(default_factory=list)  # See lived_in.py.
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Sandbox:
     subnet: str
     mirrors: Mirrors
     hosts: list[Host]
+    lived_in: bool = False
 
     @property
     def folder(self) -> Path:
