@@ -92,7 +92,7 @@ def user_add(
     if (name is None) == (csv is None) or (csv and (full_name or ssh_key)):
         raise InputError("give either a name or --csv", "--full-name and --ssh-key go only with a name.")
     keys = tuple(dict.fromkeys(key for given in ssh_key or () for key in roster.read_keys(given)))
-    users = roster.read_csv(csv) if csv else [roster.NewUser(name or "", full_name, keys=keys)]
+    users = roster.read_csv(csv, _warn) if csv else [roster.NewUser(name or "", full_name, keys=keys)]
     users = [replace(user, groups=tuple(dict.fromkeys([*user.groups, *(group or ())]))) for user in users]
     roster.refuse(list(roster.faults_of(users)))
     with _changing(cluster, "user add", admin) as people:
@@ -107,6 +107,10 @@ def user_add(
         people.welcome([user.name for user in users])
         people.check_passwords_count([user.name for user in users if not user.keys])
     results.print(f"Added {', '.join(user.name for user in users)}.")
+
+
+def _warn(text: str) -> None:
+    messages.print(f"Warning: {text}", style="yellow")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labslurm.errors import InputError
-from labslurm.parts.directory.roster import name_fault, public_key, read_csv
+from labslurm.parts.directory.roster import name_fault, public_key, read_csv, read_keys
 
 KEY = "ssh-ed25519 " + base64.b64encode(b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + bytes(32)).decode()
 
@@ -75,3 +75,66 @@ def test_keys():
 def test_a_title_above_the_column_names(tmp_path):
     (tmp_path / "class.csv").write_text("Vision, spring term\n\nusername;full name\nkai;Kai Li\n")
     assert [(user.name, user.full_name) for user in read_csv(tmp_path / "class.csv")] == [("kai", "Kai Li")]
+
+
+OTHER_KEY = "ssh-ed25519 " + base64.b64encode(b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + bytes(range(32))).decode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'username, full name, password\nzoe, "Li, Zoë", s3cret\n',
+        'username,full name,password\nzoe,"Li, Zoë",s3cret\nUsername,Full Name,Password,\n',
+        'Login,,\nusername,full name,password\nzoe,"Li, Zoë",s3cret\n',
+        "Login\nUser;Name;Initial password (change it)\nzoe;Li, Zoë;s3cret\n",
+        "Users, spring\nusername\tssh key\tfull name\ttemp_password\nzoe\t\tLi, Zoë\ts3cret\n",
+    ],
+)
+def test_as_people_type_it(read, content):
+    assert [(user.name, user.full_name, user.password) for user in read(content)] == [("zoe", "Li, Zoë", "s3cret")]
+
+
+@pytest.mark.parametrize(("content", "names"), [("Login\nusername\nzoe\n", ["zoe"]), ("login\nuser\n", ["user"])])
+def test_a_title_is_no_user_and_a_user_is_no_title(read, content, names):
+    assert [user.name for user in read(content)] == names
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("username,password\nzoe,s3cret \n", ":2: its password starts or ends with a space"),
+        ("username,password\nzoe,a\npassword,username\nb,kai\n", ":3: names the columns again"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+def test_quotes_keep_a_password_s_spaces(read):
+    assert read('username,password\nzoe, " a b "\n')[0].password == " a b "
+
+
+@pytest.mark.parametrize("between", [" ", ", ", ";", "\n", '","', ""])
+def test_every_key_of_a_user_is_read(read, between):
+    [user] = read(f'username,ssh pub key,ssh key 2\nzoe,"{KEY} zoe@laptop{between}{OTHER_KEY}"\n')
+    assert user.keys == (f"{KEY} zoe@laptop", OTHER_KEY)
+
+
+def test_two_keys_on_one_line_of_a_pub_file():
+    assert read_keys(f"{KEY} a {OTHER_KEY}") == [f"{KEY} a", OTHER_KEY]
+
+
+def test_columns_that_are_not_read_are_named(tmp_path):
+    (tmp_path / "class.csv").write_text("username,E-mail,,Notes,Kennwort\nkai,k@x,7,,s3cret\n")
+    warnings = []
+    read_csv(tmp_path / "class.csv", warnings.append)
+    assert "not read: E-mail, number 3, Kennwort. " in warnings[0]
+    assert "s3cret" not in warnings[0]
+
+
+def test_a_persian_name_keeps_its_non_joiner(read):
+    name = "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627"
+    assert read(f"username,full name\nali,{name}\n")[0].full_name == name
+    with pytest.raises(InputError, match="control character"):
+        read("username,full name\nali,a\u202eb\n")

@@ -6,22 +6,20 @@ import csv
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from labslurm.errors import InputError
+from labslurm.parts.directory import roster_columns
 
 _HEAD_LINES = 10
 _LARGEST_FILE = 2**22
 _MOST_REPORTED = 20
-_COLUMNS = {
-    "name": ("username", "user", "login", "name"),
-    "full_name": ("fullname", "displayname", "realname"),
-    "password": ("password",),
-    "keys": ("sshkey", "sshkeys", "key", "publickey", "sshpublickey"),
-    "groups": ("groups", "group"),
-}
+_KEY_START = re.compile(r"(?:sk-)?(?:ssh-(?:rsa|dss|ed25519)|ecdsa-sha2-nistp)[\w@.-]{0,40}\s{1,80}AAAA")
+# Not printable to Python, but part of ordinary spelling in Persian, Hebrew and the scripts of India.
+_JOINERS_AND_MARKS = re.compile("[\u200c-\u200f\u061c]")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,8 @@ def read_keys(given: str) -> list[str]:
     text = given if is_key else _read(Path(given))
     if "PRIVATE KEY" in text:
         raise InputError(f"{given}: is a private key", "Give the .pub file.")
-    keys = [public_key(line) for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    lines = "\n".join(line for line in text.splitlines() if not line.startswith("#"))
+    keys = [public_key(line) for line in _key_lines(lines)]
     if not keys or None in keys:
         where = "--ssh-key" if is_key else given
         raise InputError(f"{where}: is not a whole public key", "Give a line such as `ssh-ed25519 AAAA... name`.")
@@ -89,39 +88,67 @@ def _read(path: Path) -> str:
     raise InputError(f"{path}: is not a text file of up to 4 MiB", "Save it as CSV in UTF-8.")
 
 
-def read_csv(path: Path) -> list[NewUser]:
-    rows = list(_rows(_read(path), path))
+def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[NewUser]:
+    """`warn` is told of the columns that are not read."""
+    text = _read(path)
+    rows = list(_rows(text, path)) or [(1, [])]
     # A spreadsheet often has a title above the column names.
-    start = next((at for at, (_, row) in enumerate(rows[:_HEAD_LINES]) if _names_users(_titles(row))), 0)
-    (number, header), *rows = rows[start:] or [(1, [])]
-    columns = _columns(header, f"{path}:{number}")
+    start = max(range(len(rows[:_HEAD_LINES])), key=lambda at: roster_columns.likeness(rows[at][1]))
+    (number, header), *rows = rows[start:]
+    columns = roster_columns.find(header, f"{path}:{number}")
+    # Joined files and printed pages repeat them.
+    rows = [(number, row) for number, row in rows if roster_columns.titles(row) != roster_columns.titles(header)]
     users, faults = [], []
     for number, row in rows:
-        cells = {key: row[at] if at < len(row) else "" for key, at in columns.items()}
-        keys = [public_key(line) for line in cells.get("keys", "").splitlines() if line.strip()]
+        cells = {key: "\n".join(row[at] for at in places if at < len(row)) for key, places in columns.items()}
+        keys = [public_key(line) for line in _key_lines(cells.get("keys", ""))]
+        password = cells.get("password", "")
         if None in keys:
             faults.append(f"{path}:{number}: its SSH key is not a whole public key")
         if any(cell.strip() for cell in row[len(header) :]):
             faults.append(f"{path}:{number}: has more cells than there are column names")
+        if roster_columns.is_header(row):
+            faults.append(f"{path}:{number}: names the columns again, but differently")
+        if password != password.strip() and '"' + password.replace('"', '""') + '"' not in text:
+            faults.append(f"{path}:{number}: its password starts or ends with a space; if it should, put it in quotes")
         user = NewUser(
             name=cells["name"].strip(),
             full_name=" ".join(cells.get("full_name", "").split()),
-            password=cells.get("password", ""),
+            password=password,
             keys=tuple(dict.fromkeys(filter(None, keys))),
-            groups=tuple(name.strip() for name in re.split("[,;]", cells.get("groups", "")) if name.strip()),
+            groups=tuple(name.strip() for name in re.split("[,;\r\n]", cells.get("groups", "")) if name.strip()),
             origin=f"{path}:{number}: ",
         )
         users.append(user)
     if not users:
         raise InputError(f"{path}: lists nobody", "Put one user on each line below the column names.")
     refuse([*faults, *faults_of(users)])
+    filled = {at for _, row in rows for at, cell in enumerate(row) if cell.strip()}.difference(*columns.values())
+    if filled:
+        skipped = ", ".join(header[at].strip() or f"number {at + 1}" for at in sorted(filled)[:_MOST_REPORTED])
+        warn(f"{path}: these columns are not read: {skipped}. Those that are read are {roster_columns.IN_WORDS}.")
     return users
+
+
+def _key_lines(text: str) -> Iterator[str]:
+    """One key each. On one line, a second key would become the first one's comment."""
+    for line in text.splitlines():
+        starts = [found.start() for found in _KEY_START.finditer(line)]
+        parts = (line[start:end].strip().rstrip(",;|") for start, end in pairwise([0, *starts, len(line)]))
+        yield from filter(None, parts)
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     head = [line for line in text.splitlines() if line.strip()][:_HEAD_LINES] or [""]
-    names = next((line for line in head if _names_users(_titles(re.split("[,;\t]", line)))), head[0])
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=names.count), strict=True)
+
+    def merit(delimiter: str) -> tuple[object, ...]:
+        likeness = max(roster_columns.likeness(line.split(delimiter)) for line in head)
+        return likeness, sum(
+            delimiter in line for line in head if roster_columns.likeness(line.split(delimiter)) == likeness
+        )
+
+    delimiter = max(",;\t", key=merit)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
             is_hint = reader.line_num == 1 and head[0].startswith("sep=")
@@ -131,29 +158,6 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{path}:{reader.line_num}: is not CSV: {error}", "Look for a stray quote.") from None
 
 
-def _titles(row: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", title.lower()) for title in row]
-
-
-def _names_users(titles: list[str]) -> bool:
-    """A bare `name` does not count: it may be a full name, or part of a title."""
-    return bool(set(titles) & set(_COLUMNS["name"][:-1]))
-
-
-def _columns(header: list[str], where: str) -> dict[str, int]:
-    titles = _titles(header)
-    spellings = dict(_COLUMNS)
-    if _names_users(titles):
-        spellings["full_name"] += ("name",)
-    found = {key: next((word for word in words if word in titles), None) for key, words in spellings.items()}
-    if found["name"] is None:
-        remedy = "Name the columns in the first line: username, and any of full name, password, ssh key and groups."
-        raise InputError(f"{where}: has no column `username`", remedy)
-    if twice := [word for word in found.values() if word and titles.count(word) > 1]:
-        raise InputError(f"{where}: has the column `{twice[0]}` twice", "Remove one.")
-    return {key: titles.index(word) for key, word in found.items() if word}
-
-
 def faults_of(users: list[NewUser]) -> Iterator[str]:
     seen = set()
     for user in users:
@@ -161,7 +165,7 @@ def faults_of(users: list[NewUser]) -> Iterator[str]:
             yield user.origin + fault
         elif user.name in seen:
             yield f"{user.origin}{user.name} is listed twice"
-        if ":" in user.full_name or not user.full_name.isprintable():
+        if ":" in user.full_name or not _JOINERS_AND_MARKS.sub("", user.full_name).isprintable():
             yield f"{user.origin}a full name cannot hold a colon or a control character"
         seen.add(user.name)
 
