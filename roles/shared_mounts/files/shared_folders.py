@@ -16,6 +16,7 @@ import grp
 import json
 import os
 import pwd
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,12 @@ def save(sources: dict[str, str]) -> None:
 def top_mount(path: str) -> tuple[str, str] | None:
     """Its type and source, from the kernel's table: asking the folder would hang with its server."""
     rows = [line.split() for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines()]
-    return next(((row[2], row[0]) for row in reversed(rows) if row[1] == path), None)
+    return next(((row[2], unescaped(row[0])) for row in reversed(rows) if row[1] == path), None)
+
+
+def unescaped(field: str) -> str:
+    """The kernel writes a space as a backslash and three octal digits."""
+    return re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), field)
 
 
 def nfs_source(path: str) -> str | None:

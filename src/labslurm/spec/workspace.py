@@ -37,8 +37,9 @@ def _folder(text: str) -> str:
 
 
 def _export(text: str) -> str:
-    found = re.fullmatch(rf"([A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):(/|{_PATH}/?)", text.strip())
-    if not found:
+    # The server's own path is only ever one argument of mount.
+    found = re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):(/[^\\:]*)", text.strip())
+    if not found or not found[2].isprintable() or re.search(r"//|/\.\.?(/|$)", found[2]):
         raise ValueError("must be SERVER:/PATH, such as nas:/export/data")
     return f"{found[1]}:{found[2].rstrip('/') or '/'}"
 
@@ -79,6 +80,8 @@ class SharedFolder(_WithOrigin):
     @model_validator(mode="before")
     @classmethod
     def _has_a_path(cls, given: object) -> object:
+        if isinstance(given, str):
+            return {"path": given}
         if given is None or (isinstance(given, Mapping) and not given.get("path") and set(given) <= {"path", "from"}):
             raise ValueError("needs a path, as in {path: /home}")
         return given
@@ -93,6 +96,9 @@ class SharedFolder(_WithOrigin):
     def origin(self) -> str | None:
         origin: str | None = getattr(self, "from")
         return origin
+
+
+_SharedAsTyped = list[SharedFolder | str] | SharedFolder | str | None
 
 
 class Scratch(Section):
@@ -111,6 +117,11 @@ class Storage(Section):
         default=(), description="Networks of public addresses that only the lab's machines can join."
     )
     scratch: Scratch | None = Field(default=None, description="A private local folder for each job.")
+
+    @field_validator("shared", mode="before", json_schema_input_type=_SharedAsTyped)
+    @classmethod
+    def _one_or_many(cls, given: object) -> object:
+        return [given] if isinstance(given, Mapping) else _listed(given)
 
     @field_validator("scratch", mode="before")
     @classmethod
