@@ -137,8 +137,8 @@ def generation(stored):
 
 def test_a_generation_is_checked_when_it_is_gone_back_to():
     assert going_back(generation({"slurm": {"version": "20.11"}}), Config()).slurm.version == "24.11"
-    with pytest.raises(InputError, match=r"generation 3 .*`slurm\.settings\.Key` must be one line"):
-        going_back(generation({"slurm": {"settings": {"Key": "a\nb"}}}), Config())
+    with pytest.raises(InputError, match=r"generation 3 .*`slurm\.settings\.Licenses` must be one line"):
+        going_back(generation({"slurm": {"settings": {"Licenses": "a\nb"}}}), Config())
     with pytest.raises(NewerFormat, match="unheard_of"):
         going_back(generation({"unheard_of": 1}), Config())
 

@@ -20,7 +20,7 @@ def files(made):
         ({}, Need.NOTHING, ""),
         ({"slurm": {"settings": {"maxarraysize": 5000}}}, Need.RELOAD, ""),
         ({"partitions": {"main": {"max_time": "60"}}}, Need.RELOAD, ""),
-        ({"slurm": {"settings": {"FutureKey": 1}}}, Need.RESTART, ""),
+        ({"slurm": {"settings": {"X11Parameters": "home_xauthority"}}}, Need.RESTART, ""),
         ({"slurm": {"settings": {"TaskPlugin": None}}}, Need.IDLE, ""),
         ({"cluster": "other"}, Need.REFUSED, ""),
         ({"more": ["n3"]}, Need.RESTART, ""),

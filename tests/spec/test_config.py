@@ -41,10 +41,7 @@ def read(tmp_path):
         ("slurm: {version: 22.05}", "slurm.version", "22.05"),
         (f"slurm:\n  source:\n    url: https://example.org/s\n    sha256: {DIGEST}", "slurm.source.sha256", DIGEST),
         ("ids: {munge: 010}", "ids.munge", 10),
-        ("slurm: {settings: {A: 24.10, B: 010, C: 1:30}}", "slurm.settings", {"A": "24.10", "B": "010", "C": "1:30"}),
-        ("slurm: {settings: {A: on, B: false, C: null}}", "slurm.settings", {"A": "YES", "B": "NO", "C": None}),
         ("slurm: {settings: {PreemptMode: off}}", "slurm.settings.PreemptMode", "OFF"),
-        ("slurm: {settings: {A: [x, y=1], B: 'x, y=1'}}", "slurm.settings", {"A": "x,y=1", "B": "x,y=1"}),
         ("slurm: {settings: {RebootProgram: shutdown -r}}", "slurm.settings.RebootProgram", '"shutdown -r"'),
         ("partitions:\n  on:\n", "partitions.on.default", False),
         ("partitions:\n  a:\n    max_time: 12:00:00", "partitions.a.max_time", "12:00:00"),
@@ -86,20 +83,20 @@ def test_values_come_out_as_meant_and_survive_the_record(read, text, key, value)
         ("slurm: {source: {path: a}}", 1, "sha256"),
         ("slurm: {source: {path: a, debian_mirror: 'http://example.org'}}", 1, "exactly one"),
         ("slurm: {source: {debian_mirror: 'http://me:hunter2@example.org'}}", 1, "password"),
-        ("slurm:\n  settings:\n    A: 1\n    a: 2", 4, "repeats A"),
+        ("slurm:\n  settings:\n    KillWait: 1\n    killwait: 2", 4, "repeats KillWait"),
         ("slurm:\n  settings:\n    clustername: x", 3, "use `cluster`"),
         ("slurm:\n  settings:\n    Include: x", 3, "cannot be set here"),
-        ('slurm: {settings: {A: "1\\nNodeName=x"}}', 1, "one line"),
-        ("slurm: {settings: {A: 1 NodeName=x}}", 1, "second key"),
-        ("slurm: {settings: {A: 'x#y'}}", 1, "cannot hold #"),
-        ("slurm: {settings: {A: 'x\\'}}", 1, "cannot hold \\"),
-        ("slurm: {settings: {A: ''}}", 1, "null"),
+        ('slurm: {settings: {Licenses: "1\\nNodeName=x"}}', 1, "one line"),
+        ("slurm: {settings: {Licenses: 1 NodeName=x}}", 1, "second key"),
+        ("slurm: {settings: {Licenses: 'x#y'}}", 1, "cannot hold #"),
+        ("slurm: {settings: {Licenses: 'x\\'}}", 1, "cannot hold \\"),
+        ("slurm: {settings: {Licenses: ''}}", 1, "null"),
         ("slurm: {settings: {A=1 B: 2}}", 1, "one word"),
         ("ids: {munge: 0}", 1, "at least 1"),
         ("ids:\n  munge: 5\n  slurm: 5", 3, "differ"),
         ("partitions:\n  a: {default: true}\n  b: {default: true}", 3, "a already is"),
         ("partitions:\n  Default:", 2, "reserves"),
-        ("partitions: {a: {max_time: 2d}}", 1, "days-hours"),
+        ("partitions: {a: {max_time: 2 months}}", 1, "days-hours"),
         ("partitions: {a: {max_time: '59:00', default_time: 0-1}}", 1, "longer than max_time"),
         ("partitions: {a: {settings: {MaxTime: 1}}}", 1, "use `max_time`"),
         ("partitions: {a: {nodes: 'c[0-999999999]'}}", 1, "more than 10,000"),
@@ -153,8 +150,8 @@ def test_a_node_gets_the_options_of_every_list_that_names_it(read):
 @given(st.text('aB1 ,="#\\\n\r\t\x85\u2028', max_size=8))
 def test_no_setting_adds_anything_to_slurm_conf(text):
     with suppress(ValidationError):
-        config = Config.model_validate({"slurm": {"settings": {"Key": text}}})
-        line = f"Key={config.slurm.settings['Key']}"
+        config = Config.model_validate({"slurm": {"settings": {"Licenses": text}}})
+        line = f"Key={config.slurm.settings['Licenses']}"
         assert len(line.splitlines()) == len(shlex.split(line)) == 1
         assert not set(line) & set("#\\")
         assert Config.model_validate(config.model_dump(mode="json")) == config

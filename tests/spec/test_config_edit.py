@@ -40,4 +40,4 @@ def test_the_file_wins_and_other_sections_keep_their_text(tmp_path):
 
 def test_a_value_that_the_file_cannot_hold_is_refused(tmp_path):
     with pytest.raises(InputError, match="allow_groups"):
-        ConfigEdit(tmp_path / "labslurm.yml", Config(), {"partitions": {"p": {"allow_groups": ["a b"]}}})
+        ConfigEdit(tmp_path / "labslurm.yml", Config(), {"partitions": {"p": {"allow_groups": ["a=b"]}}})

@@ -27,7 +27,7 @@ def add_node(
     from labslurm.spec.inventory_edit import InventoryEdit, with_host
 
     group = cluster.load().inventory.compute_group
-    edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, name, address))
+    edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, name, address), group, cluster.config)
     with cluster.run("add-node", flags.yes, cluster.load(edit.preview())) as run:
         contact = make_contact(run, lock="add-node", skip=flags.skipped)
         contact.installed_record()

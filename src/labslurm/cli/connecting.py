@@ -52,12 +52,13 @@ class ClusterFlags:
             vault_password_files=tuple(self.vault_password_file or ()),
         )
 
-    def load(self, inventory_text: str | None = None) -> "Spec":
-        from labslurm.spec.load import load_spec, read_inventory_text
+    def load(self, texts: str | dict[Path, str] | None = None) -> "Spec":
+        from labslurm.spec.inventory_files import read_inventory
+        from labslurm.spec.load import load_spec
 
         # Read first, so that nobody types a password only to hear that there is no inventory.
-        text = read_inventory_text(self.inventory) if inventory_text is None else inventory_text
-        return load_spec(self.inventory, self.config, self.access, text=text)
+        texts = texts or read_inventory(self.inventory, self.config)
+        return load_spec(self.inventory, self.config, self.access, text=texts)
 
     @contextmanager
     def run(self, command: str, yes: bool = False, spec: "Spec | None" = None) -> Iterator["Run"]:

@@ -34,7 +34,9 @@ def remove_node(
                 "To stop it computing, take it out of the compute group in the inventory, then run this again.",
             )
         leaving = host if host and not host.is_controller else None
-        edit = InventoryEdit(cluster.inventory, lambda text: without_host(text, leaving.name) if leaving else text)
+        edit = InventoryEdit(
+            cluster.inventory, lambda text: without_host(text, leaving.name) if leaving else text, config=cluster.config
+        )
         cluster.load(edit.preview())
         intent = replace(flags.intent("remove-node", contact), accept=frozenset(), remove=frozenset([node]))
         outcome = change(run, contact, intent, run.spec.config)

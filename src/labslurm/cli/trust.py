@@ -1,5 +1,6 @@
 """`labslurm trust`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,8 +31,7 @@ def trust(
     Example: labslurm trust gpu4 --address 192.0.2.14
     """
     from labslurm.checks.finding import refuse_faults
-    from labslurm.spec.inventory_edit import with_host
-    from labslurm.spec.load import read_inventory_text
+    from labslurm.spec.inventory_edit import InventoryEdit, with_host
 
     if address and len(names or ()) != 1:
         raise InputError("--address needs exactly one host", "Run `labslurm trust NAME --address ADDR`.")
@@ -43,8 +43,9 @@ def trust(
             hosts.append(known[name])
         else:
             # A host that is about to be added is reached as it will be: with its group's variables.
-            text = with_host(read_inventory_text(cluster.inventory), inventory.compute_group, name, address)
-            hosts.append(cluster.load(text).inventory.hosts[name])
+            adding = partial(with_host, group=inventory.compute_group, name=name, address=address)
+            edit = InventoryEdit(cluster.inventory, adding, inventory.compute_group, cluster.config)
+            hosts.append(cluster.load(edit.texts()).inventory.hosts[name])
     refuse_faults(trust_hosts(hosts, yes), "any other host is done")
 
 

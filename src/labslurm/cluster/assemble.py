@@ -17,4 +17,5 @@ def cluster_of(record: Record) -> Cluster:
         Controller(record.controller, controller.address, controller.hostname),
         members,
         record.former_nodes,
+        record.empty_partition_groups,
     )

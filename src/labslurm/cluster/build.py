@@ -21,13 +21,17 @@ _SLURM_KEYWORDS = ("all", "default")
 
 
 def build_cluster(
-    config: Config, controller: Controller, members: Sequence[Member], former: Sequence[str] = ()
+    config: Config,
+    controller: Controller,
+    members: Sequence[Member],
+    former: Sequence[str] = (),
+    empty: Sequence[str] = (),
 ) -> Cluster:
-    """`former` are nodes that were removed, which the config may go on naming."""
+    """`former` are nodes that were removed, which the config may go on naming. `empty` are partition groups."""
     _check_host(controller.hostname, controller.address)
     known = {**dict.fromkeys(map(str.lower, former)), **_by_lower_case_name(members)}
     nodes = tuple(_node(member, config) for member in sorted(members, key=lambda member: natural_order(member.name)))
-    partitions, partition_warnings = build_partitions(config, members, nodes, known)
+    partitions, partition_warnings = build_partitions(config, members, nodes, known, empty)
     cards = {node.name: {key for gpu in node.gpus for key in gpu.card.keys} for node in nodes}
     warnings = [warning for node in nodes for warning in _node_warnings(node)]
     warnings += check_retired(

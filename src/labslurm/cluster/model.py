@@ -80,6 +80,7 @@ class Partition:
     allow_groups: tuple[str, ...] = ()
     # The rest of its line in slurm.conf: limits, job defaults and the administrator's own keys.
     settings: Mapping[str, str] = field(default_factory=dict)
+    names_no_nodes: bool = False  # and so has them all
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Which nodes are in which partition, and on what terms."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 
 from labslurm.cluster.job_defaults import job_defaults
@@ -10,16 +10,22 @@ from labslurm.cluster.names import named_nodes
 from labslurm.hostlist import fold
 from labslurm.spec.config import Config
 from labslurm.spec.config import Partition as Wanted
+from labslurm.spec.spelling import plain_group
 
 MAIN = "main"
 
 
 def build_partitions(
-    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str | None]
+    config: Config,
+    members: Sequence[Member],
+    nodes: Sequence[Node],
+    known: Mapping[str, str | None],
+    empty: Collection[str],
 ) -> tuple[tuple[Partition, ...], list[str]]:
     """The partitions, and warnings about them."""
     warnings = []
-    chosen = _memberships(config, members, nodes, known)
+    grouped = _groups(config, members, empty)
+    chosen, excluded = _memberships(config, grouped, nodes, known)
     types = sorted({gpu_type for node in nodes for gpu_type in node.gpu_counts})
     for name, wanted in config.partitions.items():
         if absent := [gpu_type for gpu_type in wanted.gpus if gpu_type not in types]:
@@ -27,10 +33,15 @@ def build_partitions(
                 f"partition {name} asks for {', '.join(absent)} GPUs, which no node has now "
                 f"(there are: {', '.join(types) or 'none'}){'' if chosen[name] else ', so it is empty'}"
             )
+        elif not chosen[name]:
+            warnings.append(f"partition {name} has no nodes, so no job can run in it")
     default = next((name for name, wanted in config.partitions.items() if wanted.default), None)
     default = default or (MAIN if chosen.get(MAIN) else None)
     # Only the nodes that are left over: one in a restricted partition must not be reachable through an open one.
     left_over = {node.name for node in nodes}.difference(*chosen.values())
+    if idle := left_over & excluded:
+        warnings.append(f"{fold(idle)}: in no partition because of exclude_nodes, so no user's job runs there")
+        left_over -= idle
     if left_over or not chosen:
         name = next(name for name in (MAIN if n == 1 else f"{MAIN}{n}" for n in count(1)) if name not in chosen)
         if chosen:
@@ -39,30 +50,60 @@ def build_partitions(
         default = default or name
     default = default or next((name for name in chosen if chosen[name]), next(iter(chosen)))
     partitions = (
-        _partition(name, [node for node in nodes if node.name in names], name == default, config)
+        replace(
+            _partition(name, [node for node in nodes if node.name in names], name == default, config),
+            names_no_nodes=_names_no_nodes(name, config, grouped),
+        )
         for name, names in chosen.items()
     )
     return tuple(partitions), warnings
 
 
-def _memberships(
-    config: Config, members: Sequence[Member], nodes: Sequence[Node], known: Mapping[str, str | None]
-) -> dict[str, set[str]]:
-    """A partition has its inventory group, its host list and the nodes with its GPUs; with none of these, all."""
-    spellings = {name.lower(): name for name in config.partitions}
-    grouped: dict[str, set[str]] = defaultdict(set)
+def empty_groups(groups: Collection[str], members: Iterable[Collection[str]]) -> tuple[str, ...]:
+    """Those of the inventory's partition groups that no node is in. `members` has each node's."""
+    return tuple(sorted(set(groups).difference(*members)))
+
+
+def _groups(config: Config, members: Sequence[Member], empty: Collection[str]) -> dict[str, set[str]]:
+    """The nodes of the inventory's groups, under labslurm.yml's spelling where it has one."""
+    spellings = {plain_group(name): name for name in config.partitions}
+
+    def spelt(name: str) -> str:
+        return name if name in config.partitions else spellings.get(plain_group(name), name)
+
+    grouped: dict[str, set[str]] = {spelt(name): set() for name in empty if spelt(name) in config.partitions}
     for member in members:
         for name in member.partitions:
-            grouped[spellings.get(name.lower(), name)].add(member.name)
-    chosen = {}
+            grouped.setdefault(spelt(name), set()).add(member.name)
+    return grouped
+
+
+def _memberships(
+    config: Config, grouped: Mapping[str, set[str]], nodes: Sequence[Node], known: Mapping[str, str | None]
+) -> tuple[dict[str, set[str]], set[str]]:
+    """Each partition's nodes, and those that one of them excludes.
+
+    A partition has its inventory group, its host list and the nodes with its GPUs; with none of these, all.
+    """
+    chosen, excluded = {}, set()
     for name, wanted in config.partitions.items():
-        names = grouped.pop(name, set())
-        if (wanted.nodes or "").upper() == "ALL" or not (names or wanted.nodes or wanted.gpus):
+        names = set(grouped.get(name, ()))
+        if (wanted.nodes or "").upper() == "ALL" or _names_no_nodes(name, config, grouped):
             names.update(node.name for node in nodes)
         elif wanted.nodes:
             names.update(named_nodes(wanted.nodes, known, f"partitions.{name}.nodes"))
-        chosen[name] = names | {node.name for node in nodes if any(gpu.type in wanted.gpus for gpu in node.offered)}
-    return chosen | dict(sorted(grouped.items()))
+        names.update(node.name for node in nodes if any(gpu.type in wanted.gpus for gpu in node.offered))
+        without = (
+            named_nodes(wanted.exclude_nodes, known, f"partitions.{name}.exclude_nodes") if wanted.exclude_nodes else []
+        )
+        chosen[name] = names.difference(without)
+        excluded.update(without)
+    return chosen | {name: grouped[name] for name in sorted(grouped) if name not in chosen}, excluded
+
+
+def _names_no_nodes(name: str, config: Config, grouped: Collection[str]) -> bool:
+    wanted = config.partitions.get(name)
+    return wanted is not None and not (name in grouped or wanted.nodes or wanted.gpus)
 
 
 def _partition(name: str, nodes: Sequence[Node], default: bool, config: Config) -> Partition:

@@ -102,6 +102,8 @@ class Record(Stored):
     archives: dict[Name, Digest] = {}
     hosts: dict[Name, HostRecord] = {}
     former_nodes: tuple[Name, ...] = ()  # which labslurm.yml and earlier generations may still name
+    # In the inventory but with no node. Such a partition is empty, where one with no group has every node.
+    empty_partition_groups: tuple[str, ...] = ()
     # The settings and the files of the last change that ended with healthy daemons.
     config: Config = Config()
     files: dict[Name, str] = {}

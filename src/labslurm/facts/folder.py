@@ -1,5 +1,6 @@
 """The folder of raw facts that `labslurm facts` writes and `labslurm render` reads, one subfolder a host."""
 
+import difflib
 import json
 import re
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ class Identity:
     name: str | None = None
     address: str | None = None
     hostname: str | None = None
+
+
+_IDENTITY = TypeAdapter(Identity)
 
 
 @dataclass(frozen=True)
@@ -79,13 +83,35 @@ def save_host_facts(
 
 def load_host_facts(folder: Path, inventory_name: str) -> HostFacts:
     host_folder = _host_folder(folder, inventory_name)
-    _check_format(host_folder / _MARKER)
+    identity = load_identity(folder, inventory_name)
+    _check_names(host_folder)
     return HostFacts(
         slurmd_c=_read(host_folder / SLURMD_C),
         smi=_load_smi(host_folder),
         pci=_load_json(host_folder / _PCI, TypeAdapter(tuple[PciDevice, ...])),
-        identity=_load_json(host_folder / _HOST, TypeAdapter(Identity)) or Identity(),
+        identity=identity,
     )
+
+
+def load_identity(folder: Path, inventory_name: str) -> Identity:
+    host_folder = _host_folder(folder, inventory_name)
+    _check_format(host_folder / _MARKER)
+    return _load_json(host_folder / _HOST, _IDENTITY) or Identity()
+
+
+def _check_names(host_folder: Path) -> None:
+    """Every file is optional, so a misnamed one would be taken for hardware that the host does not have."""
+    known = (_MARKER, SLURMD_C, _SMI_XML, _SMI_STATUS, _SMI_STDERR, _PCI, _HOST)
+    present = {path.name for path in host_folder.glob("[!.]*")}
+    for stray in sorted(present.difference(known)):
+        is_smi = re.search(r"nvidia|smi|\.xml$", stray, re.IGNORECASE) and _SMI_XML not in present
+        close = difflib.get_close_matches(stray.lower(), known, n=1, cutoff=0.9)
+        meant = _SMI_XML if is_smi else next(iter(close), None)
+        if meant and meant not in present:
+            raise InputError(
+                f"{host_folder / stray} would not be read, and there is no {meant}",
+                f"Rename it to {meant} if that is what it holds, or else move it away.",
+            )
 
 
 def _check_format(marker: Path) -> None:

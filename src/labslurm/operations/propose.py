@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from labslurm.checks.finding import merged, refuse_faults
 from labslurm.checks.vulnerabilities import check_munge, check_slurm
 from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.partitions import empty_groups
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.series_choice import with_series
+from labslurm.operations.doubts import check_change
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import archives_of
 from labslurm.operations.run import Run
@@ -37,7 +39,9 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
         new = situation.facts.keys() - situation.record.hosts.keys()
         without_firewall = [name for name, host in situation.facts.items() if not host.firewall]
         findings += check_ports(run, wanted.record, new, without_firewall)
-    record, previous = wanted.record, situation.record
+    in_groups = (host.partitions for host in wanted.record.hosts.values() if host.hardware)
+    record = wanted.record.but(empty_partition_groups=empty_groups(run.spec.inventory.partitions, in_groups))
+    previous = situation.record
     is_new = not (previous.installed or intent.adopt)
     if not any(finding.severity == "fault" for finding in findings):
         # Before the parts, as a new cluster's series is that of the source which can be had.
@@ -50,6 +54,7 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
             record, found = part.settle(run, situation, intent, record)
             findings += found
     refuse_faults(findings, "nothing was changed" if build is None else "found while preparing the hosts")
+    findings += check_change(run.spec.config_path, previous, record, intent.command)
     cluster = cluster_of(record)
     more = [section for part in run.parts for section in part.slurm_settings(record.config, cluster)]
     record = record.but(files=render_config(cluster, record.layout, more))

@@ -5,16 +5,20 @@ from pathlib import Path
 
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
+from labslurm.cluster.doubts import doubts_about
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Cluster, Controller, Member
 from labslurm.cluster.new_defaults import todays_defaults, with_defaults
+from labslurm.cluster.partitions import empty_groups
 from labslurm.errors import HardwareError, InputError
-from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts
+from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts, load_identity
 from labslurm.facts.gpus import read_gpus
 from labslurm.facts.topology import parse_slurmd_c, reported_name
+from labslurm.operations.doubts import refuse
 from labslurm.operations.part import Part
 from labslurm.render.slurm import render_config
 from labslurm.spec.config import Config
+from labslurm.spec.load import with_addresses
 from labslurm.spec.model import Host, Spec
 
 
@@ -23,22 +27,24 @@ def render_saved_facts(
 ) -> tuple[Cluster, list[Path]]:
     if not facts_dir.is_dir():
         raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
-    controller = _controller(spec.inventory.controller, facts_dir)
+    in_slurm = (host.name for host in spec.inventory.hosts.values() if host.is_controller or host.is_compute)
+    inventory = with_addresses(spec, [name for name in in_slurm if not load_identity(facts_dir, name).address])
+    head = inventory.controller
+    controller = Controller(*_identity(head, load_host_facts(facts_dir, head.name), facts_dir))
     config = with_defaults(spec.config, todays_defaults())
-    cluster = build_cluster(config, controller, _members(spec, facts_dir))
+    members = _members(inventory.compute, config, facts_dir)
+    empty = empty_groups(inventory.partitions, (member.partitions for member in members))
+    cluster = build_cluster(config, controller, members, empty=empty)
+    refuse(spec.config_path, doubts_about(config, cluster))
     more = [section for part in parts for section in part.slurm_settings(config, cluster)]
     return cluster, _write(render_config(cluster, Layout(), more), out_dir)
 
 
-def _controller(host: Host, facts_dir: Path) -> Controller:
-    return Controller(*_identity(host, load_host_facts(facts_dir, host.name), facts_dir))
-
-
-def _members(spec: Spec, facts_dir: Path) -> list[Member]:
+def _members(hosts: Sequence[Host], config: Config, facts_dir: Path) -> list[Member]:
     members, faults = [], []
-    for host in spec.inventory.compute:
+    for host in hosts:
         try:
-            members.append(_member(host, spec.config, facts_dir))
+            members.append(_member(host, config, facts_dir))
         except HardwareError as error:
             faults.append(HardwareError(f"{host.name}: {error.cause}", error.remedy, error.evidence))
     if faults:

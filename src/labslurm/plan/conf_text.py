@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from labslurm.catalog.slurm_keys import REPEATABLE
 from labslurm.errors import InputError
 from labslurm.hostlist import expand
 
@@ -43,8 +44,17 @@ def parse_slurm_conf(text: str) -> SlurmConf:
         elif first == "partitionname":
             conf.partitions[pairs.pop(first).value] = pairs
         else:
-            conf.settings.update(pairs)
+            conf.settings.update(with_earlier(pairs, conf.settings))
     return conf
+
+
+def with_earlier(pairs: Settings, earlier: Settings) -> Settings:
+    """A second Prolog line adds to the first."""
+    return pairs | {
+        key: Setting(pairs[key].key, f"{earlier[key].value},{pairs[key].value}")
+        for key in REPEATABLE
+        if key in pairs and key in earlier
+    }
 
 
 def parse_gres_conf(text: str) -> dict[str, list[Settings]]:

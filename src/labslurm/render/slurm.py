@@ -8,6 +8,7 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from labslurm.catalog.paths import Layout
+from labslurm.catalog.slurm_keys import REPEATABLE
 from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
 from labslurm.hostlist import fold, fold_in_order
 from labslurm.render.settings import Section, cgroup_sections, sections
@@ -37,7 +38,14 @@ def templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["pairs"] = _pairs
+    environment.globals["values_of"] = _values_of
     return environment
+
+
+def _values_of(key: str, value: str) -> list[str]:
+    """One for each of the key's lines. Slurm would take a list of programs for one path."""
+    items = value.strip('"').split(",") if key.lower() in REPEATABLE else []
+    return [f'"{item}"' if " " in item else item for item in items] or [value]
 
 
 def _pairs(line: Line) -> str:
@@ -75,11 +83,12 @@ def _shape(node: Node) -> Line:
 
 
 def _partition_line(partition: Partition) -> Line:
+    groups = ",".join(partition.allow_groups)
     return {
         "PartitionName": partition.name,
         "Nodes": fold(partition.nodes) or '""',
         **({"Default": "YES"} if partition.default else {}),
-        **({"AllowGroups": ",".join(partition.allow_groups)} if partition.allow_groups else {}),
+        **({"AllowGroups": f'"{groups}"' if " " in groups else groups} if groups else {}),
         **partition.settings,
     }
 

@@ -1,14 +1,14 @@
 """labslurm.yml as typed values. Every string here can be written into slurm.conf as it is."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labslurm.catalog.series import PATCHED_SERIES
-from labslurm.spec import hostlist, values
+from labslurm.spec import hostlist, times, values
 from labslurm.spec.access import NodeAccess
 from labslurm.spec.accounting import Accounting
 from labslurm.spec.diagnosis import Doctor, Logs
@@ -70,6 +70,7 @@ class Ids(Section):
 class Partition(Section):
     nodes: values.HostList | None = Field(default=None, description="Its nodes, such as gpu[01-04].")
     gpus: values.GpuTypes = Field(default=(), description="Take the nodes that have a GPU of one of these types.")
+    exclude_nodes: values.HostList | None = Field(default=None, description="Nodes to leave out of it.")
     default: bool = Field(default=False, description="Whether jobs that name no partition go here.")
     max_time: values.TimeLimit | None = Field(default=None, description="The longest that a job may run.")
     default_time: values.TimeLimit | None = Field(default=None, description="The limit of a job that names none.")
@@ -79,7 +80,7 @@ class Partition(Section):
 
     @model_validator(mode="after")
     def _default_time_fits(self) -> Self:
-        if self.default_time and self.max_time and values.seconds(self.default_time) > values.seconds(self.max_time):
+        if self.default_time and self.max_time and times.seconds(self.default_time) > times.seconds(self.max_time):
             raise EntryError("default_time", f"is longer than max_time, {self.max_time}")
         return self
 
@@ -135,22 +136,41 @@ class Config(Section):
                 raise EntryError(key, f"repeats {first}")
         return nodes
 
+    def entries_for(self, node_name: str) -> list[str]:
+        """The keys of `nodes` that name this node. Each wins over those before it, which name more nodes."""
+        keys = [key for key in self.nodes if node_name.lower() in _names_in(key)]
+        return sorted(keys, key=lambda key: -len(_names_in(key)))
+
     def options_for(self, node_name: str) -> NodeOptions:
         """The options of every entry in `nodes` that names this node, together."""
-        entries = [options for key, options in self.nodes.items() if node_name.lower() in _names_in(key)]
-        return NodeOptions(
+        keys = self.entries_for(node_name)
+        ranked = [self.nodes[key] for key in keys]
+        entries = [options for key, options in self.nodes.items() if key in keys] if len(keys) > 1 else ranked
+        settings = {key.lower(): (key, value) for entry in ranked for key, value in entry.settings.items()}
+        # Not validated again, as a record may hold what is refused today.
+        return NodeOptions.model_construct(
             smt=all(entry.smt for entry in entries),
             features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
             exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
-            gpu_types={product: name for entry in entries for product, name in entry.gpu_types.items()},
-            settings={key: value for entry in entries for key, value in entry.settings.items()},
+            gpu_types={product: name for entry in ranked for product, name in entry.gpu_types.items()},
+            settings=dict(settings.values()),
         )
+
+    def rivals_for(self, node_name: str) -> Iterator[tuple[str, str, str, str]]:
+        """Two entries, a section and a key on which they disagree, where the winner is no exception to the other."""
+        entries = self.entries_for(node_name)
+        for section in ("settings", "gpu_types"):
+            winners: dict[str, tuple[str, str, str]] = {}
+            for entry in reversed(entries):
+                for key, value in getattr(self.nodes[entry], section).items():
+                    winner, spelling, chosen = winners.setdefault(key.lower(), (entry, key, value))
+                    if value != chosen and winner != entry and not _names_in(winner) < _names_in(entry):
+                        yield entry, winner, section, spelling
 
 
 @cache
 def _names_in(host_list: str) -> frozenset[str]:
-    names = hostlist.expand(host_list.lower())
-    return frozenset(names) | {name.partition(".")[0] for name in names}
+    return frozenset(name.partition(".")[0] for name in hostlist.expand(host_list.lower()))
 
 
 def json_schema() -> dict[str, Any]:

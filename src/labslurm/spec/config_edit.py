@@ -23,7 +23,7 @@ class ConfigEdit:
     def __init__(self, path: Path, current: Config, more: Mapping[str, Any], fixed: Collection[str] = ()) -> None:
         self.path = path
         self._before = read_text(path) if path.exists() else None
-        root = yaml_tree.compose(self._before or "", path, tags=())
+        root = yaml_tree.compose(self._before or "", path, for_ansible=False)
         given = as_typed(root, path) or {}
         merged = {key: _merged(given[key], value, key, fixed) if key in given else value for key, value in more.items()}
         changed = {key: value for key, value in merged.items() if key not in given or value != given[key]}

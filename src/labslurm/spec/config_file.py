@@ -1,6 +1,5 @@
 """Read labslurm.yml, and say in its own terms what is wrong with it."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,13 +13,15 @@ from labslurm.errors import InputError
 from labslurm.spec import yaml_tree
 from labslurm.spec.config import Config, Partition
 from labslurm.spec.section import Section
-from labslurm.spec.slurm_settings import EntryError
+from labslurm.spec.slurm_settings import NO_DENY_GROUPS, EntryError
+from labslurm.spec.spelling import nearest
 from labslurm.spec.text_file import UNREADABLE, place, read_text
 
 Keys = Sequence[str | int]
 
 _MOST_REPORTED = 10
 _MOST_READ = 50  # Finding a fault's line takes a walk through the file.
+_FREE_FORM = re.compile(r"slurm\n(settings|cgroup)|directory\nsssd|(partitions|nodes)\n.+\nsettings")
 _MAPPING = "must hold indented `key: value` lines, with a space after each colon"
 _EXPECTATIONS = {
     "model_type": _MAPPING,
@@ -43,7 +44,7 @@ def read_config(path: Path) -> Config:
 
 
 def parse_config(text: str, path: Path) -> Config:
-    root = yaml_tree.compose(text, path, tags=())
+    root = yaml_tree.compose(text, path, for_ansible=False)
     try:
         return Config.model_validate(as_typed(root, path), context={"folder": path.absolute().parent})
     except ValidationError as error:
@@ -53,11 +54,20 @@ def parse_config(text: str, path: Path) -> Config:
     raise InputError(f"{place(path, line)}: {cause}", remedy, evidence)
 
 
-def as_typed(node: Node | None, path: Path) -> Any:
-    if node is None or yaml_tree.is_null(node):
+def place_of(path: Path, keys: Keys) -> str:
+    """The file, with the line of that key or of as much of the way to it as there is."""
+    root = yaml_tree.compose(read_text(path), path, for_ansible=False)
+    return place(path, _line_of(root, keys))
+
+
+def as_typed(node: Node | None, path: Path, keys: tuple[str, ...] = ()) -> Any:
+    if node is None:
         return None
+    if yaml_tree.is_null(node):
+        # There null removes a key of ours, which a forgotten value or one that starts with # must not do.
+        return "" if node.value == "" and _FREE_FORM.fullmatch("\n".join(keys[:-1])) else None
     if isinstance(node, MappingNode):
-        return {key: as_typed(value, path) for key, (_, value) in yaml_tree.entries(node).items()}
+        return {key: as_typed(value, path, (*keys, key)) for key, (_, value) in yaml_tree.entries(node).items()}
     if isinstance(node, SequenceNode):
         return [as_typed(item, path) for item in node.value]
     if UNREADABLE in node.value:
@@ -106,14 +116,16 @@ def _explain_unknown(name: str, keys: Keys) -> tuple[str, str]:
     section, key = _section_at([key for key in keys[:-1] if isinstance(key, str)]), str(keys[-1])
     cause = f"unknown key `{name}`"
     snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower()
-    nearest = difflib.get_close_matches(snake_case, section.model_fields, n=1)
+    if section is Partition and re.fullmatch("(deny|denied|exclude|block)_groups?", snake_case):
+        return cause, f"{NO_DENY_GROUPS}."
+    close = nearest(snake_case, section.model_fields)
     homes = [home for home in key_names() if home.endswith(f".{key}") or home == key]
     if homes:
         return f"{cause}; did you mean `{homes[0]}`?", "Check the line's indentation."
     valid = f"The keys here are {', '.join(section.model_fields)}."
     if key[:1].isupper() and snake_case not in section.model_fields:
         valid += f" Slurm's own keys go under `{'settings' if section is Partition else 'slurm.settings'}`."
-    return (f"{cause}; did you mean `{nearest[0]}`?" if nearest else cause), valid
+    return (f"{cause}; did you mean `{close}`?" if close else cause), valid
 
 
 def key_names(section: type[Section] = Config, prefix: str = "") -> list[str]:

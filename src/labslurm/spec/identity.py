@@ -36,7 +36,9 @@ def _uri(text: str) -> str:
 
 
 def _line(text: str) -> str:
-    if not text.strip() or not text.isprintable():
+    if not text.strip():
+        raise ValueError("is empty; give it a value, or null to leave the key out")
+    if not text.isprintable():
         raise ValueError("must be one line of text")
     return text.strip()
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from labslurm.errors import InputError
 from labslurm.spec import edit_ini, edit_yaml
-from labslurm.spec.inventory_syntax import is_encrypted, is_yaml
-from labslurm.spec.load import read_inventory_text
-from labslurm.spec.text_file import line_ending, replace_text
+from labslurm.spec.inventory_files import read_inventory, read_inventory_text
+from labslurm.spec.inventory_syntax import is_comment, is_encrypted, is_yaml
+from labslurm.spec.text_file import line_ending, lines_of, replace_text
 
 __all__ = ["InventoryEdit", "read_inventory_text", "with_host", "without_host", "write_inventory_text"]
 
@@ -48,21 +48,42 @@ class InventoryEdit:
 
     path: Path
     edit: Callable[[str], str]
+    # For an edit that adds to a group: in a folder, only the first file with that group gets it.
+    group: str | None = None
+    config: Path | None = None
 
-    def preview(self) -> str:
-        text = read_inventory_text(self.path)
-        edited, real = self.edit(text), self.path.resolve()
-        if edited != text and not (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
-            raise InputError(f"{self.path}: you may not write to it or its folder", "Mend that, or edit it by hand.")
-        return edited
+    def texts(self) -> dict[Path, str]:
+        return self._edited(read_inventory(self.path, self.config))
+
+    def preview(self) -> dict[Path, str]:
+        before = read_inventory(self.path, self.config)
+        after = self._edited(before)
+        for path in (path for path in after if after[path] != before[path]):
+            real = path.resolve()
+            if not (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
+                raise InputError(f"{path}: you may not write to it or its folder", "Mend that, or edit it by hand.")
+        return after
 
     def write(self) -> bool:
         """Read it again first, as a person may have edited it meanwhile. Return whether it changed."""
-        text = read_inventory_text(self.path)
-        edited = self.edit(text)
-        if edited != text:
-            write_inventory_text(self.path, edited)
-        return edited != text
+        before = read_inventory(self.path, self.config)
+        changed = {path: text for path, text in self._edited(before).items() if text != before[path]}
+        for path, text in changed.items():
+            write_inventory_text(path, text)
+        return bool(changed)
+
+    def _edited(self, texts: dict[Path, str]) -> dict[Path, str]:
+        if self.group is None:
+            return {path: self.edit(text) for path, text in texts.items()}
+        # Failing that, one which is encrypted may have it, and says that it cannot be edited.
+        home = max(texts, key=lambda path: (_has_group(texts[path], self.group or ""), is_encrypted(texts[path])))
+        return texts | {home: self.edit(texts[home])}
+
+
+def _has_group(text: str, group: str) -> bool:
+    name = re.escape(group)
+    heading = rf"""(?<![\w.-]){name}["']?\s*:""" if is_yaml(text) else rf"^\s*\[\s*{name}\s*(?:\]|:\s*(?!vars))"
+    return any(re.search(heading, line) for line in lines_of(text) if not is_comment(line))
 
 
 def write_inventory_text(path: Path, text: str) -> None:

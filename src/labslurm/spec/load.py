@@ -1,6 +1,8 @@
 """Read the inventory and labslurm.yml."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +10,11 @@ from labslurm.errors import InputError
 from labslurm.spec import membership
 from labslurm.spec.config import Config
 from labslurm.spec.config_file import read_config
+from labslurm.spec.inventory_files import CONFIG_NAME, read_inventory
 from labslurm.spec.inventory_syntax import is_encrypted
-from labslurm.spec.model import Access, Inventory, Spec
-from labslurm.spec.text_file import read_text
+from labslurm.spec.model import Access, Connection, Inventory, Spec
 from labslurm.spec.via_ansible import contained
 
-CONFIG_NAME = "labslurm.yml"
 _NO_FLAGS = Access()
 
 
@@ -22,37 +23,48 @@ def load_spec(
     config: Path | None = None,
     access: Access = _NO_FLAGS,
     *,
-    text: str | None = None,
+    text: str | Mapping[Path, str] | None = None,
     connect: bool = True,
 ) -> Spec:
     """Every failure is an InputError.
 
-    `text` stands in for the inventory's contents, so that an edit can be tried before it is written. Without
-    `connect` no variable is read, and each connection holds only the host's name.
+    `text` stands in for the contents of the inventory or its files, so that an edit can be tried before it is written.
+    Without `connect` no variable is read, and each connection holds only the host's name.
     """
-    if text is None:
-        text = read_inventory_text(inventory)
+    texts = {inventory: text} if isinstance(text, str) else text or read_inventory(inventory, config)
     config_path = _find_config(inventory, config)
     settings = read_config(config_path) if config_path else Config()
-    return Spec(_load_inventory(inventory, text, settings, access, connect), settings, config_path, access)
+    return Spec(_load_inventory(inventory, texts, settings, access, connect), settings, config_path, access)
 
 
-def read_inventory_text(path: Path) -> str:
-    if os.path.isdir(path):
-        raise InputError(
-            f"{path}: is a folder, not an inventory file", "Give --inventory the file that lists the hosts."
-        )
-    if not os.path.lexists(path):
-        raise InputError(
-            f"{path}: the inventory does not exist", "Name yours with --inventory, or write one with `labslurm init`."
-        )
-    text = read_text(path)
-    if text.startswith("#!/"):
-        raise InputError(
-            f"{path}: is a script, and labslurm runs no inventory scripts",
-            f"Save `ansible-inventory -i {path} --list --yaml` to a file, and use that.",
-        )
-    return text
+def with_addresses(spec: Spec, names: list[str]) -> Inventory:
+    """The inventory of a spec that was loaded without `connect`, with the ansible_host of these hosts.
+
+    It needs no password, unless an address itself is encrypted.
+    """
+    inventory = spec.inventory
+    if not names:
+        return inventory
+    with contained():
+        from labslurm.spec.via_ansible.connections import addresses
+        from labslurm.spec.via_ansible.files import Files
+        from labslurm.spec.via_ansible.parse import parse
+
+        files = Files(inventory.path)
+        files.skips_locked = True
+        with suppress(InputError):
+            files.unlock(spec.access)
+        manager, listing = parse(inventory.path, read_inventory(inventory.path, spec.config_path), files)
+        found = addresses(names, manager, listing, files)
+    hosts = {name: replace(inventory.hosts[name], connection=Connection(address)) for name, address in found.items()}
+    return replace(inventory, hosts=inventory.hosts | hosts)
+
+
+def default_config_path(inventory: Path) -> Path:
+    """Beside the inventory. A folder may also hold it."""
+    inside = inventory / CONFIG_NAME
+    is_inside = any(os.path.lexists(path) for path in (inside, inside.with_suffix(".yaml")))
+    return inside if is_inside else Path(os.path.normpath(inventory / "..")) / CONFIG_NAME
 
 
 def _find_config(inventory: Path, named: Path | None) -> Path | None:
@@ -60,7 +72,7 @@ def _find_config(inventory: Path, named: Path | None) -> Path | None:
         if not os.path.lexists(named):
             raise InputError(f"{named}: the config file does not exist", "Correct --config, or leave it out.")
         return named
-    beside = inventory.parent / CONFIG_NAME
+    beside = default_config_path(inventory)
     if os.path.lexists(beside):
         return beside
     misnamed = beside.with_suffix(".yaml")
@@ -69,15 +81,15 @@ def _find_config(inventory: Path, named: Path | None) -> Path | None:
     return None
 
 
-def _load_inventory(path: Path, text: str, config: Config, access: Access, connect: bool) -> Inventory:
+def _load_inventory(path: Path, texts: Mapping[Path, str], config: Config, access: Access, connect: bool) -> Inventory:
     with contained():
         from labslurm.spec.via_ansible.files import Files
         from labslurm.spec.via_ansible.parse import parse
 
         files = Files(path)
-        if connect or is_encrypted(text):
+        if connect or any(map(is_encrypted, texts.values())):
             files.unlock(access)
-        manager, listing = parse(path, files.decrypted(text, path), files)
+        manager, listing = parse(path, texts, files)
         inventory = membership.cluster_in(listing, config.groups)
         if not connect:
             return inventory

@@ -10,9 +10,10 @@ from labslurm.errors import InputError
 from labslurm.spec import values
 from labslurm.spec.config import Groups
 from labslurm.spec.model import Connection, Host, Inventory
+from labslurm.spec.spelling import plain_group
 from labslurm.spec.text_file import place
 
-# For each role, the names that clearly mean it, then those that count only where none of the first exists.
+# For each role, the names that clearly mean it, then in turn those that count only where no earlier one exists.
 # `controllers` and `workers` are left out: they often belong to something other than Slurm.
 GROUP_NAMES = {
     "controller": (
@@ -26,10 +27,12 @@ GROUP_NAMES = {
             "slurmservers",
         ),
         ("manager", "headnode"),
+        ("control", "control_node", "head_node", "slurm_head", "slurm_server", "slurmctld"),
     ),
     "compute": (
         ("compute", "slurm_compute", "slurm_node", "slurm_nodes", "slurm_workers", "slurmexechosts"),
         ("nodes", "compute_nodes"),
+        ("slurm_worker", "slurm_computes", "slurm_compute_nodes", "compute_node", "slurmd"),
     ),
     "login": (("login", "slurm_login"), ("slurm_headnode", "login_nodes")),
 }
@@ -45,9 +48,14 @@ class Listing:
     lines: Mapping[str, int | None]
     # Each group with its hosts, those of its children included.
     groups: Mapping[str, frozenset[str]]
+    # The file that first names each host, which differs from `path` where that is a folder.
+    files: Mapping[str, Path]
+
+    def where(self, host: str) -> str:
+        return place(self.files[host], self.lines[host])
 
     def about(self, host: str) -> str:
-        return f"{place(self.path, self.lines[host])}: {host}"
+        return f"{self.where(host)}: {host}"
 
 
 def cluster_in(listing: Listing, chosen: Groups) -> Inventory:
@@ -72,7 +80,7 @@ def cluster_in(listing: Listing, chosen: Groups) -> Inventory:
     for host in hosts.values():
         _check_name(listing, host)
     _refuse_twins(listing, hosts, "would both be {} to Slurm", lambda host: host.slurm_name, _RENAME)
-    return Inventory(listing.path, hosts, compute_group, frozenset(listing.lines) - frozenset(hosts))
+    return Inventory(listing.path, hosts, compute_group, frozenset(listing.lines) - frozenset(hosts), tuple(partitions))
 
 
 def check_distinct_machines(listing: Listing, hosts: Mapping[str, Host]) -> None:
@@ -87,8 +95,8 @@ def check_distinct_machines(listing: Listing, hosts: Mapping[str, Host]) -> None
 def _group_for(listing: Listing, role: str, chosen: str | None) -> str | None:
     if chosen in listing.groups:
         return chosen
-    for names in [(_plain(chosen),)] if chosen else GROUP_NAMES[role]:
-        candidates = [group for group in listing.groups if _plain(group) in names]
+    for names in [(plain_group(chosen),)] if chosen else GROUP_NAMES[role]:
+        candidates = [group for group in listing.groups if plain_group(group) in names]
         filled = [group for group in candidates if listing.groups[group]]
         if len({listing.groups[group] for group in filled}) > 1:
             raise InputError(
@@ -133,7 +141,7 @@ def _controller(listing: Listing, group: str) -> str:
         _check_is_a_host(listing, name)
     if len(names) > 1:
         raise InputError(
-            f"{place(listing.path, listing.lines[names[1]])}: the controller group, {group}, has {len(names)} hosts "
+            f"{listing.where(names[1])}: the controller group, {group}, has {len(names)} hosts "
             f"({', '.join(names[:4])}), but a cluster has one controller",
             "Leave one host in it; or put one in a new group, and name that in labslurm.yml: "
             "`groups: {controller: NAME}`.",
@@ -144,12 +152,14 @@ def _controller(listing: Listing, group: str) -> str:
 def _partitions(listing: Listing, compute_group: str) -> dict[str, frozenset[str]]:
     partitions: dict[str, frozenset[str]] = {}
     for group, members in sorted(listing.groups.items()):
-        if not _plain(group).startswith("partition_") or not members:
+        if not plain_group(group).startswith("partition_"):
             continue
         name = group[len("partition_") :]
         try:
             values.partition_name(name)
         except ValueError as error:
+            if not members:
+                continue
             raise InputError(f"{listing.path}: in the group {group}, `{name}` {error}", "Rename the group.") from None
         if strangers := sorted(members - listing.groups[compute_group]):
             _check_is_a_host(listing, strangers[0])
@@ -165,7 +175,7 @@ def _check_is_a_host(listing: Listing, name: str) -> None:
     """Ansible takes a stray variable for a host. It may be a password, so it is not repeated."""
     if "=" in name:
         raise InputError(
-            f"{place(listing.path, listing.lines[name])}: has a variable where a host should be",
+            f"{listing.where(name)}: has a variable where a host should be",
             "Put it after a host's name, or in a [group:vars] section.",
         )
 
@@ -183,7 +193,7 @@ def _check_name(listing: Listing, host: Host) -> None:
         why = "Slurm reserves that word"
     else:
         return
-    where = place(listing.path, listing.lines[host.name])
+    where = listing.where(host.name)
     raise InputError(f"{where}: Slurm cannot take the host name {host.name!a}: {why}", _RENAME)
 
 
@@ -194,9 +204,7 @@ def _refuse_twins(
     for name, host in hosts.items():
         identity = identify(host)
         if identity and (twin := seen.setdefault(identity.lower(), name)) != name:
-            cause = f"{listing.about(name)} and {twin} (line {listing.lines[twin]}) {likeness.format(identity)}"
+            is_near = listing.files[twin] == listing.files[name]
+            there = f"line {listing.lines[twin]}" if is_near else listing.where(twin)
+            cause = f"{listing.about(name)} and {twin} ({there}) {likeness.format(identity)}"
             raise InputError(cause, remedy)
-
-
-def _plain(group: str) -> str:
-    return group.lower().replace("-", "_")

@@ -53,6 +53,8 @@ class Inventory:
     compute_group: str = "compute"
     # In the file but not in the cluster, and so never contacted.
     others: frozenset[str] = frozenset()
+    # The NAME of each partition_NAME group, empty ones too.
+    partitions: tuple[str, ...] = ()
 
     @property
     def controller(self) -> Host:

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from labslurm.catalog import slurm_keys
+from labslurm.catalog.slurm_keys import Key
 from labslurm.spec.redaction import is_secret
+from labslurm.spec.setting_values import slurm_value
+from labslurm.spec.spelling import nearest
 
 _WITH_CONTROLLER = "the inventory's controller group"
 _RESERVED_IN_SLURM_CONF = {
@@ -38,7 +42,13 @@ _NO_SECRETS = (
     "cannot hold a password or a token, since every user can read slurm.conf; "
     "keep job records with `accounting`, or let that server admit the slurm account without one"
 )
-_BOOLEANS = {"true": "YES", "yes": "YES", "on": "YES", "false": "NO", "no": "NO", "off": "NO"}
+_HOMES = {
+    "`slurm.settings`": slurm_keys.SLURM_CONF,
+    "`slurm.cgroup`": slurm_keys.CGROUP_CONF,
+    "a partition's `settings`": slurm_keys.PARTITION,
+    "a node's `settings`": slurm_keys.NODE,
+}
+NO_DENY_GROUPS = "Slurm can shut no group out of a partition; list all the others in `allow_groups`"
 
 
 class EntryError(ValueError):
@@ -50,22 +60,22 @@ class EntryError(ValueError):
 
 
 def for_slurm_conf(settings: object) -> object:
-    return _checked(settings, _RESERVED_IN_SLURM_CONF)
+    return _checked(settings, slurm_keys.SLURM_CONF, _RESERVED_IN_SLURM_CONF)
 
 
 def for_partition(settings: object) -> object:
-    return _checked(settings, _RESERVED_IN_PARTITION)
+    return _checked(settings, slurm_keys.PARTITION, _RESERVED_IN_PARTITION)
 
 
 def for_node(settings: object) -> object:
-    return _checked(settings, _RESERVED_IN_NODE)
+    return _checked(settings, slurm_keys.NODE, _RESERVED_IN_NODE)
 
 
 def for_cgroup_conf(settings: object) -> object:
-    return _checked(settings, {"include": "`slurm.cgroup` for each line of that file"})
+    return _checked(settings, slurm_keys.CGROUP_CONF, {"include": "`slurm.cgroup` for each line of that file"})
 
 
-def _checked(settings: object, reserved: Mapping[str, str]) -> object:
+def _checked(settings: object, known: Mapping[str, Key], reserved: Mapping[str, str]) -> object:
     if not isinstance(settings, Mapping):
         return settings
     checked: dict[str, str | None] = {}
@@ -78,7 +88,9 @@ def _checked(settings: object, reserved: Mapping[str, str]) -> object:
                 raise ValueError(f"cannot be set here; use {reserved[key.lower()]} instead")
             if spellings.setdefault(key.lower(), key) != key:
                 raise ValueError(f"repeats {spellings[key.lower()]}, as Slurm ignores letter case")
-            checked[key] = None if value is None else _as_text(key, value)
+            if key.lower() not in known:
+                raise ValueError(_why_unknown(key, known, reserved))
+            checked[key] = None if value is None else _as_text(known[key.lower()], value)
             if is_secret(key, checked[key]):
                 raise ValueError(_NO_SECRETS)
         except ValueError as error:
@@ -86,7 +98,18 @@ def _checked(settings: object, reserved: Mapping[str, str]) -> object:
     return checked
 
 
-def _as_text(key: str, value: object) -> str:
+def _why_unknown(key: str, known: Mapping[str, Key], reserved: Mapping[str, str]) -> str:
+    if homes := [home for home, keys in _HOMES.items() if key.lower() in keys]:
+        return f"does not belong here; it goes under {' or '.join(homes)}"
+    if key.lower() in _RESERVED_IN_PARTITION and known is slurm_keys.SLURM_CONF:
+        return f"does not belong here; use {_RESERVED_IN_PARTITION[key.lower()]} under `partitions`"
+    if key.lower() == "denygroups":
+        return f"does not exist: {NO_DENY_GROUPS}"
+    close = nearest(key, [*(it.name for it in known.values()), *reserved], 0.7)
+    return "is not a key that Slurm has" + (f"; did you mean {reserved.get(close, close)}?" if close else "")
+
+
+def _as_text(key: Key, value: object) -> str:
     items = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str | int | float) for item in items):
         raise ValueError("must be one value or a list of values")
@@ -102,7 +125,5 @@ def _as_text(key: str, value: object) -> str:
         raise ValueError("is empty; give it a value, or null to leave the key out")
     if re.search(r" [A-Za-z]\w* *=", text):
         raise ValueError("holds a second key after a space; give each key its own line, and join options with commas")
-    text = _BOOLEANS.get(text.lower(), text)
-    if key.lower() == "preemptmode" and text == "NO":
-        return "OFF"  # The one key whose word for "no" is YAML's other word for false.
+    text = slurm_value(key, text)
     return f'"{text}"' if " " in text else text

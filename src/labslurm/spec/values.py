@@ -11,22 +11,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, Va
 
 from labslurm.catalog.series import SERIES
 from labslurm.hostlist import count
-from labslurm.spec import hostlist, slurm_settings
+from labslurm.spec import hostlist, slurm_settings, times
 from labslurm.spec.redaction import without_tokens
 
 _MOST_HOSTS_NAMED = 200_000
-_TIME = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,8}(?::[0-9]{1,4}){0,2})")
 _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
-
-
-def seconds(time_limit: str) -> float:
-    """Slurm reads M, M:S and H:M:S, and after a day count H, H:M and H:M:S."""
-    match = _TIME.fullmatch(time_limit)
-    if match is None:
-        return float("inf")
-    parts = [int(part) for part in match[2].split(":")]
-    units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-    return int(match[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
 
 
 def _matching(pattern: str, expectation: str, tidy: Callable[[str], str] = str) -> AfterValidator:
@@ -80,13 +69,6 @@ def _web_address(text: str) -> str:
     return text
 
 
-def _time_limit(value: object) -> str:
-    text = str(value).strip().upper()
-    if text in ("INFINITE", "UNLIMITED") or _TIME.fullmatch(text):
-        return text
-    raise ValueError("must be minutes, hours:minutes:seconds, days-hours:minutes:seconds or INFINITE")
-
-
 def _host_list(value: object, info: ValidationInfo) -> str:
     items = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
@@ -104,8 +86,8 @@ def counted(host_list: str, info: ValidationInfo) -> str:
 
 
 def partition_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", name):
-        raise ValueError("is not a partition name, which is made of letters, digits, '_', '.' and '-'")
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}", name):
+        raise ValueError("is not a partition name, which is made of letters, digits, '_', '.', '+' and '-'")
     if name.lower() == "default":
         raise ValueError("is a word that Slurm reserves; choose another name, and give it `default: true`")
     return name
@@ -143,20 +125,20 @@ WebAddress = Annotated[str, AfterValidator(_web_address), PlainSerializer(withou
 Sha256 = Annotated[str, _matching(r"[0-9a-f]{64}", "the 64 hexadecimal digits that sha256sum prints", str.lower)]
 AccountId = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Priority = Annotated[int, Field(ge=0, le=65533)]
-TimeLimit = Annotated[str, BeforeValidator(_time_limit), _schema("string", "integer")]
+TimeLimit = Annotated[str, BeforeValidator(times.time_limit), _schema("string", "integer")]
 HostList = Annotated[str, BeforeValidator(_host_list), _WORDS]
 HostListKey = Annotated[str, BeforeValidator(_host_list)]
 PartitionName = Annotated[str, AfterValidator(partition_name)]
 GOOD_GPU_TYPE = r"[a-z][a-z0-9_.]*"
 GpuType = Annotated[
-    str, _matching(GOOD_GPU_TYPE, "a GPU type such as rtx3090: a lower-case letter, then a-z, 0-9, '_' or '.'")
+    str, _matching(r"[a-z0-9][a-z0-9_.-]*", "a GPU type such as rtx3090: lower-case letters, digits, '_', '.' or '-'")
 ]
 # What Slurm allows, for the names that a lab's scripts already use.
 AnyGpuType = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "one word of letters, digits, '_', '.' and '-'")]
-GpuTypes = Annotated[tuple[GpuType, ...], BeforeValidator(_one_or_many), _WORDS]
-Feature = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", "one word of letters, digits, '_', '.' and '-'")]
+GpuTypes = Annotated[tuple[AnyGpuType, ...], BeforeValidator(_one_or_many), _WORDS]
+Feature = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9_.:=+-]*", "one word of letters, digits and any of _.:=+-")]
 Features = Annotated[tuple[Feature, ...], BeforeValidator(_one_or_many), _WORDS]
-UnixGroup = Annotated[str, _matching(r"\w[\w.@-]*", "a group name of letters, digits, '_', '.', '@' and '-'")]
+UnixGroup = Annotated[str, _matching(r"\w[\w .@-]*", "a group name of letters, digits, spaces, '_', '.', '@' and '-'")]
 UnixGroups = Annotated[tuple[UnixGroup, ...], BeforeValidator(_group_names), _WORDS]
 Cards = Annotated[tuple[Annotated[str, AfterValidator(_card)], ...], BeforeValidator(_one_or_many), _WORDS]
 SlurmSettings = Annotated[dict[str, str | None], BeforeValidator(slurm_settings.for_slurm_conf), _SETTINGS]

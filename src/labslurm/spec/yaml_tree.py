@@ -1,5 +1,6 @@
 """YAML as a tree that knows its lines and guesses no types, so 24.10, 12:00:00, 010 and `no` stay as typed."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,12 +16,13 @@ _MOST_VALUES = 100_000
 _MOST_CHARACTERS = 4 * 2**20
 _DEEPEST = 40
 _MERGE = "tag:yaml.org,2002:merge"
+_TEXT = "tag:yaml.org,2002:str"
+_COLON = re.compile(r"[ \t]*:")
+_READ_BY_US = re.compile("ansible_|hosts$|children$")
 _FastLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def compose(
-    text: str, path: Path | str, *, tags: tuple[str, ...] = ANSIBLE_TAGS, repeats_allowed: bool = False
-) -> Node | None:
+def compose(text: str, path: Path | str, *, for_ansible: bool = True, repeats_allowed: bool = False) -> Node | None:
     """The document, known to be finite, small and free of repeated keys. None if it is empty."""
     text = for_parsing(text)
     try:
@@ -28,9 +30,12 @@ def compose(
         root: Node | None = yaml.compose(text, _FastLoader)
     except yaml.YAMLError as error:
         raise _syntax_error(error, text, path) from None
+    lines = lines_of(text)
     for node in walk(root):
+        if isinstance(node, MappingNode) and node.flow_style:
+            _rejoin_commas(node, lines, path, for_ansible)
         _check_keys(node, path, repeats_allowed)
-        if node.tag.startswith("!") and node.tag not in tags:
+        if node.tag.startswith("!") and not (for_ansible and node.tag in ANSIBLE_TAGS):
             raise InputError(
                 f"{place(path, line_of(node))}: has a YAML tag that means nothing here",
                 "Put a value that starts with ! in quotes.",
@@ -61,7 +66,7 @@ def entries(node: Node | None) -> dict[str, tuple[Node, Node]]:
 
 
 def is_null(node: Node) -> bool:
-    return node.tag == "tag:yaml.org,2002:null"
+    return node.tag == "tag:yaml.org,2002:null" and node.value in ("", "~", "null", "Null", "NULL")
 
 
 def line_of(node: Node) -> int:
@@ -92,6 +97,33 @@ def _check_size(text: str, path: Path | str) -> None:
                 f"{place(path, line)}: holds too many values or too much text, or nests them too deeply",
                 "Look for an alias (*name) that repeats itself or other aliases.",
             )
+
+
+def _rejoin_commas(node: MappingNode, lines: list[str], path: Path | str, for_ansible: bool) -> None:
+    """To YAML, {a: x,y} gives a the value x, and has a key y with none. Ansible reads the text again by itself."""
+    pairs: list[tuple[Node, Node]] = []
+    for key, value in node.value:
+        owner, before = pairs[-1] if pairs else (key, None)
+        is_cut = isinstance(before, ScalarNode) and not is_null(before) and _is_bare(key, value, lines)
+        if before is None or not is_cut or (for_ansible and not _READ_BY_US.match(str(owner.value))):
+            pairs.append((key, value))
+            continue
+        follows = (before.end_mark.line, before.end_mark.column + 1) == (key.start_mark.line, key.start_mark.column)
+        if for_ansible or not follows:
+            raise InputError(
+                f"{place(path, line_of(key))}: inside {{ }}, a comma ends the value of `{owner.value}`, "
+                "and what follows it has no value",
+                'Put the whole value in quotes, as in "a, b". If what follows is a key, give it `: value`.',
+            )
+        pairs[-1] = owner, ScalarNode(_TEXT, f"{before.value},{key.value}", before.start_mark, key.end_mark)
+    node.value = pairs
+
+
+def _is_bare(key: Node, value: Node, lines: list[str]) -> bool:
+    if not (isinstance(key, ScalarNode) and is_null(value) and value.value == ""):
+        return False
+    line, column = key.end_mark.line, key.end_mark.column
+    return not (line < len(lines) and _COLON.match(lines[line], column))
 
 
 def _check_keys(node: Node, path: Path | str, repeats_allowed: bool) -> None:

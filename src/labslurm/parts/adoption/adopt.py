@@ -20,7 +20,7 @@ from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 from labslurm.remote.unexpected import unexpected_errors
 from labslurm.spec.config_edit import ConfigEdit
-from labslurm.spec.load import CONFIG_NAME
+from labslurm.spec.load import default_config_path
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,16 @@ def _read(run: Run, contact: Contact, intent: Intent) -> _Adoption:
     own = found[controller]
     old = read_old_config(own.files, {name: host.files.get("gres.conf", "") for name, host in found.items()})
     cards = {name: situation.gpus[name].cards for name in old.nodes if name in situation.gpus}
-    carried = carry(old, own.series or "", cards)
+    memory_mb = {name: situation.facts[name].memory_mb for name in cards}
+    has_default = any(partition.default for partition in run.spec.config.partitions.values())
+    carried = carry(old, own.series or "", cards, memory_mb, has_default)
     refuse_faults(blockers.check_old_config(old, carried.layout, situation, own))
-    path = run.spec.config_path or run.spec.inventory.path.parent / CONFIG_NAME
+    path = run.spec.config_path or default_config_path(run.spec.inventory.path)
     edit = ConfigEdit(path, run.spec.config, {**carried.config, **_ids(situation)}, fixed=("cluster", "slurm.version"))
     # Once the old Slurm is aside it cannot be read again, so a run that is cut off finds it here.
     parts = {AdoptionPart.name: {name: host.model_dump(mode="json") for name, host in found.items()}}
     record = contact.record.but(layout=carried.layout, parts=parts, former_nodes=tuple(old.nodes.keys() - cards.keys()))
-    part = AdoptionPart(found, old, carried.left_behind, edit)
+    part = AdoptionPart(found, old, carried, edit)
     return _Adoption(replace(run, parts=(*run.parts, part)), replace(contact, record=record), part)
 
 

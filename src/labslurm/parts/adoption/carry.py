@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from labslurm.catalog.paths import Layout
+from labslurm.catalog.slurm_keys import REPEATABLE, REPEATABLE_SINCE
 from labslurm.cluster.gpu_type import gpu_type
 from labslurm.facts.gpus import Card
 from labslurm.hostlist import fold
-from labslurm.parts.adoption import keys
+from labslurm.parts.adoption import job_terms, keys
 from labslurm.parts.adoption.old_config import OldConfig, OldNode
 from labslurm.plan.conf_text import Setting, Settings
 from labslurm.render.settings import CGROUP_DEFAULTS, default_settings
-from labslurm.spec import slurm_settings, values
+from labslurm.spec import slurm_settings, times, values
 
 _PARTITION_FIELDS = {"maxtime": "max_time", "defaulttime": "default_time", "prioritytier": "priority"}
 _TAKEN_FROM_THE_HOST = re.compile(
@@ -28,6 +29,7 @@ class Carried:
     config: dict[str, Any] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
     left_behind: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
 
     def keep(self, settings: Sequence[Setting], check: Callable[[object], object], where: str = "") -> dict[str, Any]:
         """Those of the settings that labslurm.yml can hold."""
@@ -48,10 +50,19 @@ class Carried:
         return kept
 
 
-def carry(old: OldConfig, series: str, cards: Mapping[str, Sequence[Card]]) -> Carried:
-    """`cards` has the old nodes that stay, each with the cards that it really has."""
+def carry(
+    old: OldConfig,
+    series: str,
+    cards: Mapping[str, Sequence[Card]],
+    memory_mb: Mapping[str, int] | None = None,
+    has_default: bool = False,
+) -> Carried:
+    """`cards` and `memory_mb` have what the old nodes that stay really have.
+
+    `has_default` is whether labslurm.yml names a default partition already.
+    """
     carried = Carried(layout=_layout(old))
-    slurm = {"version": series, "settings": _settings(old, carried), "cgroup": _cgroup(old, carried)}
+    slurm = {"version": series, "settings": _settings(old, series, carried), "cgroup": _cgroup(old, carried)}
     everywhere, by_node = _gpu_types(old, cards, carried)
     config: dict[str, Any] = {
         "cluster": old.value("clustername").lower(),
@@ -63,6 +74,10 @@ def carry(old: OldConfig, series: str, cards: Mapping[str, Sequence[Card]]) -> C
     defaults = [partition for partition in config["partitions"].values() if partition.get("default")]
     for partition in defaults[:-1]:
         del partition["default"]  # In Slurm the last one wins.
+    job_terms.keep_idle_nodes(config, old, cards)
+    carried.changes += job_terms.fit_memory_defaults(config, old, memory_mb or {})
+    carried.changes += () if has_default else job_terms.name_a_default(config)
+    carried.changes += job_terms.other_changes(old)
     carried.config = {key: value for key, value in config.items() if value}
     carried.left_behind += (f"{line}: labslurm.yml has no such lines" for line in old.other_lines)
     if gone := old.nodes.keys() - cards.keys():
@@ -80,9 +95,14 @@ def _layout(old: OldConfig) -> Layout:
     return Layout.model_validate({**ports, **{name: path.rstrip("/") or "/" for name, path in folders.items()}})
 
 
-def _settings(old: OldConfig, carried: Carried) -> dict[str, Any]:
+def _settings(old: OldConfig, series: str, carried: Carried) -> dict[str, Any]:
     ours = {key.lower(): value for key, value in default_settings().items()}
     given = {"slurmuser": Setting("SlurmUser", keys.SLURM_DEFAULTS["slurmuser"]), **old.settings}
+    for key in sorted(given.keys() & REPEATABLE) if series < REPEATABLE_SINCE else ():
+        *earlier, last = given[key].value.split(",")
+        why = f"Slurm {series} runs only the last such line"
+        carried.left_behind += (f"{given[key].key}={program}: {why}" for program in earlier)
+        given[key] = Setting(given[key].key, last)
     differing = [
         setting
         for key, setting in given.items()
@@ -133,7 +153,10 @@ def _partition(old: OldConfig, name: str, staying: Mapping[str, object], carried
     if "allowgroups" in line:
         partition["allow_groups"] = line.pop("allowgroups").value.split(",")
     partition |= {ours: line.pop(key).value for key, ours in _PARTITION_FIELDS.items() if key in line}
-    if values.seconds(partition.get("default_time", "0")) > values.seconds(partition.get("max_time", "INFINITE")):
+    for key in ("max_time", "default_time"):
+        if times.is_ambiguous(partition.get(key, "")):
+            partition[key] = times.spell(int(times.seconds(partition[key])))
+    if times.seconds(partition.get("default_time", "0")) > times.seconds(partition.get("max_time", "INFINITE")):
         del partition["default_time"]  # Slurm too falls back on the maximum.
     settings = carried.keep(list(line.values()), slurm_settings.for_partition, f"PartitionName={name} ")
     return partition | ({"settings": settings} if settings else {})

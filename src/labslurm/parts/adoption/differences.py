@@ -15,6 +15,8 @@ def against_hardware(old: OldNode, node: Node) -> Iterator[str]:
     (cpus, cores), memory, has = old.processors, old.number("realmemory"), node.topology.memory_mb
     if (cpus, cores) != (node.cpus, node.topology.cores):
         yield f"it says {cpus} CPUs in {cores} cores, but there are {node.cpus} in {node.topology.cores}"
+    elif old.sockets != (sockets := node.topology.boards * node.topology.sockets_per_board):
+        yield f"it says that its cores are in {old.sockets} sockets, but they are in {sockets}"
     if not 0.9 * has <= memory <= has:
         yield f"it says {f'{memory} MB' if memory else 'nothing'} of memory, but there are {has} MB"
     if (count := sum(old.gpu_counts.values())) != len(node.gpus):

@@ -33,6 +33,8 @@ _NAMES_PLUGINS = re.compile(r".*(type|types|plugins)")
 def why_not_carried(key: str, value: str) -> str | None:
     if _NAMES_PLUGINS.fullmatch(key) and (plugin := _NOT_BUILT.search(value.lower())):
         return f"labslurm's build has no {plugin[0]} plugin"
+    if (key, value) == ("fastschedule", "1"):
+        return "Slurm has long ignored it"
     if key == "plugindir":
         return "plugins come from labslurm's build"
     if (key, value.lower()) == ("jobcomptype", "jobcomp/mysql"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labslurm.hostlist import expand
-from labslurm.plan.conf_text import Settings, meaningful_lines, pairs_in, parse_gres_conf
+from labslurm.plan.conf_text import Settings, meaningful_lines, pairs_in, parse_gres_conf, with_earlier
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,18 @@ class OldNode:
         return int(value) if re.fullmatch("[0-9]{1,12}", value) else 0
 
     @property
-    def processors(self) -> tuple[int, int]:
-        """Its CPUs and cores, with what the line leaves out filled in by Slurm's rules."""
+    def sockets(self) -> int:
+        """With what the line leaves out filled in by Slurm's rules."""
         cpus, boards = self.number("cpus", "procs"), self.number("boards") or 1
         per_socket, threads = self.number("corespersocket") or 1, self.number("threadspercore") or 1
         inferred = cpus // (per_socket * threads) if cpus % (per_socket * threads) == 0 else 0
-        sockets = boards * self.number("socketsperboard") or self.number("sockets") or inferred or boards
-        cores = sockets * per_socket
+        return boards * self.number("socketsperboard") or self.number("sockets") or inferred or boards
+
+    @property
+    def processors(self) -> tuple[int, int]:
+        """Its CPUs and cores."""
+        cpus, threads, sockets = self.number("cpus", "procs"), self.number("threadspercore") or 1, self.sockets
+        cores = sockets * (self.number("corespersocket") or 1)
         return cpus if cpus in (sockets, cores) else cores * threads, cores
 
     @property
@@ -113,7 +118,7 @@ def read_old_config(files: Mapping[str, str], gres_confs: Mapping[str, str]) -> 
             old.node_sets[keys[kind].value] = keys
         elif kind not in defaults:
             old.controllers += len(keys.keys() & {"slurmctldhost", "controlmachine", "backupcontroller"})
-            old.settings |= keys
+            old.settings |= with_earlier(keys, old.settings)
         elif (name := keys.pop(kind).value).upper() == "DEFAULT":
             defaults[kind] |= keys
         elif kind == "partitionname":

@@ -14,6 +14,7 @@ from labslurm.operations.proofs import choose_user
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
 from labslurm.parts.adoption import blockers, differences, keys, switch
+from labslurm.parts.adoption.carry import Carried
 from labslurm.parts.adoption.found import Found
 from labslurm.parts.adoption.old_config import OldConfig
 from labslurm.plan.conf_needs import Need
@@ -27,10 +28,8 @@ from labslurm.spec.config_edit import ConfigEdit
 class AdoptionPart(Part):
     name = "adoption"
 
-    def __init__(
-        self, found: Mapping[str, Found], old: OldConfig, left_behind: Sequence[str], edit: ConfigEdit
-    ) -> None:
-        self.found, self.old, self.left_behind, self.edit = found, old, tuple(left_behind), edit
+    def __init__(self, found: Mapping[str, Found], old: OldConfig, carried: Carried, edit: ConfigEdit) -> None:
+        self.found, self.old, self.carried, self.edit = found, old, carried, edit
         self.agreed: Proposal | None = None
         self.switched = False
         self._states: Mapping[str, NodeState] = {}
@@ -117,14 +116,15 @@ class AdoptionPart(Part):
             "Where the old config disagrees with the hardware": tuple(
                 f"{fold(names)}: {line}" for line, names in nodes.items()
             ),
-            "What cannot be carried over": self.left_behind,
+            "What changes for jobs": tuple(self.carried.changes),
+            "What cannot be carried over": tuple(self.carried.left_behind),
         }
         return replace(
             plan,
             first_install=False,
             restarts=replace(plan.restarts, slurmctld=True, reload=False),  # It is stopped even in a run that resumes.
             sections=sections,
-            loses_settings=bool(self.left_behind),
+            loses_settings=bool(self.carried.left_behind),
             notes=(*plan.notes, *self._notes(target.record)),
             findings=(*plan.findings, *refused),
         )

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,21 @@ _CORRECT_IT = "Correct it in the inventory, or in group_vars or host_vars beside
 def resolve(
     names: list[str], manager: InventoryManager, listing: Listing, files: Files, access: Access
 ) -> dict[str, Connection]:
-    variables = VariableManager(loader=files, inventory=manager)
-    HostVars(manager, variables, files)  # Registers itself, for templates that read another host's variables.
     password = access.password or _configured_password("CONNECTION_PASSWORD_FILE", files)
     become_password = access.become_password or _configured_password("BECOME_PASSWORD_FILE", files)
-    connections = {}
+    hosts = _settings_of(names, manager, listing, files)
+    return {name: _connection(host, access, password, become_password) for name, host in hosts}
+
+
+def addresses(names: list[str], manager: InventoryManager, listing: Listing, files: Files) -> dict[str, str]:
+    return {name: host.word("host") or name for name, host in _settings_of(names, manager, listing, files)}
+
+
+def _settings_of(
+    names: list[str], manager: InventoryManager, listing: Listing, files: Files
+) -> Iterator[tuple[str, "_HostSettings"]]:
+    variables = VariableManager(loader=files, inventory=manager)
+    HostVars(manager, variables, files)  # Registers itself, for templates that read another host's variables.
     for name in names:
         try:
             host = _HostSettings(listing.about(name), variables.get_vars(host=manager.hosts[name]), files)
@@ -43,8 +53,7 @@ def resolve(
                 f"{files.last_read}: is not a file of variables that Ansible can read",
                 "Write it as `name: value` lines, and put values that start with ! or { in quotes.",
             ) from None
-        connections[name] = _connection(host, access, password, become_password)
-    return connections
+        yield name, host
 
 
 def _connection(host: "_HostSettings", access: Access, password: str | None, become_password: str | None) -> Connection:

@@ -19,11 +19,13 @@ VAULT_REMEDY = "Give the right vault password with --ask-vault-pass or --vault-p
 class Files(DataLoader):  # type: ignore[misc]
     def __init__(self, inventory: Path) -> None:
         super().__init__()
-        self.set_basedir(str(inventory.absolute().parent))
+        self.set_basedir(str(inventory.absolute() if inventory.is_dir() else inventory.absolute().parent))
         self.secrets: list[tuple[str, VaultSecret]] = []
         # Text to hand to Ansible in place of what is on disk.
         self.stand_ins: dict[str, str] = {}
         self.last_read = inventory
+        # Whether a file of variables that no password opens counts as empty.
+        self.skips_locked = False
 
     def unlock(self, access: Access) -> None:
         identities = [
@@ -82,6 +84,11 @@ class Files(DataLoader):  # type: ignore[misc]
             return contents
         self.last_read = path
         stored = read_text(path)
-        text = self.decrypted(stored, path)
+        try:
+            text = self.decrypted(stored, path)
+        except InputError:
+            if not self.skips_locked:
+                raise
+            text = ""
         yaml_tree.compose(text, path, repeats_allowed=True)
         return for_parsing(text).encode(), not is_encrypted(stored)

@@ -16,6 +16,7 @@ class LimitedData(InventoryData):  # type: ignore[misc]
     """Ansible copies each variable and each parent group to every host of a range, so a short file can fill memory."""
 
     entries = 0
+    mentions = 0  # of hosts, with ranges counted in full
 
     def count(self, entries: int) -> None:
         self.entries += entries

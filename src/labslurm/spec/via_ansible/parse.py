@@ -14,6 +14,7 @@ from labslurm.errors import InputError
 from labslurm.spec import inventory_syntax as syntax
 from labslurm.spec import yaml_tree
 from labslurm.spec.hostlist import MOST_HOSTS
+from labslurm.spec.inventory_indents import check_indentation
 from labslurm.spec.membership import Listing
 from labslurm.spec.text_file import for_parsing, lines_of, place
 from labslurm.spec.via_ansible.files import Files
@@ -51,7 +52,6 @@ class _Parser:
         super().__init__()
         self.line: int | None = None
         self.host_lines: dict[str, int | None] = {}
-        self._mentions = 0
 
     def set_options(self, *_: object, **__: object) -> None:
         """There are none to set: the parsers' one option is about file extensions."""
@@ -61,8 +61,8 @@ class _Parser:
             count = syntax.count_hosts(pattern)
         except ValueError as error:
             raise Refusal(str(error)) from None
-        self._mentions += count
-        if count > MOST_HOSTS or self._mentions > 5 * MOST_HOSTS:
+        self.inventory.mentions += count
+        if count > MOST_HOSTS or self.inventory.mentions > 5 * MOST_HOSTS:
             raise Refusal(f"names more than {MOST_HOSTS:,} hosts")
         return super()._expand_hostpattern(pattern)  # type: ignore[misc]
 
@@ -111,7 +111,8 @@ class _IniParser(_Parser, ini_plugin.InventoryModule):  # type: ignore[misc]
 class _YamlParser(_Parser, yaml_plugin.InventoryModule):  # type: ignore[misc]
     def __init__(self, text: str, path: Path) -> None:
         super().__init__()
-        nodes = yaml_tree.walk(yaml_tree.compose(text, path))
+        self.root = yaml_tree.compose(text, path)
+        nodes = yaml_tree.walk(self.root)
         keys = [key for node in nodes for key, _ in yaml_tree.entries(node).values()]
         self._first_lines = {key.value: yaml_tree.line_of(key) for key in reversed(keys)}
 
@@ -124,25 +125,41 @@ class _YamlParser(_Parser, yaml_plugin.InventoryModule):  # type: ignore[misc]
         return super()._parse_host(pattern)
 
 
-def parse(path: Path, text: str, files: Files) -> tuple[InventoryManager, Listing]:
+def parse(path: Path, texts: Mapping[Path, str], files: Files) -> tuple[InventoryManager, Listing]:
+    """`texts` has the inventory's one file, or those of its folder."""
+    manager = InventoryManager(files, sources=[files.path_dwim(str(path.absolute()))], parse=False)
+    manager._inventory = LimitedData()
+    lines: dict[str, int | None] = {}
+    origins: dict[str, Path] = {}
+    *_, last = texts
+    for file, text in texts.items():
+        for name, line in _parse_file(file, files.decrypted(text, file), files, manager, file == last).items():
+            lines.setdefault(str(name), line)
+            origins.setdefault(str(name), file)
+    # Innermost first: of two groups with the same hosts, a host added to the inner one joins both.
+    groups = sorted(manager.groups.values(), key=lambda group: -group.depth)
+    members = {str(group.name): frozenset(str(host.name) for host in group.get_hosts()) for group in groups}
+    return manager, Listing(path, lines, members, origins)
+
+
+def _parse_file(path: Path, text: str, files: Files, manager: InventoryManager, is_last: bool) -> dict[str, int | None]:
+    """Returns each of its hosts with the line that first names it."""
     is_yaml = syntax.is_yaml(text)
     parser = _YamlParser(text, path) if is_yaml else _IniParser()
     source = files.path_dwim(str(path.absolute()))
     files.stand_ins[source] = for_parsing(text)
-    manager = InventoryManager(files, sources=[source], parse=False)
-    manager._inventory = LimitedData()
     manager._inventory.current_source = source
     try:
         parser.parse(manager._inventory, files, source)
-        manager.reconcile_inventory()
+        if is_last:
+            manager.reconcile_inventory()
     except Exception as error:
         cause = _in_our_words(error)
         line = parser.line or _line_naming_group(cause, text)
         raise InputError(f"{place(path, line)}: {cause}", _YAML_REMEDY if is_yaml else _INI_REMEDY) from None
-    # Innermost first: of two groups with the same hosts, a host added to the inner one joins both.
-    groups = sorted(manager.groups.values(), key=lambda group: -group.depth)
-    members = {str(group.name): frozenset(str(host.name) for host in group.get_hosts()) for group in groups}
-    return manager, Listing(path, {str(name): line for name, line in parser.host_lines.items()}, members)
+    if isinstance(parser, _YamlParser):
+        check_indentation(parser.root, path)
+    return parser.host_lines
 
 
 def causes_of(error: BaseException | None) -> list[BaseException]:
