@@ -149,3 +149,10 @@ def test_the_record_remembers_that_a_group_is_empty(record):
     cluster = cluster_of(record(big={}).but(empty_partition_groups=("big",)))
     assert {partition.name: partition.nodes for partition in cluster.partitions} == {"main": ("n",), "big": ()}
     assert "partition big has no nodes, so no job can run in it" in cluster.warnings
+
+
+def test_a_default_partition_does_not_move_in_silence(record):
+    old = record(big={}).but(files={"slurm.conf": "PartitionName=big Nodes=n Default=YES"})
+    [finding] = check_change(None, old, old.but(empty_partition_groups=("big",)), "install")
+    assert finding.cause == "jobs that name no partition will go to main, and no longer to big"
+    assert check_change(None, old, old, "install") == []
