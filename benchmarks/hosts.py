@@ -3,6 +3,7 @@
 import os
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 from benchmarks.timing import measure, median
 from labslurm.catalog.distributions import DISTRIBUTIONS
@@ -41,6 +42,8 @@ def bare_hosts(count):
     sandbox("down")
     try:
         sandbox("up", *(f"--host={node(number)}" for number in range(count - 1)))
+        # Other installers set up no accounting by default, and nor does a plain build.
+        Path(FOLDER, "labslurm.yml").write_text("accounting: {enabled: false, sampling: false}\n")
         yield
     finally:
         sandbox("down")

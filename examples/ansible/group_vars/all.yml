@@ -7,9 +7,9 @@ service_accounts_list:
   - {name: slurm, uid: 990, gid: 990}
 
 # By their names in Debian 12.
-packages_names: [munge, libhwloc15, libnuma1, libdbus-1-3, libpmix2, logrotate]
+packages_names: [munge, libhwloc15, libnuma1, libdbus-1-3, libpmix2, libjson-c5, libyaml-0-2, logrotate]
 build_packages: [gcc, libc6-dev, make, bzip2, pkg-config, libmunge-dev, libhwloc-dev, libnuma-dev, libdbus-1-dev,
-                 libpmix-dev, libpam0g-dev]
+                 libpmix-dev, libpam0g-dev, libjson-c-dev, libyaml-dev]
 
 slurm_build_source: "{{ playbook_dir }}/slurm-source.tar"
 slurm_build_result: "{{ playbook_dir }}/slurm-build.tar.gz"

@@ -2,6 +2,7 @@
 """Enter a user in Slurm's database. Written by labslurm.
 
 enrol ask                   as any user: have the service do it for me
+enrol try                   the same, where Slurm takes my job anyway: wait only briefly, and say nothing
 enrol answer ACCOUNT        the service, which learns from the kernel who is asking and reads nothing from them
 enrol add ACCOUNT USER...   as root
 """
@@ -15,10 +16,12 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 FOLDER = Path("/run/labslurm-enrol")
 PATIENCE_SECONDS = 15
+BRIEF_SECONDS = 4
 
 
 class Refusal(Exception):
@@ -58,6 +61,17 @@ def add(account: str, name: str) -> None:
             raise Refusal(said.strip().rpartition("\n")[2].strip())
 
 
+def add_all(account: str, names: tuple[str, ...]) -> None:
+    refusals = []
+    for name in names:
+        try:
+            add(account, name)
+        except Refusal as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        raise Refusal("\n".join(refusals))
+
+
 def enrol(account: str, uid: int) -> None:
     try:
         name = pwd.getpwuid(uid).pw_name
@@ -81,18 +95,23 @@ def answer(account: str) -> None:
             enrol(account, uid)
         except Refusal as refusal:
             print(f"uid {uid}: {refusal}", file=sys.stderr)
-            peer.sendall(str(refusal).encode())
+            with suppress(BrokenPipeError):
+                peer.sendall(str(refusal).encode())
+
+
+def request(seconds: float) -> str:
+    """Return why it failed, or nothing. The service goes on after we have stopped waiting."""
+    try:
+        with socket.socket(socket.AF_UNIX) as service:
+            service.settimeout(seconds)
+            service.connect(str(FOLDER / "socket"))
+            return service.recv(4096).decode(errors="replace")
+    except OSError as error:
+        return f"labslurm-enrol.socket: {error}"
 
 
 def ask() -> None:
-    try:
-        with socket.socket(socket.AF_UNIX) as service:
-            service.settimeout(4 * PATIENCE_SECONDS)
-            service.connect(str(FOLDER / "socket"))
-            refusal = service.recv(4096).decode(errors="replace")
-    except OSError as error:
-        refusal = f"labslurm-enrol.socket: {error}"
-    if refusal:
+    if refusal := request(4 * PATIENCE_SECONDS):
         print(f"Could not check that Slurm's accounting knows you: {refusal}", file=sys.stderr)
         print("If your job is refused, ask the administrator to run `labslurm doctor`.", file=sys.stderr)
 
@@ -100,11 +119,12 @@ def ask() -> None:
 def main(action: str, account: str = "", *names: str) -> None:
     if action == "ask":
         ask()
+    elif action == "try":
+        request(BRIEF_SECONDS)
     elif action == "answer":
         answer(account)
     else:
-        for name in names:
-            add(account, name)
+        add_all(account, names)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,10 @@ argument_specs:
         description: The Slurm account that new users join.
         type: str
         default: users
+      slurm_enrol_required:
+        description: Whether Slurm refuses a user whom its database lacks. If not, a failure to enter one is silent.
+        type: bool
+        default: true
       slurm_enrol_restart:
         description: Restart the socket, which also has every user checked again.
         type: bool

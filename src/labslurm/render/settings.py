@@ -1,7 +1,7 @@
 """The cluster-wide keys of slurm.conf and cgroup.conf: ours, merged with the administrator's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labslurm.catalog.paths import Layout
 from labslurm.catalog.series import SERIES
@@ -19,6 +19,8 @@ class Section:
     settings: Mapping[str, str]
     # A comment for each of our values that is not obvious.
     reasons: Mapping[str, str] = field(default_factory=dict)
+    # The keys that are lists whose items must stay, so that the administrator's are added to them.
+    needed: tuple[str, ...] = ()
 
 
 def sections(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> list[Section]:
@@ -51,6 +53,7 @@ def _merged(ours: Sequence[Section], given: Mapping[str, str | None], origin: st
     merged = []
     for section in ours:
         settings = {key: theirs.pop(key.lower(), (key, value))[1] for key, value in section.settings.items()}
+        settings |= {key: _joined(section.settings[key], settings[key]) for key in section.needed if key in settings}
         reasons = {key: why for key, why in section.reasons.items() if settings[key] == section.settings[key]}
         merged.append(Section(section.title, _without_removed(settings), reasons))
     merged.append(Section(f"From {origin} in labslurm.yml", _without_removed(dict(sorted(theirs.values())))))
@@ -65,9 +68,17 @@ def _each_key_once(sections: Sequence[Section]) -> list[Section]:
         settings: dict[str, str] = {}
         for key, value in section.settings.items():
             home = homes.setdefault(key, settings)
-            home[key] = ",".join(dict.fromkeys(f"{home[key]},{value}".split(","))) if key in home else value
-        result.append(Section(section.title, settings, {k: why for k, why in section.reasons.items() if k in settings}))
+            home[key] = _joined(home[key], value) if key in home else value
+        reasons = {key: why for key, why in section.reasons.items() if key in settings}
+        result.append(replace(section, settings=settings, reasons=reasons))
     return result
+
+
+def _joined(first: str, second: str | None) -> str:
+    items: dict[str, str] = {}
+    for item in filter(None, f"{first},{second or ''}".split(",")):
+        items.setdefault(item.lower(), item)
+    return ",".join(items.values())
 
 
 def _without_removed(settings: Mapping[str, str | None]) -> dict[str, str]:

@@ -55,6 +55,13 @@ class Slurm(Section):
     settings: values.SlurmSettings = Field(default={}, description="Any slurm.conf key; null removes one of ours.")
     cgroup: values.CgroupSettings = Field(default={}, description="Any cgroup.conf key; null removes one of ours.")
 
+    def names(self, *keys: str) -> bool:
+        """Whether `settings` sets or removes any of these keys of slurm.conf."""
+        return not set(map(str.lower, keys)).isdisjoint(map(str.lower, self.settings))
+
+    def setting(self, key: str) -> str | None:
+        return next((value for name, value in self.settings.items() if name.lower() == key.lower()), None)
+
 
 class Ids(Section):
     munge: values.AccountId | None = Field(default=None, description="The uid and gid of the munge account.")

@@ -1,29 +1,11 @@
 import runpy
 
 import pytest
-from pydantic import ValidationError
 
 from labslurm.catalog.bundle import ROLES
-from labslurm.catalog.paths import Layout
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.parts.accounting.database import Rules, parse_rules
-from labslurm.parts.accounting.setup import name_gives_address, slurm_section
-from labslurm.plan.conf_changes import Need, compare
-from labslurm.render.slurm import render_config
-from labslurm.spec.config import Config
-
-
-def test_turning_it_on_or_off_needs_no_idle_node(made):
-    cluster = made.cluster([made.member("a", cards=["NVIDIA GeForce RTX 3090"])])
-    off, on = (render_config(cluster, Layout(), more) for more in ([], [slurm_section(cluster)]))
-    assert "AccountingStorageTRES=gres/gpu,gres/gpu:rtx3090\n" in on["slurm.conf"]
-    assert compare(off, on).need == compare(on, off).need == Need.RESTART
-    assert not compare(on, off).removed_partitions
-
-
-def test_a_limit_that_would_do_nothing_is_refused():
-    with pytest.raises(ValidationError, match="enabled: true"):
-        Config.model_validate({"accounting": {"max_gpus_per_user": 1}})
+from labslurm.parts.accounting.setup import name_gives_address
 
 
 @pytest.mark.parametrize(

@@ -81,10 +81,11 @@ def set_limit(controller: Session, gpu_limit: int | None) -> None:
         controller.must(*CHANGE, "modify", "qos", USERS_QOS, "set", limit, "Flags+=DenyOnLimit")
 
 
-def enrol(controller: Session, users: Iterable[str]) -> None:
+def enrol(controller: Session, users: Iterable[str], required: bool = True) -> None:
+    """Unless that is `required`, a user whom the database cannot hold only goes without a fair share."""
     if names := sorted(set(users)):
         output = controller.run(ENROL_PROGRAM, "add", ACCOUNT, *names, timeout=60 + 5 * len(names))
-        if not output.ok:
+        if required and not output.ok:
             raise LabslurmError(
                 f"{controller.name}: a user who needs it cannot be entered in the accounting database",
                 "Mend that, or wait until that user has no job, then run this again.",
@@ -92,12 +93,12 @@ def enrol(controller: Session, users: Iterable[str]) -> None:
             )
 
 
-def adopt_jobs(controller: Session) -> None:
+def adopt_jobs(controller: Session, required: bool) -> None:
     """Jobs from before accounting have no QOS, and so would be held to no limit."""
     listing = controller.must("squeue", "--all", "--noheader", "--Format=JobID:|,UserName:|,QOS:|")
     rows = [line.split("|") for line in listing.splitlines()]
     loose = [row for row in rows if row[2] in ("", "(null)")]
-    enrol(controller, (row[1] for row in loose))
+    enrol(controller, (row[1] for row in loose), required)
     for job, *_ in loose:
         # One that has ended meanwhile is refused, which is no fault.
         controller.run("scontrol", "update", f"JobId={job}", f"QOS={USERS_QOS}")

@@ -29,11 +29,11 @@ from labslurm.remote import slurm
 from labslurm.remote.roles import Work
 from labslurm.remote.session import Session
 from labslurm.render.settings import Section
+from labslurm.spec.accounting import OWN_DATABASE_KEYS
 from labslurm.spec.config import Config
 
 PASSWORD = "/var/lib/labslurm/slurmdbd.password"
 RULES = "accounting_rules"
-_OUR_KEYS = ("accountingstoragetype", "accountingstoragehost")
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,17 @@ class AccountingPart(Part):
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
-        theirs = [key for key in record.config.slurm.settings if key.lower() in _OUR_KEYS]
+        theirs = [key for key in record.config.slurm.settings if key.lower() in OWN_DATABASE_KEYS]
         if record.config.accounting.enabled and theirs:
             cause = f"slurm.settings sets {theirs[0]}, which `accounting` needs for the database that it runs"
             return record, [Finding("accounting-conflict", (), cause, "Remove one of the two from labslurm.yml.")]
         return record, ()
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
-        return [setup.slurm_section(cluster)] if config.accounting.enabled else ()
+    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterator[Section]:
+        if config.accounting.enabled:
+            yield setup.slurm_section(config, cluster)
+        if config.accounting.sampling:
+            yield setup.sampling_section(cluster)
 
     def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
         return setup.PACKAGES if _serves(record, host) else ()
@@ -94,6 +97,7 @@ class AccountingPart(Part):
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
         record = proposal.target.record
         accounting, controller = record.config.accounting, run.fleet[record.controller]
+        required = setup.enforced(record.config)
         undoing = [t for t in proposal.plan.todos if t.step.undoes and t.step.role in (setup.SERVER, setup.ENROL)]
         if moment == "configured" and _may_meet_new_database(proposal):
             database.forget_cluster_id(controller, record.layout.state_dir)
@@ -104,13 +108,13 @@ class AccountingPart(Part):
                 database.create_entries(controller, record.config.cluster)
                 # slurmctld would hold the waiting jobs of anyone whom the database does not know.
                 if proposal.plan.restarts.slurmctld and (state := slurm.state_if_up(controller)):
-                    database.enrol(controller, (job.user for job in state.jobs))
+                    database.enrol(controller, (job.user for job in state.jobs), required)
         elif moment == "started" and accounting.enabled:
             database.set_limit(controller, accounting.max_gpus_per_user)
-            database.adopt_jobs(controller)
+            database.adopt_jobs(controller, required)
             # The reservation for the test jobs can name only a user whom the database knows.
             prover = Prover(run, record, proposal.target.cluster, proposal.situation.facts, intent.verify_as)
-            database.enrol(controller, [prover.user])
+            database.enrol(controller, [prover.user], required)
         elif moment == "started" and undoing:
             with run.report.phase("Turning accounting off") as phase:
                 apply_todos(run, record, undoing, phase.detail)
@@ -134,10 +138,12 @@ class AccountingPart(Part):
         if (seen := self._seen(situation)) and not seen.rules:
             controller = run.fleet[situation.controller]
             unit = "slurmdbd" if controller.run("systemctl", "is-active", setup.UNITS[1]).ok else setup.UNITS[1]
+            enforced = setup.enforced(situation.record.config)
+            effect = "a new user cannot submit; other jobs go on" if enforced else "`sacct` fails; jobs go on"
             yield Finding(
                 "accounting-down",
                 (controller.name,),
-                "the accounting database does not answer, so a new user cannot submit; other jobs go on",
+                f"the accounting database does not answer, so {effect}",
                 f"Run `labslurm install`, which starts it. If that fails, see `journalctl -u {unit}` there.",
                 slurm.daemon_failure(controller, unit, "").evidence,
             )

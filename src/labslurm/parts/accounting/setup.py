@@ -21,29 +21,49 @@ CPUS_PER_GPU = 16
 _PORT = 6819
 
 
+def enforced(config: Config) -> bool:
+    """Whether Slurm refuses a user whom the database does not know."""
+    theirs = config.slurm.setting("AccountingStorageEnforce") or ""
+    return config.accounting.enforce or theirs.lower() not in ("", "0", "none")
+
+
 def port(config: Config) -> int:
-    given = {key.lower(): value for key, value in config.slurm.settings.items()}.get("accountingstorageport")
+    given = config.slurm.setting("AccountingStoragePort")
     return int(given) if given and given.isdecimal() else _PORT
 
 
-def slurm_section(cluster: Cluster) -> Section:
+def slurm_section(config: Config, cluster: Cluster) -> Section:
     types = sorted({gpu_type for node in cluster.nodes for gpu_type in node.gpu_counts})
+    enforcing = {"AccountingStorageEnforce": "associations,limits,qos"} if config.accounting.enforce else {}
     return Section(
         "Accounting and fair share",
         {
             "AccountingStorageType": "accounting_storage/slurmdbd",
             "AccountingStorageHost": cluster.controller.address,
             "AccountingStorageTRES": ",".join(["gres/gpu", *(f"gres/gpu:{gpu_type}" for gpu_type in types)]),
-            "AccountingStorageEnforce": "associations,limits,qos",
+            **enforcing,
             "PriorityType": "priority/multifactor",
             "PriorityWeightFairshare": "10000",
             "PriorityWeightAge": "1000",
             "PartitionName": f'DEFAULT TRESBillingWeights="CPU=1,GRES/gpu={CPUS_PER_GPU}"',
         },
         {
-            "AccountingStorageEnforce": "sbatch, srun and salloc enter a new user in the database by themselves.",
+            **dict.fromkeys(enforcing, "sbatch, srun and salloc enter a new user in the database by themselves."),
             "PartitionName": "Without these weights, fair share would count only CPUs.",
         },
+        # The weights name gres/gpu, and so does the limit.
+        needed=("AccountingStorageTRES", *(enforcing if config.accounting.max_gpus_per_user else ())),
+    )
+
+
+def sampling_section(cluster: Cluster) -> Section:
+    """Slurm's own interval stays: it refuses a job that asks for a longer one than slurm.conf has."""
+    given = {key.lower(): (value or "").lower() for key, value in cluster.settings.items()}
+    # A cgroup counts once what a job's processes share, and misses no peak. Without cgroups, no task would start.
+    has_cgroups = all("cgroup" in given.get(key, "cgroup") for key in ("proctracktype", "taskplugin"))
+    return Section(
+        "Each job's use of memory and CPU, for sacct and sstat",
+        {"JobAcctGatherType": f"jobacct_gather/{'cgroup' if has_cgroups else 'linux'}"},
     )
 
 
@@ -77,7 +97,7 @@ def enrol_step(record: Record, host: str) -> Step:
     return Step(
         host,
         ENROL,
-        {f"{ENROL}_prefix": record.prefix, f"{ENROL}_account": ACCOUNT},
+        {f"{ENROL}_prefix": record.prefix, f"{ENROL}_account": ACCOUNT, f"{ENROL}_required": enforced(record.config)},
         watched=(
             *(f"/usr/local/bin/{command}" for command in ("salloc", "sbatch", "srun")),
             *(f"/etc/systemd/system/labslurm-enrol{unit}" for unit in (".socket", "@.service")),

@@ -11,6 +11,7 @@ from labslurm.operations.admit import RESERVATION
 from labslurm.operations.proofs import Prover
 from labslurm.operations.run import Run, poll
 from labslurm.parts.accounting import database
+from labslurm.parts.accounting.setup import enforced
 from labslurm.parts.directory.local_accounts import describe, holders
 from labslurm.parts.directory.source import LOCKED, Source
 from labslurm.remote.session import Session
@@ -58,7 +59,7 @@ def _admit_to_reservation(prover: Prover, user: str) -> None:
     if named in controller.run("scontrol", "show", "reservations").stdout.split():
         if prover.record.config.accounting.enabled:
             # It can name only a user whom the database knows, and this one may never have run a job.
-            database.enrol(controller, [user])
+            database.enrol(controller, [user], enforced(prover.record.config))
         poll(lambda: controller.run("scontrol", "update", named, f"Users+={user}").ok, 5)
 
 

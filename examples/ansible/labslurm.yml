@@ -1,0 +1,3 @@
+---
+# For `labslurm render`: site.yml sets up no database.
+accounting: {enabled: false}
