@@ -110,7 +110,9 @@ def test_every_machine_registers(lab, tmp_path, machines):
         "SlurmdPidFile": f"{FOLDER}/pid",
         **dict.fromkeys(["SlurmctldLogFile", "SlurmdLogFile", "HealthCheckProgram", "HealthCheckInterval"]),
     }
-    (tmp_path / "labslurm.yml").write_text(json.dumps({"slurm": {"settings": settings}}))
+    (tmp_path / "labslurm.yml").write_text(
+        json.dumps({"slurm": {"settings": settings}, "accounting": {"enabled": False}})
+    )
     lab.labslurm("render", "-i", tmp_path / "hosts.ini", "--facts", tmp_path, "--out", tmp_path / "rendered")
 
     packed = io.BytesIO()

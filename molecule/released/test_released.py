@@ -45,7 +45,10 @@ def test_install_brings_the_safer_defaults_and_keeps_the_series(lab, job):
     assert LEAKING not in munge_versions(lab, "busy")
     assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
     assert "No changes" in lab.labslurm("install")
-    assert [finding["id"] for finding in lab.json("doctor")["findings"]] == ["slurm-vulnerable"]
+    report = lab.json("doctor")
+    assert [finding["id"] for finding in report["findings"]] == ["build-lacks-json", "slurm-vulnerable"]
+    assert {"accounting.enabled", "accounting.sampling"} <= {offer["key"] for offer in report["offers"]}
+    assert lab.on("control", "grep -c -e Accounting -e JobAcct /etc/slurm/slurm.conf; pgrep slurmdbd", status=1) == "0"
 
 
 def test_a_node_is_added_from_the_build_on_the_controller_and_the_job_ends_well(lab, job, tmp_path):

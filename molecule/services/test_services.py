@@ -13,6 +13,7 @@ ODD = "a $(b) {{ c }}"
 NOTE = '#!/bin/sh\nprintf "%s|" "$@" "$(command -v sinfo)" >>/root/hooks; echo "said $1"\n'
 SINFO = "/usr/local/bin/sinfo"
 STORE = "/var/log/labslurm-hosts"
+NO_DATABASE = {"enabled": False}
 GPU = "-c1 --mem=100M --gres=gpu:1"
 
 
@@ -40,7 +41,9 @@ def assert_kept_secret(lab, secret, *printed):
 def test_a_failing_hook_stops_the_install_and_keeps_new_nodes_out_of_service(lab):
     (lab.folder / "note.sh").write_text(NOTE)
     (lab.folder / "slow.sh").write_text("#!/bin/sh\nseq 50; [ $LABSLURM_HOST = a ] && exit 3; sleep 600\n")
-    lab.configure(hooks=hooks(NOTING, {"script": "slow.sh", "on": "partition:main", "timeout_seconds": 5}))
+    lab.configure(
+        accounting=NO_DATABASE, hooks=hooks(NOTING, {"script": "slow.sh", "on": "partition:main", "timeout_seconds": 5})
+    )
     output = lab.labslurm("install", status=1)
     assert re.search(r"49\s+50\s+slow.sh failed with exit code 3", output)
     assert "slow.sh was stopped at its time limit of 5 s" in output
@@ -189,7 +192,7 @@ def test_a_drain_spares_the_job_that_is_waking_the_node(lab, bmcs):
 
 def test_all_are_turned_off_beside_two_jobs_and_a_sleeping_node(lab):
     running, waiting = lab.start_job(GPU), lab.submit(f"-H {GPU}", "true")
-    lab.configure()
+    lab.configure(accounting=NO_DATABASE)
     assert "first wakes b" in lab.labslurm("install", "--yes")
     assert lab.on("b", "grep -c -e Suspend -e Accounting /etc/slurm/slurm.conf", status=1) == "0"
     assert lab.node("b").startswith("idle")

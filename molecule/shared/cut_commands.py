@@ -68,7 +68,14 @@ class Command:
 
 class FirstInstall(Command):
     name = "first-install"
-    phases: ClassVar = {**LOOKING, "Finding Slurm's source": "", **PREPARING, **SWITCHING}
+    phases: ClassVar = {
+        **LOOKING,
+        "Finding Slurm's source": "",
+        **PREPARING,
+        "Configuring hosts": SWITCHING["Configuring hosts"],
+        "Preparing the accounting database": "",
+        **SWITCHING,
+    }
     arguments = ("install",)
     hosts = ("control", "busy")
 

@@ -40,6 +40,7 @@ def test_the_two_commands_bring_the_cluster_up_to_date(lab):
 
 def test_uninstall_takes_only_its_own_firewall_rules(lab):
     assert "6818" in lab.on("walled", RULES)
+    assert lab.on("walled", RULES).count("1024:65535") == 1
     lab.on("control", "scancel --me")
     lab.labslurm("uninstall", "--cluster", "lab", "--wait")
     assert lab.on("walled", RULES).splitlines()[1:] == ["ufw allow 22/tcp"]

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 from lab import wait_until
 
+NO_DATABASE = {"enabled": False}  # An emulated machine takes minutes to make one.
 SETTINGS = {
+    "accounting": NO_DATABASE,
     "storage": {"shared": [{"path": "/home"}], "scratch": {"format": ["BLANK1", "BLANK2", "USED3"]}},
     "nodes": {"node": {"smt": False}},
 }
@@ -109,7 +111,7 @@ def test_a_folder_comes_from_a_server_that_the_lab_already_has(lab):
 
 
 def test_turning_it_all_off_brings_back_the_homes_and_the_threads(lab):
-    lab.configure()
+    lab.configure(accounting=NO_DATABASE)
     lab.labslurm("install", "--yes")
     assert lab.on("node", f"cat thesis.txt; {THREADS}").split() == ["thesis", "on", "2", "1:1:2"]
     assert lab.on("node", "ls /etc/ssh/sshd_config.d | grep local-keys; ls -d /home*") == "/home"

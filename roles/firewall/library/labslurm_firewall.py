@@ -29,9 +29,11 @@ class Ufw:
         lines = self.module.run_command(["ufw", "show", "added"], check_rc=True)[1].splitlines()
         return {line.removeprefix("ufw ").partition(" comment ")[0] for line in lines}
 
-    def change(self, add: list[str], remove: list[str]) -> None:
-        # At the top, since the first rule that matches wins.
-        commands = [["ufw", "prepend", *rule.split(), "comment", "labslurm"] for rule in add]
+    def change(self, add: list[str], remove: list[str], yielding: set[str]) -> None:
+        # The first rule that matches wins, so ours go to the top, but those that yield to the host's own go last.
+        commands = [
+            ["ufw", *([] if rule in yielding else ["prepend"]), *rule.split(), "comment", "labslurm"] for rule in add
+        ]
         for command in commands + [["ufw", "delete", *rule.split()] for rule in remove]:
             self.module.run_command(command, check_rc=True)
 
@@ -63,7 +65,8 @@ class Firewalld:
             & set(self.ask("--permanent", f"--zone={zone}", "--list-rich-rules"))
         }
 
-    def change(self, add: list[str], remove: list[str]) -> None:
+    def change(self, add: list[str], remove: list[str], yielding: set[str]) -> None:
+        """Here every rule of ours yields, as those that deny come first."""
         for zone in self.zones:
             for verb, rules in (("add", add), ("remove", remove)):
                 options = [f"--{verb}-rich-rule={rule.split(' ', 1)[1]}" for rule in rules if rule.split()[0] == zone]
@@ -75,17 +78,21 @@ class Firewalld:
 def main() -> None:
     strings = {"type": "list", "elements": "str", "required": True}
     module = AnsibleModule(
-        {"kind": {"choices": ["ufw", "firewalld"], "required": True}, "peers": strings, "ports": strings},
+        {
+            "kind": {"choices": ["ufw", "firewalld"], "required": True},
+            **dict.fromkeys(("peers", "ports", "job_peers", "job_ports"), strings),
+        },
         supports_check_mode=True,
     )
     firewall = Ufw(module) if module.params["kind"] == "ufw" else Firewalld(module)
-    wanted, present = set(firewall.rules(module.params["peers"], module.params["ports"])), firewall.present()
+    for_jobs = set(firewall.rules(module.params["job_peers"], module.params["job_ports"]))
+    wanted, present = {*firewall.rules(module.params["peers"], module.params["ports"]), *for_jobs}, firewall.present()
     ours = set(json.loads(ADDED.read_text())) if ADDED.exists() else set()
     add, remove = sorted(wanted - present), sorted((ours & present) - wanted)
     if (add or remove) and not module.check_mode:
         ADDED.parent.mkdir(mode=0o700, exist_ok=True)
         ADDED.write_text(json.dumps(sorted((ours & present) | set(add))))
-        firewall.change(add, remove)
+        firewall.change(add, remove, for_jobs)
     module.exit_json(changed=bool(add or remove))
 
 

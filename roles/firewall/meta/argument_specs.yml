@@ -18,3 +18,13 @@ argument_specs:
         type: list
         elements: str
         required: true
+      firewall_job_peers:
+        description: The addresses to admit to firewall_job_ports, unless a rule of the host's own denies them.
+        type: list
+        elements: str
+        default: []
+      firewall_job_ports:
+        description: The ports that jobs listen on, such as 1024-65535/tcp.
+        type: list
+        elements: str
+        default: []

@@ -56,6 +56,13 @@ def link(target: Path, name: Path) -> None:
     partial.replace(name)
 
 
+def leads_to(name: Path, target: Path) -> bool:
+    """As a link, or as a wrapper of the role slurm_enrol."""
+    if name.is_symlink():
+        return name.readlink() == target
+    return name.is_file() and name.read_bytes().rstrip().endswith(f'\nexec {target} "$@"'.encode())
+
+
 def install(given: dict[str, Any]) -> dict[str, bool]:
     archive, prefix, check_only = given.get("archive"), Path(given["prefix"]), given["_ansible_check_mode"]
     if archive and not check_only:
@@ -64,7 +71,7 @@ def install(given: dict[str, Any]) -> dict[str, bool]:
         unpack(archive, prefix)
     parts = LINKED if given["link"] else ()
     links = {target: "/usr/local" / target.relative_to(prefix) for part in parts for target in prefix.glob(part)}
-    wrong = {target: name for target, name in links.items() if not name.is_symlink() or name.readlink() != target}
+    wrong = {target: name for target, name in links.items() if not leads_to(name, target)}
     if not check_only:
         for target, name in wrong.items():
             link(target, name)

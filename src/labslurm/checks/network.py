@@ -1,13 +1,19 @@
 """Whether hosts find and reach each other."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.job_network import JOB_PORTS
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
 from labslurm.facts.vitals import Vitals
 from labslurm.hostlist import fold
+
+JOB_PORTS_REMEDY = (
+    f"Admit TCP {JOB_PORTS} from node to node. `labslurm install` does that in ufw and firewalld, but overrides no rule"
+    " of yours that denies it, and opens no other firewall."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,23 @@ def check_attempts(attempts: Iterable[Attempt]) -> Iterator[Finding]:
             "`labslurm install` opens ufw and firewalld.",
             tuple(f"{one.source} to {one.address}:{one.port}: {one.failure}" for one in failed[:3]),
         )
+
+
+def check_job_attempts(attempts: Iterable[Attempt], firewalls: Mapping[str, Collection[str]]) -> Iterator[Finding]:
+    """A warning, since jobs on one node still run. `firewalls` are those that are at work on each host."""
+    for one in attempts:
+        if one.failure:
+            ends = [(one.target, "its firewall"), (one.source, f"the firewall of {one.source}")]
+            named = [f"{whose} ({', '.join(firewalls[host])})" for host, whose in ends if firewalls.get(host)]
+            yield Finding(
+                "job-ports-blocked",
+                (one.target,),
+                f"{next(iter(named), 'a firewall or the network')} keeps other nodes from the ports of its jobs, "
+                "so NCCL, gloo and MPI hang",
+                JOB_PORTS_REMEDY,
+                (f"{one.source} to {one.address}:{one.port}: {one.failure}",),
+                "warning",
+            )
 
 
 def check_names(

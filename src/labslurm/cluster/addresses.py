@@ -6,7 +6,7 @@ from ipaddress import IPv4Interface, IPv4Network
 
 from labslurm.facts.host import HostFacts
 
-_HOST_ONLY_INTERFACES = ("docker", "br-", "virbr", "lxcbr", "lxdbr", "cni", "podman", "veth", "flannel")
+HOST_ONLY_INTERFACES = ("docker", "br-", "virbr", "lxcbr", "lxdbr", "cni", "podman", "veth", "flannel")
 
 
 def choose_addresses(
@@ -34,7 +34,7 @@ def choose_addresses(
     def merit(name: str, interface: str, address: IPv4Interface) -> tuple[int, ...]:
         return (
             str(address.ip) == recorded.get(name),
-            not interface.startswith(_HOST_ONLY_INTERFACES),
+            not interface.startswith(HOST_ONLY_INTERFACES),
             sharing[address.network],
             logins[address.network],
             str(address.ip) == facts[name].ssh_address,

@@ -44,7 +44,7 @@ def admit_nodes(
     changed = [name for name in serving if name in touched and name not in entering]
     # A change that concerns no node in particular still ends with a job, where it disturbs least.
     anywhere = sorted(serving, key=lambda name: states[name].cpus_used - states[name].cpus)[:1]
-    prover = Prover(run, record, proposal.target.cluster, situation.facts, intent.verify_as)
+    prover = Prover(run, record, proposal.target.cluster, situation.facts, intent.verify_as, admitting=True)
     with run.report.phase("Verifying with real jobs") as phase:
         proofs = prover.prove_hosts({*entering, *touched, *proposal.plan.added} & situation.facts.keys())
         if entering:

@@ -49,6 +49,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
         answering = sorted((name for name in vitals if vitals[name].ping.ok), key=lambda it: it != contact.controller)
         state, waiting = next(iter(examiner.each(answering[:1], _ask_slurm).values()), (None, ()))
         situation = replace(situation, slurm=state)
+        between_jobs = examiner.job_ports(vitals)
         findings = [
             *known,
             *(failure for name, failure in situation.unreachable.items() if name not in situation.asleep),
@@ -57,6 +58,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *_check_nodes(situation, vitals),
             *munge.check_credentials(examiner.credentials(vitals), install),
             *network.check_attempts(examiner.ports(vitals)),
+            *network.check_job_attempts(between_jobs, examiner.firewalls(between_jobs)),
             *(
                 check_record(run, situation, with_parts=not gaps)
                 if record.installed

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,9 @@ _RESOLVE = 'for name; do echo "$name" $(getent ahostsv4 -- "$name" | cut -d" " -
 _FOLDER_KEYS = {"slurmctld": ("StateSaveLocation", "SlurmctldLogFile"), "slurmd": ("SlurmdSpoolDir", "SlurmdLogFile")}
 
 _PORT_KEYS = {"slurmctld": ("SlurmctldPort", "6817"), "slurmd": ("SlurmdPort", "6818"), "srun": ("SrunPortRange", "")}
+_JOB_PORT = 47613  # One of the ephemeral ports.
+# The tables of nftables that belong to iptables, and so to ufw, or to firewalld.
+_MANAGED_TABLES = re.compile(r"ip6? (filter|nat|mangle|raw|security)|inet firewalld")
 
 
 class Examiner:
@@ -123,15 +126,47 @@ class Examiner:
                 attempts.setdefault(source, []).append(Attempt(source, target, service, address, port))
         standing_in = {name: port for name in hubs if (port := _port(vitals[name], "srun"))}
         self.each(list(standing_in), lambda session: session.call("listen", ports=[standing_in[session.name]]))
+        made = self._tap(attempts)
+        self.each(list(standing_in), lambda session: session.call("listen", ports=[]))
+        return made
 
+    def job_ports(self, vitals: Mapping[str, Vitals]) -> list[Attempt]:
+        """From each node to a stand-in for a job's process on the next."""
+        hosts, record = self.situation.hosts, self.situation.record
+        nodes = [name for name in vitals if (name in record.nodes if record.installed else hosts[name].is_compute)]
+        if len(nodes) < 2:
+            return []
+        taken = self.each(nodes, lambda session: session.call("listen", ports=[_JOB_PORT]))
+        attempts = {
+            source: [Attempt(source, target, "jobs", address, _JOB_PORT)]
+            for source, target in pairwise([*nodes, nodes[0]])
+            if taken.get(target) == [] and (address := self._address(vitals, target))
+        }
+        made = self._tap(attempts)
+        self.each(list(taken), lambda session: session.call("listen", ports=[]))
+        return made
+
+    def firewalls(self, attempts: Iterable[Attempt]) -> dict[str, list[str]]:
+        """What filters packets at either end of those that failed."""
+
+        def name(session: Session) -> list[str]:
+            ours = self.situation.facts[session.name].firewall
+            tables = re.findall(r"(?m)^table (.+)$", session.run("nft", "list", "tables").stdout)
+            others = [f"nftables table {table}" for table in tables if not _MANAGED_TABLES.fullmatch(table)]
+            if ours:
+                return [ours, *others]
+            drops = re.search(r"\b(DROP|REJECT)\b", session.run("iptables", "-S", "INPUT").stdout)
+            return ["iptables", *others] if drops else others
+
+        return self.each(sorted({host for one in attempts if one.failure for host in (one.source, one.target)}), name)
+
+    def _tap(self, attempts: Mapping[str, list[Attempt]]) -> list[Attempt]:
         def tap(session: Session) -> list[Attempt]:
             own = attempts[session.name]
             failures = run_errand(session, "tap", [(attempt.address, attempt.port) for attempt in own], 120)
             return [replace(attempt, failure=failure) for attempt, failure in zip(own, failures, strict=True)]
 
-        made = self.each(list(attempts), tap)
-        self.each(list(standing_in), lambda session: session.call("listen", ports=[]))
-        return [attempt for own in made.values() for attempt in own]
+        return [attempt for own in self.each(list(attempts), tap).values() for attempt in own]
 
     def _address(self, vitals: Mapping[str, Vitals], name: str) -> str | None:
         if name in self.situation.record.hosts:

@@ -34,8 +34,17 @@ JOB_SECONDS = 90
 
 
 class Prover:
-    def __init__(self, run: Run, record: Record, cluster: Cluster, present: Collection[str], user: str | None) -> None:
-        self.run, self.record, self.cluster = run, record, cluster
+    def __init__(
+        self,
+        run: Run,
+        record: Record,
+        cluster: Cluster,
+        present: Collection[str],
+        user: str | None,
+        admitting: bool = False,
+    ) -> None:
+        """`admitting` is whether a failed test keeps nodes drained, or undoes a change."""
+        self.run, self.record, self.cluster, self.admitting = run, record, cluster, admitting
         self.controller = run.fleet[record.controller]
         self.present = [name for name in record.hosts if name in present]
         logins = [name for name in self.present if record.hosts[name].is_login] or [record.controller]

@@ -8,6 +8,7 @@ from labslurm.parts.adoption.adopted import AdoptedPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
+from labslurm.parts.job_network.part import JobNetworkPart
 from labslurm.parts.kept.part import KeptPart
 from labslurm.parts.logs.part import LogsPart
 from labslurm.parts.munge.part import MungePart
@@ -33,6 +34,7 @@ def all_parts() -> tuple[Part, ...]:
         SoftwarePart(),
         SmtPart(),
         AccountingPart(),
+        JobNetworkPart(),
         HealthPart(),
         AdoptedPart(),
         LogsPart(),

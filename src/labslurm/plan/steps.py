@@ -12,6 +12,7 @@ from labslurm.catalog.bundle import role_digest
 from labslurm.catalog.distributions import TIME_KEEPERS, distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.ids import differs
+from labslurm.cluster.job_network import JOB_PORTS, job_peers
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
@@ -191,6 +192,8 @@ def _firewall(name: str, record: Record, host: HostFacts, more: tuple[str, ...])
             "firewall_kind": host.firewall,
             "firewall_peers": _peers(name, record),
             "firewall_ports": [*ports, *more],
+            "firewall_job_peers": job_peers(record, name, host),
+            "firewall_job_ports": [f"{JOB_PORTS}/tcp"],
         }
         rules = ("/etc/ufw/user.rules",) if host.firewall == "ufw" else ()
         yield Step(name, "firewall", variables, watched=rules)

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,7 +105,9 @@ class AccountingPart(Part):
         if moment == "configured" and accounting.enabled:
             if self._restoring:
                 dump.load(run, record, self._restoring)
-            with run.report.phase("Preparing the accounting database"):
+            # One that has been running all along answers at once.
+            slow = not proposal.situation.record.installed or _sets_up_server(proposal)
+            with run.report.phase("Preparing the accounting database") if slow else nullcontext():
                 database.create_entries(controller, record.config.cluster)
                 # slurmctld would hold the waiting jobs of anyone whom the database does not know.
                 if proposal.plan.restarts.slurmctld and (state := slurm.state_if_up(controller)):
@@ -178,7 +181,11 @@ def _may_meet_new_database(proposal: Proposal) -> bool:
         re.findall(r"(?im)^AccountingStorage(?:Type|Host)=.*", record.files.get("slurm.conf", ""))
         for record in (proposal.situation.record, proposal.target.record)
     )
-    return bool(after) and (before != after or any(todo.step.role == setup.SERVER for todo in proposal.plan.todos))
+    return bool(after) and (before != after or _sets_up_server(proposal))
+
+
+def _sets_up_server(proposal: Proposal) -> bool:
+    return any(todo.step.role == setup.SERVER for todo in proposal.plan.todos)
 
 
 def _serves(record: Record, host: str) -> bool:

@@ -17,6 +17,7 @@ from labslurm.plan.intent import Intent
 from labslurm.plan.service import BEHIND, CHANGING
 from labslurm.plan.situation import Situation
 from labslurm.remote import slurm
+from labslurm.remote.session import Session
 
 CONVERSION_SECONDS = 12 * 3600
 
@@ -30,7 +31,7 @@ class UpgradePart(Part):
     ) -> tuple[Record, Sequence[Finding]]:
         switch = intent.switch
         if switch is None:
-            return record, list(self.diagnose(run, situation))
+            return record, list(_unfinished(situation))
         self._underway = self._underway or upgrades_of(situation.record).underway
         findings = [] if self._underway else list(_preflight(run, situation, record, switch))
         # This is saved with the generation that the switch makes, and so ends the upgrade.
@@ -39,14 +40,9 @@ class UpgradePart(Part):
         ), findings
 
     def diagnose(self, run: Run, situation: Situation) -> Iterator[Finding]:
-        if underway := upgrades_of(situation.record).underway:
-            yield Finding(
-                "upgrade-unfinished",
-                tuple(situation.record.hosts),
-                f"the upgrade to Slurm {underway.build.version} was cut off, or failed",
-                "Run `labslurm upgrade --yes`, which finishes it.",
-                (f"The backup from before it is {underway.backup} on the controller.",),
-            )
+        yield from _unfinished(situation)
+        if situation.controller in situation.facts and not upgrades_of(situation.record).underway:
+            yield from _lacking_json(run.fleet[situation.controller], situation.record)
 
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
         switch, record = intent.switch, proposal.target.record
@@ -129,4 +125,28 @@ def _await_conversion(run: Run, record: Record) -> None:
     with run.report.phase("Waiting for slurmdbd to bring its database up to date"):
         poll(
             lambda: slurm.unit_failed(controller, "slurmdbd") or database.read_rules(controller), CONVERSION_SECONDS, 5
+        )
+
+
+def _unfinished(situation: Situation) -> Iterator[Finding]:
+    if underway := upgrades_of(situation.record).underway:
+        yield Finding(
+            "upgrade-unfinished",
+            tuple(situation.record.hosts),
+            f"the upgrade to Slurm {underway.build.version} was cut off, or failed",
+            "Run `labslurm upgrade --yes`, which finishes it.",
+            (f"The backup from before it is {underway.backup} on the controller.",),
+        )
+
+
+def _lacking_json(controller: Session, record: Record) -> Iterator[Finding]:
+    """An earlier build has the plugin only if the host that compiled it happened to have json-c."""
+    plugins = controller.run("ls", f"{record.prefix}/lib/slurm")
+    if plugins.ok and "serializer_json.so" not in plugins.stdout.split():
+        yield Finding(
+            "build-lacks-json",
+            (),
+            f"this build of Slurm {record.chosen_build.version} cannot give `squeue --json` or `sinfo --json`",
+            "If you need them, run `labslurm upgrade`. It rebuilds the same series, and jobs run on.",
+            severity="warning",
         )

@@ -1,0 +1,3 @@
+---
+firewall_job_peers: []
+firewall_job_ports: []

@@ -1,0 +1,65 @@
+"""How the network between a job's nodes joins a run. The firewall's step is in plan/steps.py."""
+
+import random
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.resources import files
+
+from labslurm.checks.finding import Finding
+from labslurm.checks.network import JOB_PORTS_REMEDY
+from labslurm.checks.proofs import Proof
+from labslurm.cluster.job_network import JOB_PORTS, PART, with_further_addresses
+from labslurm.cluster.model import Node
+from labslurm.cluster.record import Record
+from labslurm.operations.part import Part
+from labslurm.operations.proofs import Prover
+from labslurm.operations.propose import Proposal
+from labslurm.operations.run import Run
+from labslurm.plan.intent import Intent
+from labslurm.plan.model import Plan
+from labslurm.plan.situation import Situation
+
+CLAIM = "a job's processes on different nodes connect over TCP"
+PATIENCE_SECONDS = 20
+_EPHEMERAL = range(32768, 60000)
+
+
+class JobNetworkPart(Part):
+    name = PART
+
+    def settle(
+        self, run: Run, situation: Situation, intent: Intent, record: Record
+    ) -> tuple[Record, Sequence[Finding]]:
+        return with_further_addresses(record, situation.facts), ()
+
+    def amend(self, proposal: Proposal) -> Plan:
+        """So wide a rule should not pass as "its settings have changed"."""
+        opens = f"admits the other nodes to TCP {JOB_PORTS}, for jobs that span nodes"
+        todos = tuple(
+            replace(todo, why=f"{todo.why}; {opens}") if todo.step.variables.get("firewall_job_peers") else todo
+            for todo in proposal.plan.todos
+        )
+        return replace(proposal.plan, todos=todos)
+
+    def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
+        if len(nodes) < 2:
+            return
+        names = [node.name for node in nodes]
+        program = files(__package__).joinpath("ring.py").read_text()
+        # Several, as any one may be in use on a node.
+        ports = ",".join(map(str, random.sample(_EPHEMERAL, 3)))
+        command = shlex.join(["python3", "-I", "-c", program, str(PATIENCE_SECONDS), ports, *names])
+        proof = prover.job(CLAIM, names, command, partial(judge_ring, names))
+        if proof.result == "failed" and prover.admitting:
+            # Jobs on one node still run, so this keeps no node out of service and undoes no change.
+            prover.run.report.warn(f"Jobs that span nodes will hang: {proof.detail}")
+        else:
+            yield proof
+
+
+def judge_ring(names: Sequence[str], output: str) -> str | None:
+    said = dict(line.partition(" ")[::2] for line in output.splitlines())
+    failures = [f"{name} {said.get(name, 'said nothing')}" for name in names if said.get(name) != "connected"]
+    return f"{'; '.join(failures[:3])}. {JOB_PORTS_REMEDY}" if failures else None
