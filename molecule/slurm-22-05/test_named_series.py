@@ -1,5 +1,8 @@
 """Slurm 22.05, for a lab that names it. The tests run in order."""
 
+import json
+
+from lab import wait_until
 from old_munge import LEAKING, install_old_munge, munge_versions
 
 APT = "/etc/apt/preferences.d/no-updates"
@@ -21,6 +24,16 @@ def test_doctor_has_no_fault_and_names_the_way_out(lab):
     [finding] = lab.json("doctor")["findings"]
     assert (finding["id"], finding["severity"]) == ("slurm-vulnerable", "warning")
     assert "`labslurm upgrade --to 23.11`, then `labslurm upgrade --to 24.11`" in finding["remedy"]
+
+
+def test_jobs_are_recorded_with_their_memory_and_listed_as_json(lab):
+    job = lab.start_job(
+        "--acctg-freq=1 -J listed", 'python3 -c "import time; held = b\\"x\\" * 50 * 2**20; time.sleep(4)"'
+    )
+    assert "listed" in [listed["name"] for listed in json.loads(lab.on("busy", "squeue --json"))["jobs"]]
+    assert [node["name"] for node in json.loads(lab.on("busy", "sinfo --json"))["nodes"]] == ["busy"]
+    peak = wait_until(lambda: lab.on("control", f"sacct -nP --units=M -j {job}.batch -o MaxRSS"))
+    assert 50 < float(peak.removesuffix("M")) < 100
 
 
 def test_a_host_whose_munge_cannot_be_upgraded_never_gets_the_key(lab):

@@ -4,7 +4,11 @@ import subprocess
 
 from lab import wait_until
 
-SETTINGS = {"storage": {"shared": [{"path": "/home"}]}, "directory": {"type": "managed"}}
+SETTINGS = {
+    "storage": {"shared": [{"path": "/home"}]},
+    "directory": {"type": "managed"},
+    "accounting": {"enabled": False},
+}
 
 
 def as_kim(lab, line):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 import yaml
 
 CACHE = Path.home() / ".cache/labslurm-tests"
-TORCH = "torch==2.13.0"
 
 
 @pytest.fixture(scope="session")
@@ -36,22 +34,3 @@ def installer():
         subprocess.run(construct, env=environment, check=True)
         (folder / installer.name).rename(installer)
     return installer
-
-
-@pytest.fixture
-def torch():
-    """PyTorch's CPU build for Debian 12's Python, unpacked."""
-    folder = CACHE / TORCH.replace("==", "-")
-    if folder.exists():
-        return folder
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=CACHE) as name:
-        options = ["--quiet", "--no-compile", "--only-binary=:all:", "--python-version=3.11", f"--target={name}/all"]
-        done = subprocess.run(
-            [sys.executable, "-m", "pip", "install", *options, f"{TORCH}+cpu"], capture_output=True, text=True
-        )
-        if "No matching distribution" in done.stderr:
-            pytest.skip(f"pip's settings offer no CPU build of {TORCH}, and the CUDA build takes several GB")
-        assert done.returncode == 0, done.stderr
-        Path(name, "all").rename(folder)
-    return folder

@@ -2,15 +2,14 @@
 
 import base64
 import hashlib
-import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 from lab import wait_until
+from pytorch import PYTHONPATH, give_pytorch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTS = ("control", "a", "b")
@@ -128,13 +127,9 @@ def test_a_reused_output_name_is_added_to_unless_the_job_says_otherwise(lab):
         assert lab.on("a", "cat fixed-a.log").split() == (["one", "two"] if word == "two" else [word])
 
 
-def test_the_example_ddp_learns_and_keeps_the_ranks_equal(lab, torch):
-    for host in ("a", "b"):
-        # The one folder of this machine that a host sees. Links spare two copies of 700 MB.
-        seen = lab.folder / "hosts" / host / "hardware/torch"
-        same_disk = torch.stat().st_dev == lab.folder.stat().st_dev
-        shutil.copytree(torch, seen, copy_function=os.link if same_disk else shutil.copy, dirs_exist_ok=True)
-    output = batch(lab, "ddp.sbatch", "PYTHONPATH=/run/simulated-hardware/torch")
+def test_the_example_ddp_learns_and_keeps_the_ranks_equal(lab):
+    give_pytorch(lab, ("a", "b"))
+    output = batch(lab, "ddp.sbatch", f"PYTHONPATH={PYTHONPATH}")
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", output)]
     assert losses == sorted(losses, reverse=True)
     assert losses[-1] < losses[0] / 20

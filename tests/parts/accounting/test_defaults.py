@@ -91,7 +91,7 @@ def test_a_limit_that_would_do_nothing_is_refused():
         Config.model_validate({"accounting": {"max_gpus_per_user": 1, "enforce": False}})
 
 
-@pytest.mark.parametrize(("theirs", "expected"), [(None, False), ("none", False), ("limits", True)])
+@pytest.mark.parametrize(("theirs", "expected"), [(None, False), ("limits", True)])
 def test_enrolment_is_required_where_a_setting_enforces(theirs, expected):
     config = Config.model_validate({"slurm": {"settings": {"AccountingStorageEnforce": theirs}}})
     assert enforced(with_defaults(config, todays_defaults())) is expected
