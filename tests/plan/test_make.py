@@ -41,7 +41,17 @@ class World:
     def __init__(self, bare_host, made):
         self.made = made
         ids = {"munge": 991, "slurm": 990}
-        packages = {"munge", "libhwloc15", "libnuma1", "libdbus-1-3", "libpmix2", "logrotate", "chrony"}
+        packages = {
+            "munge",
+            "libhwloc15",
+            "libnuma1",
+            "libdbus-1-3",
+            "libpmix2",
+            "libjson-c5",
+            "libyaml-0-2",
+            "logrotate",
+            "chrony",
+        }
         common = {"accounts": Accounts(ids, ids), "packages": packages, "membership": Membership(cluster_id="x")}
         self.situation = Situation(
             Config(),
