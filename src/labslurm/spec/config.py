@@ -145,7 +145,8 @@ class Config(Section):
 
     def entries_for(self, node_name: str) -> list[str]:
         """The keys of `nodes` that name this node. Each wins over those before it, which name more nodes."""
-        keys = [key for key in self.nodes if node_name.lower() in _names_in(key)]
+        short = node_name.lower().partition(".")[0]
+        keys = [key for key in self.nodes if short in _names_in(key)]
         return sorted(keys, key=lambda key: -len(_names_in(key)))
 
     def options_for(self, node_name: str) -> NodeOptions:

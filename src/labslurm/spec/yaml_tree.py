@@ -101,22 +101,26 @@ def _check_size(text: str, path: Path | str) -> None:
 
 def _rejoin_commas(node: MappingNode, lines: list[str], path: Path | str, for_ansible: bool) -> None:
     """To YAML, {a: x,y} gives a the value x, and has a key y with none. Ansible reads the text again by itself."""
-    pairs: list[tuple[Node, Node]] = []
+    pairs: list[tuple[Node, list[Node]]] = []
     for key, value in node.value:
-        owner, before = pairs[-1] if pairs else (key, None)
-        is_cut = isinstance(before, ScalarNode) and not is_null(before) and _is_bare(key, value, lines)
-        if before is None or not is_cut or (for_ansible and not _READ_BY_US.match(str(owner.value))):
-            pairs.append((key, value))
+        owner, pieces = pairs[-1] if pairs else (key, [])
+        is_cut = pieces and isinstance(pieces[0], ScalarNode) and not is_null(pieces[0]) and _is_bare(key, value, lines)
+        if not is_cut or (for_ansible and not (isinstance(owner, ScalarNode) and _READ_BY_US.match(owner.value))):
+            pairs.append((key, [value]))
             continue
-        follows = (before.end_mark.line, before.end_mark.column + 1) == (key.start_mark.line, key.start_mark.column)
-        if for_ansible or not follows:
+        end, start = pieces[-1].end_mark, key.start_mark
+        if for_ansible or (end.line, end.column + 1) != (start.line, start.column):
+            name = f" of `{owner.value}`" if isinstance(owner, ScalarNode) else ""
             raise InputError(
-                f"{place(path, line_of(key))}: inside {{ }}, a comma ends the value of `{owner.value}`, "
-                "and what follows it has no value",
+                f"{place(path, line_of(key))}: inside {{ }}, a comma ends the value{name}, and what follows has none",
                 'Put the whole value in quotes, as in "a, b". If what follows is a key, give it `: value`.',
             )
-        pairs[-1] = owner, ScalarNode(_TEXT, f"{before.value},{key.value}", before.start_mark, key.end_mark)
-    node.value = pairs
+        pieces.append(key)
+    node.value = [(key, _joined(pieces) if pieces[1:] else pieces[0]) for key, pieces in pairs]
+
+
+def _joined(pieces: list[Node]) -> Node:
+    return ScalarNode(_TEXT, ",".join(piece.value for piece in pieces), pieces[0].start_mark, pieces[-1].end_mark)
 
 
 def _is_bare(key: Node, value: Node, lines: list[str]) -> bool:

@@ -18,6 +18,7 @@ _HEAD_LINES = 10
 _LARGEST_FILE = 2**22
 _MOST_REPORTED = 20
 _KEY_START = re.compile(r"(?:sk-)?(?:ssh-(?:rsa|dss|ed25519)|ecdsa-sha2-nistp)[\w@.-]{0,40}\s{1,80}AAAA")
+_QUOTED = re.compile(r'(?<![^,;\s])"([^"]*(?:""[^"]*)*)"')
 # Not printable to Python, but part of ordinary spelling in Persian, Hebrew and the scripts of India.
 _JOINERS_AND_MARKS = re.compile("[\u200c-\u200f\u061c]")
 
@@ -97,7 +98,9 @@ def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[N
     (number, header), *rows = rows[start:]
     columns = roster_columns.find(header, f"{path}:{number}")
     # Joined files and printed pages repeat them.
-    rows = [(number, row) for number, row in rows if roster_columns.titles(row) != roster_columns.titles(header)]
+    titles = roster_columns.titles(header)
+    rows = [(number, row) for number, row in rows if roster_columns.titles(row) != titles]
+    in_quotes = {cell.replace('""', '"') for cell in _QUOTED.findall(text)}
     users, faults = [], []
     for number, row in rows:
         cells = {key: "\n".join(row[at] for at in places if at < len(row)) for key, places in columns.items()}
@@ -109,7 +112,7 @@ def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[N
             faults.append(f"{path}:{number}: has more cells than there are column names")
         if roster_columns.is_header(row):
             faults.append(f"{path}:{number}: names the columns again, but differently")
-        if password != password.strip() and '"' + password.replace('"', '""') + '"' not in text:
+        if password != password.strip() and password not in in_quotes:
             faults.append(f"{path}:{number}: its password starts or ends with a space; if it should, put it in quotes")
         user = NewUser(
             name=cells["name"].strip(),

@@ -6,6 +6,7 @@ from labslurm.errors import InputError
 
 IN_WORDS = "username, full name, password, ssh key and groups"
 
+_MOST_KEY_COLUMNS = 10
 # Where a table has several titles for one thing, the earliest here is read.
 _NAMES = ("username", "user", "login", "loginname", "accountname")
 _FULL_NAMES = ("fullname", "displayname", "realname")
@@ -45,7 +46,7 @@ def find(header: list[str], where: str) -> dict[str, list[int]]:
     for key, (first, *_) in found.items():
         if key != "keys" and words.count(words[first]) > 1:
             raise InputError(f"{where}: has the column `{words[first]}` twice", "Remove one.")
-    return {key: places if key == "keys" else places[:1] for key, places in found.items()}
+    return {key: places[: _MOST_KEY_COLUMNS if key == "keys" else 1] for key, places in found.items()}
 
 
 def _candidates(words: list[str]) -> dict[str, list[int]]:
