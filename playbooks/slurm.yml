@@ -13,11 +13,23 @@
   environment: *marked
   roles: [hosts_file]
 
+- name: Keep the hosts' names across boots
+  hosts: labslurm_hosts_at_boot
+  gather_facts: false
+  environment: *marked
+  roles: [hosts_at_boot]
+
 - name: Install packages
   hosts: labslurm_packages
   gather_facts: false
   environment: *marked
   roles: [packages]
+
+- name: Unpack MariaDB beside MySQL
+  hosts: labslurm_private_mariadb
+  gather_facts: false
+  environment: *marked
+  roles: [private_mariadb]
 
 - name: Run munge
   hosts: labslurm_munge

@@ -13,6 +13,12 @@ import pytest
 from lab import wait_until
 
 CHECKOUT = Path(__file__).parents[2]
+# It looks for MySQL's library as Slurm's does.
+CONFIGURE = """set -e
+config=${HAVEMYSQLCONFIG:-$(command -v mysql_config || command -v mariadb_config)}
+gcc mysql.c $($config --include) $($config --libs_r)
+printf '#define HAVE_%s 1\\n' HWLOC JSON YAML >config.h
+"""
 PASSWORD = "p w{{ 7*7 }}$#'x"
 
 
@@ -97,7 +103,8 @@ def use_source(lab, makefile):
     """A stand-in for a source archive that someone has damaged."""
     files = {
         "META": "Version: 22.05.8\n",
-        "configure": "echo '#define HAVE_HWLOC 1' > config.h\n",
+        "configure": CONFIGURE,
+        "mysql.c": "#include <mysql.h>\nint main(void) { return !mysql_init(0); }\n",
         "Makefile": makefile,
         "broken.c": "int main(void) { return undeclared; }\n",
         "src/plugins/mpi/pmix/mpi_pmix.c": "",
@@ -112,7 +119,11 @@ def use_source(lab, makefile):
     lab.configure(slurm={"source": {"path": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}})
 
 
-def test_a_failed_compile(lab):
+def test_a_failed_compile_that_was_configured_beside_mysqls_headers(lab):
+    package = "Package: libmysqlclient-dev\nVersion: 8.0\nArchitecture: all\nMaintainer: -\nDescription: -\n"
+    for host in lab.hosts():
+        lab.on(host, "install -D -m 644 /dev/stdin mysql/DEBIAN/control", typed=package)
+        lab.on(host, "install -D /bin/false mysql/usr/bin/mysql_config; dpkg-deb -b mysql && sudo dpkg -i mysql.deb")
     use_source(lab, "all:\n\tgcc broken.c\n")
     error = refused(lab, "--renumber")
     assert "'undeclared' undeclared" in error.replace("\u2018", "'").replace("\u2019", "'")

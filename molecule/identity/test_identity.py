@@ -354,7 +354,10 @@ def test_no_secret_is_left_lying_about(lab, campus):
 
 
 def test_a_removed_node_loses_the_bind_password(lab, campus):
+    # As on Ubuntu 22.04, whose pam-auth-update passes over --disable.
+    lab.on("b", "sudo sed -i s/--disable/--unknown/ /usr/sbin/pam-auth-update")
     lab.labslurm("remove-node", "b", "--yes")
+    lab.on("b", "sudo DEBIAN_FRONTEND=noninteractive pam-auth-update --package")
     assert (
         lab.on("b", "sudo find /etc/sssd /var/lib/sss/db /etc/ssh/sshd_config.d/labslurm* -type f 2>/dev/null; true")
         == ""

@@ -40,8 +40,8 @@ def test_one_cause_on_many_hosts_is_one_error(bare_host):
 @pytest.mark.parametrize(
     ("distribution", "without_flag", "with_flag"),
     [
-        *((name, None, None) for name in ("debian12", "debian13", "ubuntu22.04", "ubuntu24.04")),
-        *((name, "fault", "warning") for name in ("debian14", "debian", "ubuntu24.10", "ubuntu26.04")),
+        *((name, None, None) for name in ("debian12", "debian13", "ubuntu22.04", "ubuntu24.04", "ubuntu26.04")),
+        *((name, "fault", "warning") for name in ("debian14", "debian", "ubuntu26.10")),
         *((name, "fault", "fault") for name in ("debian11", "ubuntu20.04", "ubuntu23.10", "linuxmint22", "arch")),
     ],
 )
@@ -52,14 +52,14 @@ def test_only_a_newer_debian_or_ubuntu_can_be_tried(bare_host, distribution, wit
 
 
 @pytest.mark.parametrize(
-    ("distribution", "connection", "warned"),
+    ("packages", "connection", "refused"),
     [
-        ("ubuntu26.04", {"become_password": "x"}, True),
-        ("ubuntu26.04", {"become_password": "x", "become_exe": "sudo.ws"}, False),
-        ("ubuntu26.04", {}, False),
-        ("ubuntu24.04", {"become_password": "x"}, False),
+        ({"sudo-rs"}, {"become_password": "x"}, True),
+        ({"sudo-rs"}, {"become_password": "x", "become_exe": "sudo.ws"}, False),
+        ({"sudo-rs"}, {}, False),
+        ({"sudo-rs", "sudo"}, {"become_password": "x"}, False),
     ],
 )
-def test_sudo_rs_matters_only_with_a_password(bare_host, distribution, connection, warned):
-    facts = {"a": bare_host(distribution=distribution, packages=frozenset({"sudo-rs"}))}
-    assert bool(list(check_sudo(facts, {"a": Connection("a", **connection)}))) == warned
+def test_sudo_rs_matters_only_alone_and_with_a_password(bare_host, packages, connection, refused):
+    facts = {"a": bare_host(packages=frozenset(packages))}
+    assert bool(list(check_sudo(facts, {"a": Connection("a", **connection)}))) == refused

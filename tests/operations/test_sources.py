@@ -195,3 +195,32 @@ def test_a_hosts_mirrors_of_debian_are_asked_for_another_release(served):
 
 def test_an_archive_of_ones_own_names_its_series(served):
     assert find(Source(url=served, sha256=sha256(source("22.05.11"))), None).series == "22.05"
+
+
+class WithVendor(Debian):
+    """A vendor's repository whose lists were never fetched, and which signs a suite of Debian's name itself."""
+
+    SOURCES = "http://m/d/ bookworm main $(ORIGIN)\nhttp://vendor/ stable main $(ORIGIN)\n"
+
+    def run(self, *argv):
+        return Output(0, self.SOURCES, "") if "--no-release-info" in argv else super().run(*argv)
+
+    def call(self, action, seconds, **arguments):
+        if action == "apt_origins":
+            return f"{BOOKWORM}http://vendor/ stable main Vendor\n"
+        answer = super().call(action, seconds, **arguments)
+        if "http://vendor/ trixie" in self.asked:
+            answer["result"]["stderr"] += "\nW: GPG error: http://vendor trixie InRelease: NO_PUBKEY 1234"
+        return answer
+
+
+def test_a_vendor_that_apt_could_not_read_is_not_taken_for_a_mirror(served):
+    host = WithVendor()
+    find(series=SERIES["24.11"], host=host, is_debian=True)
+    assert host.asked == ["http://m/d/ trixie"]
+
+
+@pytest.mark.parametrize(("apt_says", "cause"), [(FORBIDDEN, "apt cannot fetch"), ("BADSIG", "signature")])
+def test_only_the_signature_of_debians_own_mirror_is_reported_as_tampering(served, apt_says, cause):
+    with pytest.raises(LabslurmError, match=cause):
+        find(series=SERIES["24.11"], host=WithVendor(listing="", apt_says=apt_says), is_debian=True)

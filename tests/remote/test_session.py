@@ -1,5 +1,6 @@
 """Sessions against a stand-in for ssh, which speaks the protocol and runs nothing."""
 
+import subprocess
 import sys
 import threading
 
@@ -86,3 +87,16 @@ def test_a_host_keeps_what_failed_for_the_next_run_and_goes_on_with_the_rest(tmp
     assert leaving.leave("mark") == failures
     assert ran == ["start", "hang", "stop", "logger", "logger"]
     assert [leaving.take_failures(), leaving.take_failures()] == [failures, []]
+
+
+@pytest.mark.parametrize(
+    ("installed", "named", "used"),
+    [(["sudo"], "sudo", "sudo"), (["sudo", "sudo.ws"], "sudo", "sudo.ws"), (["own", "sudo.ws"], "own", "own")],
+)
+def test_the_original_sudo_is_chosen_and_speaks_english(tmp_path, installed, named, used):
+    for name, line in {"id": "echo 1000", **{it: f'echo "{it} $LC_ALL $LANGUAGE"' for it in installed}}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    script = sessions._start_script(Connection("a", become_exe=named))
+    environment = {"PATH": str(tmp_path), "LANG": "ja_JP.UTF-8", "LANGUAGE": "ja"}
+    assert subprocess.check_output(["/bin/sh", "-c", script], env=environment, text=True).split() == [used, "C.UTF-8"]

@@ -24,7 +24,8 @@
           set -e
           umask 022
           rm -rf --one-file-system {{ conda_prefix | quote }}
-          timeout 3600 bash installer.sh -b -p {{ conda_prefix | quote }} </dev/null >&2
+          # The installer runs programs from its temporary folder, and /tmp may be mounted noexec.
+          TMPDIR=$PWD timeout 3600 bash installer.sh -b -p {{ conda_prefix | quote }} </dev/null >&2
           {{ conda_prefix | quote }}/bin/conda --version
           rm installer.sh
           touch {{ conda_prefix | quote }}/.labslurm-installed

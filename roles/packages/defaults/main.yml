@@ -1,2 +1,3 @@
 ---
 packages_newer_than: {}
+packages_root: ""

@@ -12,3 +12,7 @@ argument_specs:
         description: For a package with a vulnerability, the last version that has it. One that old is upgraded.
         type: dict
         default: {}
+      packages_root:
+        description: A folder to unpack them in instead, unknown to dpkg. What they depend on is installed as usual.
+        type: str
+        default: ""

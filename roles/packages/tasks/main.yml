@@ -3,3 +3,4 @@
   labslurm_apt:
     names: "{{ packages_names }}"
     newer_than: "{{ packages_newer_than }}"
+    root: "{{ packages_root }}"

@@ -23,19 +23,19 @@ def links_into(targets: list[str]) -> list[str]:
     return [path for path in links if any(fnmatch.fnmatchcase(os.readlink(path), target) for target in targets)]
 
 
+def present(module: AnsibleModule, packages: list[str]) -> list[str]:
+    query = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages]
+    listing = module.run_command(query)[1] if packages else ""
+    return [name for name, status in map(str.split, listing.splitlines()) if status != "not-installed"]
+
+
 def removable(module: AnsibleModule, packages: list[str]) -> list[str]:
     """None, if a package that is not among them would have to go too."""
-    if not packages:
+    if not (found := present(module, packages)):
         return []
-    listing = module.run_command(["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages])[
-        1
-    ]
-    present = [name for name, status in map(str.split, listing.splitlines()) if status != "not-installed"]
-    if not present:
-        return []
-    rehearsal = module.run_command(["apt-get", "--simulate", "purge", *present], environ_update={"LC_ALL": "C"})
+    rehearsal = module.run_command(["apt-get", "--simulate", "purge", *found], environ_update={"LC_ALL": "C"})
     going = re.findall(r"^(?:Purg|Remv|Inst) ([^\s:]+)", rehearsal[1], re.MULTILINE)
-    return present if rehearsal[0] == 0 and set(going) <= set(present) else []
+    return found if rehearsal[0] == 0 and set(going) <= set(found) else []
 
 
 def main() -> None:
@@ -61,7 +61,11 @@ def main() -> None:
             os.rmdir(folder)
     if packages:
         purge = ["apt-get", "--yes", "--option=DPkg::Lock::Timeout=600", "purge", *packages]
-        module.run_command(purge, check_rc=True, environ_update={"DEBIAN_FRONTEND": "noninteractive"})
+        environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+        code, _, errors = module.run_command(purge, environ_update=environment)
+        # apt also fails for someone else's half-configured package.
+        if code != 0 and present(module, packages):
+            module.fail_json(msg=errors)
     module.run_command(["systemctl", "daemon-reload"], check_rc=True)
     for unit in given["restart"]:
         if module.run_command(["systemctl", "is-active", unit])[0] == 0:

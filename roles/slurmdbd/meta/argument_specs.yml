@@ -37,3 +37,7 @@ argument_specs:
         description: Restart slurmdbd even if its files are right.
         type: bool
         default: false
+      slurmdbd_mariadb_root:
+        description: Where the role private_mariadb has unpacked MariaDB. Empty where its packages are installed.
+        type: str
+        default: ""

@@ -27,7 +27,9 @@
     cmd: |
       set -e
       rm -rf new
-      runuser -u slurm -- mariadb-install-db --no-defaults --datadir="$PWD/new" --force --skip-test-db \
+      root={{ slurmdbd_mariadb_root | quote }}
+      runuser -u slurm -- env ${root:+"LD_LIBRARY_PATH=$root/lib"} "$root/usr/bin/mariadb-install-db" --no-defaults \
+        ${root:+"--basedir=$root/usr"} --datadir="$PWD/new" --force --skip-test-db \
         --skip-name-resolve --auth-root-authentication-method=socket --auth-root-socket-user=root \
         --innodb-log-file-size=64M >&2
       mv new data

@@ -27,7 +27,9 @@
       ansible.builtin.shell: |
         set -e
         rm -f /var/lib/sss/db/*.ldb /var/lib/sss/mc/*
-        pam-auth-update --disable sss
+        # Ubuntu 22.04 has no --disable. --remove also forgets the profile, and the next run would turn it on as new.
+        pam-auth-update --remove sss
+        grep -qx sss /var/lib/pam/seen || echo sss >>/var/lib/pam/seen
         /usr/sbin/sshd -t
         {{ __sssd_client_reload_sshd }}
       environment: {DEBIAN_FRONTEND: noninteractive}

@@ -28,7 +28,6 @@ _BUILD_PACKAGES = (
     "libdbus-1-dev",
     "libpmix-dev",
     "libpam0g-dev",
-    "libmariadb-dev",
     "libjson-c-dev",
     "libyaml-dev",
 )
@@ -70,9 +69,12 @@ DISTRIBUTIONS = {
     "ubuntu22.04": Distribution(
         "Ubuntu 22.04",
         leaking_munge="0.5.14-6",
-        renamed={"mariadb-server-core": "mariadb-server-core-10.6", "mariadb-client-core": "mariadb-client-core-10.6"},
+        renamed={name: f"{name}-10.6" for name in ("mariadb-server-core", "mariadb-client-core", "mariadb-client")},
     ),
     "ubuntu24.04": Distribution("Ubuntu 24.04", leaking_munge="0.5.15-4build1", renamed=_SINCE_64_BIT_TIME),
+    "ubuntu26.04": Distribution(
+        "Ubuntu 26.04", leaking_munge="0.5.16-1build1", renamed=_SINCE_64_BIT_TIME, strict_compiler=True
+    ),
 }
 
 # Units. The packages of the same names exclude each other.

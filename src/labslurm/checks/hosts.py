@@ -42,16 +42,15 @@ def check_systems(facts: Facts, on_trial: Collection[str] = ()) -> Iterator[Find
 
 
 def check_sudo(facts: Facts, connections: Mapping[str, Connection]) -> Iterator[Finding]:
-    """sudo-rs is `sudo` from Ubuntu 25.10 on. Earlier releases install it under a name of its own."""
+    """A session uses the original sudo, which Ubuntu 26.04 has as sudo.ws, wherever that is installed."""
     for name, host in facts.items():
         asks = connections[name].become_password is not None and connections[name].become_exe == "sudo"
-        if asks and "sudo-rs" in host.packages and host.distribution not in DISTRIBUTIONS:
+        if asks and "sudo-rs" in host.packages and "sudo" not in host.packages:
             yield Finding(
                 "sudo-rs",
                 (name,),
-                "it has sudo-rs, whose password prompt some versions of Ansible wait for in vain",
-                "If a step times out, set ansible_become_exe=sudo.ws for it in the inventory.",
-                severity="warning",
+                "its only sudo is sudo-rs, whose password prompt Ansible waits for in vain",
+                "Run `sudo apt install sudo` there, which adds the original beside it.",
             )
 
 

@@ -13,6 +13,7 @@ from labslurm.remote.session import Session
 
 DEBIAN_PACKAGE = "slurm-wlm"
 _DEBIAN_SUITE = re.compile(r"(?:bookworm|trixie|forky|duke|oldstable|stable|testing)(-updates|-security|)")
+_FIELDS = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(ORIGIN)"
 # Not "is not signed", which apt also says of a mirror that answers 403.
 _TAMPERING = re.compile(r"NO_PUBKEY|BADSIG|EXPKEYSIG|signature|Hash Sum mismatch", re.IGNORECASE)
 _REMEDY = "Check that host's way to its mirror, or name another mirror or an archive as slurm.source in labslurm.yml."
@@ -22,25 +23,44 @@ class Unavailable(LabslurmError):
     """A source cannot be had. Unlike a wrong digest or signature, this lets another be tried."""
 
 
+class Tampered(LabslurmError):
+    """A signature or a digest is not Debian's."""
+
+
 def cached(archives: Archives, digest: str) -> bytes | None:
     content = archives.path(digest).read_bytes() if archives.has(digest) else None
     return content if content and sha256(content) == digest else None
 
 
-def own_mirrors(host: Session, suite: str) -> list[str]:
+def from_own_mirrors(series: Series, host: Session, archives: Archives) -> Build:
+    """Vendors name their suites `stable main` too, and apt knows who is who only once it has fetched the lists."""
+    sources = _rows(host.run("apt-get", "indextargets", "--no-release-info", "--format", _FIELDS).stdout)
+    origins = _rows(host.run("apt-get", "indextargets", "--format", _FIELDS).stdout)
+    mirrors = _mirrors(host, str(series.debian_suite), sources, origins)
+    try:
+        return from_debian(series, mirrors, host, archives)
+    except Tampered:
+        # It may be the signature of a vendor that was taken for a mirror.
+        origins = _rows(host.call("apt_origins", 400, fields=_FIELDS))
+        if (fewer := _mirrors(host, str(series.debian_suite), sources, origins)) == mirrors:
+            raise
+        return from_debian(series, fewer, host, archives)
+
+
+def _rows(listing: str) -> list[list[str]]:
+    return [row for line in listing.splitlines() if len(row := line.split(maxsplit=3)) == 4]
+
+
+def _mirrors(host: Session, suite: str, sources: list[list[str]], origins: list[list[str]]) -> list[str]:
     """A mirror of one release of Debian carries the others too."""
-
-    def targets(*options: str) -> list[list[str]]:
-        fields = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(ORIGIN)"
-        listing = host.run("apt-get", "indextargets", *options, "--format", fields).stdout
-        return [row for line in listing.splitlines() if len(row := line.split(maxsplit=3)) == 4]
-
-    # Vendors name their suites `stable main` too. apt knows an origin only once it has fetched the lists.
-    vendors = {uri for uri, _, _, origin in targets() if not origin.startswith("Debian")}
+    debians = {uri for uri, _, _, origin in origins if origin.startswith("Debian")}
+    vendors = {uri for uri, *_ in origins} - debians
     mirrors = [
         f"{uri} {suite}{own[1]}"
-        for uri, release, component, _ in targets("--no-release-info")
+        for uri, release, component, _ in sources
         if uri not in vendors and component == "main" and (own := _DEBIAN_SUITE.fullmatch(release))
+        # Beside a known mirror, one that apt could not read is a vendor's, unless it is named as only Debian's are.
+        if uri in debians or not debians or own[1]
     ]
     if not mirrors:
         raise Unavailable(f"{host.name}: apt has no mirror of Debian", _REMEDY)
@@ -58,7 +78,7 @@ def from_debian(series: Series, mirrors: list[str], host: Session, archives: Arc
             remedy = "Check the mirror, and the proxy if there is one."
             if "NO_PUBKEY" in result.stderr:
                 remedy += " If they are right, install a newer debian-archive-keyring there: Ubuntu 22.04's is too old."
-            raise LabslurmError(cause, remedy, result.last_lines(3))
+            raise Tampered(cause, remedy, result.last_lines(3))
         cause = f"{host.name}: apt cannot fetch Debian's source package"
         raise Unavailable(cause, _REMEDY, result.last_lines(3))
 

@@ -14,6 +14,7 @@ from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.facts.vitals import SHOW_WAITING, Vitals, WaitingJob, parse_waiting
+from labslurm.operations.containers import check_containers
 from labslurm.operations.drift import INSTALL, check_record
 from labslurm.operations.examine import Examiner, gap
 from labslurm.operations.run import Run
@@ -57,6 +58,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *_check_hosts(situation, vitals, install),
             *_check_nodes(situation, vitals),
             *munge.check_credentials(examiner.credentials(vitals), install),
+            *(finding.as_warning() for finding in check_containers(run, situation.facts, vitals)),
             *network.check_attempts(examiner.ports(vitals)),
             *network.check_job_attempts(between_jobs, examiner.firewalls(between_jobs)),
             *(

@@ -8,6 +8,8 @@ from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.partitions import empty_groups
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.series_choice import with_series
+from labslurm.operations.apt_preflight import check_packages
+from labslurm.operations.containers import check_containers, reloading_hosts
 from labslurm.operations.doubts import check_change
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import archives_of
@@ -61,6 +63,10 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
     proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
     for part in run.parts:
         proposal = replace(proposal, plan=part.amend(proposal))
+    if build is None:
+        facts = situation.facts
+        findings += check_packages(run, facts, proposal.plan)
+        findings += check_containers(run, facts, reloading_hosts(proposal.plan, facts, situation.controller))
     return replace(proposal, plan=replace(proposal.plan, findings=tuple(merged([*findings, *proposal.plan.findings]))))
 
 

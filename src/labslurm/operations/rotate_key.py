@@ -14,6 +14,7 @@ from labslurm.cluster.upgrades import upgrades_of
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.operations.change import Outcome
+from labslurm.operations.containers import check_containers
 from labslurm.operations.key_switch import check_away, key_digest, read_launches, stop_launches, switch_keys
 from labslurm.operations.presence import look_round, members, sleepers, wake_sleepers, why_away
 from labslurm.operations.proofs import Prover, choose_user
@@ -47,6 +48,7 @@ def plan_rotation(run: Run, contact: Contact) -> KeyPlan:
     present, asleep = members(situation), sleepers(situation)
     away = {name: why_away(situation, name) for name in record.hosts if name not in {*present, *asleep}}
     refuse_faults([*check_away(record, away, read_launches(controller)), *check_outside_slurmdbd(record)])
+    refuse_faults(() if resumes else check_containers(run, situation.facts, [contact.controller]))
     return KeyPlan(situation, resumes, tuple(present), tuple(sorted(asleep)), away)
 
 

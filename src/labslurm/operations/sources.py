@@ -13,7 +13,7 @@ from labslurm.cluster.record import Build
 from labslurm.cluster.series_choice import named_series
 from labslurm.cluster.source import describe_build, missing_fixes, series_of, sha256
 from labslurm.errors import InputError, LabslurmError
-from labslurm.operations.debian_source import Unavailable, cached, from_debian, own_mirrors
+from labslurm.operations.debian_source import Unavailable, cached, from_debian, from_own_mirrors
 from labslurm.operations.run import Run
 from labslurm.plan.situation import Situation
 from labslurm.remote.archives import Archives
@@ -78,9 +78,9 @@ class SourceFinder:
         return build
 
     def _debians(self, series: Series, mirror: str | None) -> Build:
-        suite = str(series.debian_suite)
-        mirrors = [f"{mirror} {suite}"] if mirror else own_mirrors(self.host, suite)
-        return from_debian(series, mirrors, self.host, self.archives)
+        if mirror:
+            return from_debian(series, [f"{mirror} {series.debian_suite}"], self.host, self.archives)
+        return from_own_mirrors(series, self.host, self.archives)
 
     def _upstreams(self, series: Series) -> Build:
         return _from_archive(series, series.upstream.url, series.upstream.sha256, self.host, self.archives)

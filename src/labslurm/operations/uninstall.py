@@ -11,6 +11,7 @@ from labslurm.cluster.record import Record, parse_record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import Job
 from labslurm.operations.apply import run_work
+from labslurm.operations.containers import check_containers
 from labslurm.operations.drains import hold, release, wait_until_empty
 from labslurm.operations.presence import look_round, sleepers, wake_sleepers, why_away
 from labslurm.operations.run import Run
@@ -113,6 +114,7 @@ def _check(run: Run, situation: Situation, hosts: Collection[str]) -> Iterator[F
         if "old_slurm" in facts.stamped or any(not path.startswith(builds) for path in facts.slurm_programs):
             cause = "its own Slurm has not been taken over yet, and needs the munge key and files that would go"
             yield Finding("half-adopted", (name,), cause, "Finish `labslurm install --adopt` first.")
+    yield from check_containers(run, situation.facts, hosts)
     for part in run.parts:
         yield from part.check_leaving(run, situation, hosts)
 

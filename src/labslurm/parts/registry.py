@@ -3,8 +3,10 @@
 from labslurm.operations.part import Part
 from labslurm.parts.access.gpus import GpuAccessPart
 from labslurm.parts.access.part import AccessPart
+from labslurm.parts.accounting.mariadb import MariadbPart
 from labslurm.parts.accounting.part import AccountingPart
 from labslurm.parts.adoption.adopted import AdoptedPart
+from labslurm.parts.cloud_init.part import CloudInitPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
@@ -26,6 +28,7 @@ def all_parts() -> tuple[Part, ...]:
         PowerPart(),
         MungePart(),
         KeptPart(),
+        CloudInitPart(),
         HooksPart(),
         DirectoryPart(),
         AccessPart(),
@@ -33,6 +36,7 @@ def all_parts() -> tuple[Part, ...]:
         StoragePart(),
         SoftwarePart(),
         SmtPart(),
+        MariadbPart(),
         AccountingPart(),
         JobNetworkPart(),
         HealthPart(),

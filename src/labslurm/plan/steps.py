@@ -33,6 +33,7 @@ class Step:
     # Of those, the ones that its service reads only as it starts: put right again, they may still be wrong in memory.
     loads: tuple[str, ...] = ()
     enables: tuple[str, ...] = ()
+    installs: tuple[str, ...] = ()  # Packages that the role installs itself.
     # A service that must be running, and that the role restarts when given <role>_restart.
     service: str | None = None
     fault: str | None = None

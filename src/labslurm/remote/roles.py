@@ -52,7 +52,7 @@ def _connection_variables(session: Session) -> dict[str, Any]:
         "ansible_ssh_args": f"-F /dev/null -o ControlPath={session.socket} -o ProxyCommand=false",
         "ansible_python_interpreter": session.python,
         "ansible_become": session.user != "root",
-        "ansible_become_exe": connection.become_exe,
+        "ansible_become_exe": session.become_exe,
     }
     if connection.become_password is not None:
         variables["ansible_become_password"] = connection.become_password

@@ -51,9 +51,15 @@ def _visitor(run_marker: str) -> bytes:
 
 def _start_script(connection: Connection) -> str:
     python = shlex.join([connection.python or "python3", "-I", "-c", BOOTSTRAP])
-    python += ' "$(id -un)" "$SSH_CONNECTION" "$HOME"'
+    python += ' "$(id -un)" "$SSH_CONNECTION" "$HOME" "$sudo"'
     asking = "-n" if connection.become_password is None else f"-S -p {SUDO_PROMPT}"
-    return f'cd /; if [ "$(id -u)" = 0 ]; then exec {python}; else exec {connection.become_exe} {asking} {python}; fi'
+    # Where sudo is sudo-rs, whose password prompt Ansible waits for in vain, the original is sudo.ws.
+    sudo = (
+        "$(command -v sudo.ws || echo sudo)" if connection.become_exe == "sudo" else shlex.quote(connection.become_exe)
+    )
+    start = f'if [ "$(id -u)" = 0 ]; then exec {python}; else exec $sudo {asking} {python}; fi'
+    # sudo's refusals are recognised by their English words.
+    return f"cd /; export LC_ALL=C.UTF-8 LANGUAGE=; sudo={sudo}; {start}"
 
 
 class Session:
@@ -103,6 +109,8 @@ class Session:
         self.user: str = hello["arguments"][0]
         self.ssh_connection: str = hello["arguments"][1]
         self.home: str = hello["arguments"][2] or "/"
+        chose_original = any(str(word).endswith("/sudo.ws") for word in hello["arguments"][3:])
+        self.become_exe = "sudo.ws" if chose_original and connection.become_exe == "sudo" else connection.become_exe
         threading.Thread(target=self._beat, daemon=True).start()
 
     @property

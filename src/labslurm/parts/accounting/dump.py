@@ -5,7 +5,7 @@ from labslurm.cluster.record import Record
 from labslurm.operations.apply import run_work
 from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run
-from labslurm.parts.accounting import setup
+from labslurm.parts.accounting import mariadb, setup
 
 DUMP = "accounting/database.sql.gz"
 PACKAGE = "mariadb-client"
@@ -17,12 +17,13 @@ def _settings(record: Record) -> str:
 
 def item(run: Run, record: Record) -> Item:
     """One transaction sees every table at one moment, and holds up no writer."""
-    if not run.fleet[record.controller].run("mariadb-dump", "--version").ok:
+    if not run.fleet[record.controller].run(*mariadb.RUN, "mariadb-dump", "--version").ok:
         # A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything.
         with run.report.phase("Installing mariadb-dump") as phase:
             run_work(run, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
     options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")
-    return Item(DUMP, "output", ("mariadb-dump", _settings(record), *options, "--databases", "slurm_acct_db"))
+    program = (*mariadb.RUN, "mariadb-dump")
+    return Item(DUMP, "output", (*program, _settings(record), *options, "--databases", "slurm_acct_db"))
 
 
 def stores(restoring: Restoring) -> list[Store]:
@@ -34,6 +35,6 @@ def load(run: Run, record: Record, restoring: Restoring) -> None:
     if restoring.waits(DUMP):
         with run.report.phase("Restoring the accounting database"):
             restoring.controller.must("systemctl", "stop", "slurmdbd", timeout=300)
-            restoring.feed(DUMP, "mariadb", _settings(record), "--binary-mode")
+            restoring.feed(DUMP, *mariadb.RUN, "mariadb", _settings(record), "--binary-mode")
             restoring.done(DUMP, setup.DATA_DIR)
             restoring.controller.must("systemctl", "start", "slurmdbd", timeout=300)

@@ -66,9 +66,6 @@ class AccountingPart(Part):
         if config.accounting.sampling:
             yield setup.sampling_section(cluster)
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return setup.PACKAGES if _serves(record, host) else ()
-
     def ports(self, record: Record, host: str) -> Iterable[str]:
         return [f"{setup.port(record.config)}/tcp"] if _serves(record, host) else ()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
+from labslurm.parts.accounting import mariadb
 from labslurm.plan.steps import Step
 from labslurm.render.hosts_file import host_entries, with_entries
 from labslurm.render.settings import Section
@@ -12,8 +13,6 @@ from labslurm.spec.config import Config
 
 SERVER, ENROL = "slurmdbd", "slurm_enrol"
 UNITS = ("slurmdbd", "slurmdbd-mariadb")
-# The programs alone. The package mariadb-server would start a server of its own.
-PACKAGES = ("mariadb-server-core", "mariadb-client-core", "mariadb-client", "libmariadb3")
 ENROL_PROGRAM = "/usr/local/libexec/labslurm/enrol"
 DATA_DIR = "/var/lib/slurmdbd-mariadb"
 ACCOUNT = "users"
@@ -73,6 +72,7 @@ def server_step(record: Record, facts: HostFacts, fault: str | None) -> Step:
         "prefix": record.prefix,
         "config_dir": folder,
         "data_dir": DATA_DIR,
+        "mariadb_root": mariadb.ROOT if mariadb.is_private(facts) else "",
         "port": port(record.config),
         "own_address_only": name_gives_address(record, facts),
         "buffer_mb": 2048 if facts.memory_mb > 24000 else 256,
@@ -85,6 +85,7 @@ def server_step(record: Record, facts: HostFacts, fault: str | None) -> Step:
             *(f"/etc/systemd/system/{unit}.service" for unit in UNITS),
             *(f"{folder}/{name}" for name in ("slurmdbd.conf", "slurmdbd-mariadb.cnf", "slurmdbd-mariadb.sql")),
             f"{DATA_DIR}/data",
+            *([f"{mariadb.ROOT}/unpacked"] if mariadb.is_private(facts) else ()),
         ),
         enables=UNITS,
         service="slurmdbd",

@@ -148,6 +148,7 @@ def step(host: str, seen: Seen, source: Source, facts: HostFacts) -> Step:
         files={files.SSHD_DROP_IN: drop_in},
         watched=(_HOME_PROFILE, _HOME_ASKER),
         enables=("sssd",),
+        installs=GUARDED_PACKAGES,
         service="sssd",
         fault=", ".join(text for text, found in faults.items() if found) or None,
         stage="own",

@@ -10,12 +10,15 @@ CSH_PROFILE = "/etc/csh/cshrc.d/labslurm.csh"
 CONDA_MODULE = "/etc/environment-modules/modules/conda"
 ALL_FILES = (SH_PROFILE, CSH_PROFILE, CONDA_MODULE)
 _INIT = "/usr/share/modules/init"
+# Lmod's package and that of Environment Modules exclude each other. Lmod reads the same modulefiles, so a host that
+# has it keeps it, and gets the file that job scripts source.
+LMOD_SHIM = f"{_INIT}/sh"
 _COMPILING = ("gcc", "g++", "make", "libc6-dev", "libopenmpi-dev")
 
 
-def packages(software: Software, is_login: bool) -> list[str]:
+def packages(software: Software, is_login: bool, lmod: bool = False) -> list[str]:
     mpi = ["openmpi-bin", *(_COMPILING if is_login else ())] if software.mpi else []
-    return [*(["environment-modules"] if software.has_modules else ()), *mpi, *software.packages]
+    return [*(["environment-modules"] if software.has_modules and not lmod else ()), *mpi, *software.packages]
 
 
 def conda_prefix(installer: CondaInstaller) -> str:
@@ -35,10 +38,12 @@ def trees_to_make(config: Config, is_controller: bool) -> list[str]:
     return [*served, LOCAL_TREE]
 
 
-def module_files(config: Config) -> dict[str, str]:
+def module_files(config: Config, lmod: bool = False) -> dict[str, str]:
     if not config.software.has_modules:
         return {}
-    use = f"module use --append {' '.join(trees(config))}"
+    conda_tree = [CONDA_MODULE.rpartition("/")[0]] if lmod and config.software.conda else []
+    use = f"module use --append {' '.join([*trees(config), *conda_tree])}"
+    csh = "/usr/share/lmod/lmod/init/cshrc" if lmod else f"{_INIT}/csh"
     heading = "# Written by labslurm: the module command, and the lab's own modulefiles."
     files = {
         SH_PROFILE: [
@@ -48,8 +53,10 @@ def module_files(config: Config) -> dict[str, str]:
             f"    {use}",
             "fi",
         ],
-        CSH_PROFILE: [heading, f"if ( -r {_INIT}/csh ) then", f"    source {_INIT}/csh", f"    {use}", "endif"],
+        CSH_PROFILE: [heading, f"if ( -r {csh} ) then", f"    source {csh}", f"    {use}", "endif"],
     }
+    if lmod:
+        files[LMOD_SHIM] = [heading, ". /etc/profile.d/lmod.sh", use]
     if config.software.conda:
         prefix = conda_prefix(config.software.conda)
         files[CONDA_MODULE] = [

@@ -43,7 +43,7 @@ class SoftwarePart(Part):
         return record, ()
 
     def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return files.packages(record.config.software, record.hosts[host].is_login)
+        return files.packages(record.config.software, record.hosts[host].is_login, _has_lmod(situation, host))
 
     def steps(self, record: Record, situation: Situation, host: str) -> Iterator[Step]:
         config = record.config
@@ -52,11 +52,12 @@ class SoftwarePart(Part):
             installed = situation.seen.get(self.name, {}).get(host, True)
             fault = None if installed else f"installs it in {prefix}"
             yield Step(host, "conda", {"conda_prefix": prefix}, fault=fault, needs_proof=True)
-        wanted = files.module_files(config)
+        lmod = _has_lmod(situation, host)
+        wanted, ours = files.module_files(config, lmod), (*files.ALL_FILES, *([files.LMOD_SHIM] if lmod else ()))
         if wanted or "modules" in situation.facts[host].stamped:
             variables = {
                 "modules_files": [{"path": path, "content": text} for path, text in wanted.items()],
-                "modules_absent": [path for path in files.ALL_FILES if path not in wanted],
+                "modules_absent": [path for path in ours if path not in wanted],
                 "modules_new_trees": files.trees_to_make(config, record.hosts[host].is_controller) if wanted else [],
             }
             yield Step(host, "modules", variables, files=wanted, needs_proof=bool(wanted), undoes=not wanted)
@@ -72,7 +73,10 @@ class SoftwarePart(Part):
             yield proofs.prove_mpi(prover, names)
 
     def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        return [Leftovers(files.ALL_FILES, (files.LOCAL_TREE,))] if "modules" in stamped else []
+        if "modules" in stamped:
+            yield Leftovers(files.ALL_FILES, (files.LOCAL_TREE,))
+            if (session.read(files.LMOD_SHIM) or b"").startswith(b"# Written by labslurm"):
+                yield Leftovers((files.LMOD_SHIM,), ("/usr/share/modules/init", "/usr/share/modules"))
 
     def kept(self, record: Record, is_controller: bool) -> Iterator[Kept]:
         yield Kept("conda, which users' environments need", files.CONDA_FOLDER)
@@ -83,3 +87,7 @@ class SoftwarePart(Part):
         if config.software.has_modules:
             where = "which every host sees" if config.storage.shared else "on each host, as no folder is shared"
             yield f"The lab's own modulefiles go in {files.trees(config)[0]}, {where}."
+
+
+def _has_lmod(situation: Situation, host: str) -> bool:
+    return "lmod" in situation.facts[host].packages

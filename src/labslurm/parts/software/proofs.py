@@ -18,8 +18,13 @@ int main(void) {
     return MPI_Finalize();
 }
 """
-_IN_A_NEW_FOLDER = """set -e; folder=$(mktemp -d); trap 'rm -r "$folder"' EXIT; cd "$folder"; """
-_COMPILE = _IN_A_NEW_FOLDER + "cat >sum.c; mpicc -s -o sum sum.c; gzip <sum | base64 -w0"
+# The first place that is not mounted noexec, as /tmp is on a hardened server.
+IN_A_NEW_FOLDER = (
+    """set -e; for place in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do"""
+    """ findmnt -no OPTIONS -T "$place" | grep -qw noexec || break; done;"""
+    """ folder=$(mktemp -d -p "$place"); trap 'rm -r "$folder"' EXIT; cd "$folder"; """
+)
+_COMPILE = IN_A_NEW_FOLDER + "cat >sum.c; mpicc -s -o sum sum.c; gzip <sum | base64 -w0"
 _MODULES = ". /usr/share/modules/init/sh && module purge"
 _CONDA = "module load conda && . $CONDA_HOME/etc/profile.d/conda.sh && conda activate base"
 
@@ -44,7 +49,7 @@ def prove_mpi(prover: Prover, names: list[str]) -> Proof:
     built = login.run("sh", "-c", _COMPILE, stdin=_MPI_SOURCE, user=prover.user, timeout=120)
     if not built.ok:
         return Proof(claim, (login.name,), "failed", "; ".join(built.last_lines(2)))
-    script = f"{_IN_A_NEW_FOLDER}echo {shlex.quote(built.stdout)} | base64 -d | gunzip >sum; chmod +x sum; ./sum"
+    script = f"{IN_A_NEW_FOLDER}echo {shlex.quote(built.stdout)} | base64 -d | gunzip >sum; chmod +x sum; ./sum"
     return prover.job(claim, names, script, partial(judge_ranks, len(names)), "--mpi=pmix")
 
 

@@ -11,5 +11,7 @@ MARK = "labslurm-output-begins"
 class Connection(ssh.Connection):  # type: ignore[misc]
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         # Root cannot read a home folder that is shared, and many programs fail in a folder that they cannot read.
-        code, stdout, stderr = super().exec_command(f"echo {MARK}; cd /; {cmd}", in_data, sudoable)
+        # The roles read what programs print, so that must be English.
+        line = f"echo {MARK}; cd /; env LC_ALL=C.UTF-8 LANGUAGE= {cmd}"
+        code, stdout, stderr = super().exec_command(line, in_data, sudoable)
         return code, re.split(MARK.encode() + rb"\r?\n", stdout, maxsplit=1)[-1], stderr

@@ -17,6 +17,7 @@ from . import commands, disks, files, leaving, lock, network, probe, sources
 
 SILENCE_SECONDS = 60
 ACTIONS: dict[str, Callable[..., Any]] = {
+    "apt_origins": sources.apt_origins,
     "apt_source": sources.apt_source,
     "download": sources.download,
     "fingerprints": files.fingerprints,

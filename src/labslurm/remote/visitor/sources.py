@@ -47,6 +47,16 @@ def apt_source(package: str, repositories: list[str], fetch: bool) -> dict[str, 
         return {"result": result, "files": fetched}
 
 
+def apt_origins(fields: str) -> str:
+    """What `apt-get indextargets` would list after an update, which is made in a throwaway folder."""
+    with tempfile.TemporaryDirectory(prefix="labslurm-", dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        os.makedirs(folder + "/lists/partial")
+        apt = ["apt-get", "-q", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"]
+        commands.run([*apt, "update"], timeout=300)
+        return str(commands.run([*apt, "indextargets", "--format", fields], timeout=60)["stdout"])
+
+
 def _debian_keyring(folder: str) -> str:
     """Hosts that are not Debian have its keyring in their own signed archive."""
     if os.path.exists("/" + KEYRING):

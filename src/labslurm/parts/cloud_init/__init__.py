@@ -1,0 +1,1 @@
+"""Living with cloud-init."""
