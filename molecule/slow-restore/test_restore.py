@@ -30,7 +30,8 @@ def cut_off(lab, arguments, after):
 def past(lab):
     lab.variables["LABSLURM_BACKUP_PASSPHRASE"] = "a long enough passphrase"
     lab.inventory.write_text(lab.inventory.read_text().replace("[compute]\n", "[compute]\ncontrol\n"))
-    lab.configure(directory={"type": "managed"}, accounting={"enabled": True})
+    # Two jobs without a GPU are to run on the two cores of `a`.
+    lab.configure(directory={"type": "managed"}, accounting={"enabled": True}, scheduling={"reserve_for_gpus": False})
     lab.labslurm("install")
     lab.labslurm("user", "add", "mia", typed="mia-pw-12345\n")
     batch = "sbatch --parsable -D /tmp -o /dev/null --mem=100M"

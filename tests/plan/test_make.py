@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.new_defaults import offers
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.upgrades import Switch
 from labslurm.facts.accounts import Accounts
@@ -202,3 +203,66 @@ def test_select_type_changes_only_where_an_upgrade_loses_no_queue(world, old, sw
     files = {name: text.replace("cons_tres", old) for name, text in record.files.items()}
     plan = world.plan(Intent(switch=switch), config={}, record=record.but(files=files))
     assert ("setting-refused" in faults(plan)) == refused
+
+
+def sized(world, name, *cards):
+    report = world.cards(name, *(model for model, _ in cards))
+    updates = ({"memory_mb": memory_mb} for _, memory_mb in cards)
+    return GpuReport(tuple(card.model_copy(update=it) for card, it in zip(report.cards, updates, strict=True)))
+
+
+WITH_SCREEN = (("Tesla T4", 15360), ("Quadro P400", 2048))
+
+
+@pytest.mark.parametrize(
+    ("cards", "config", "intent", "offered"),
+    [
+        (WITH_SCREEN, {}, INSTALL, ["t4"]),
+        (WITH_SCREEN, {"nodes": {"a": {"include_gpus": ["0000:01:00.0"]}}}, INSTALL, ["t4", "p400"]),
+        (WITH_SCREEN, {"partitions": {"toy": {"gpus": ["p400"]}}}, INSTALL, ["t4", "p400"]),
+        (WITH_SCREEN, {}, Intent(adopt=True), ["t4", "p400"]),
+        (WITH_SCREEN[1:] * 2, {}, INSTALL, ["p400", "p400"]),
+    ],
+)
+def test_a_new_node_leaves_its_display_card_out(world, cards, config, intent, offered):
+    changes = {"record": Record(cluster_id="x"), "gpus": {**world.situation.gpus, "a": sized(world, "a", *cards)}}
+    cluster = target_of(replace(world.situation, config=Config.model_validate(config), **changes), intent).cluster
+    assert [gpu.type.removeprefix("quadro_") for gpu in cluster.nodes[0].offered] == offered
+    assert any("display card" in note for note in cluster.warnings) == (len(offered) == 1)
+
+
+def test_an_old_node_keeps_its_display_card_and_a_new_one_stays_without(world):
+    situation = replace(world.situation, gpus={**world.situation.gpus, "a": sized(world, "a", *WITH_SCREEN)})
+    new = target_of(replace(situation, record=Record(cluster_id="x")), INSTALL).record
+    old = new.with_hosts("a", display_cards=())
+    for record, count, offered in ((new, 1, []), (old, 2, ["nodes.a.exclude_gpus"])):
+        assert len(target_of(replace(situation, record=record), INSTALL).cluster.nodes[0].offered) == count
+        assert [offer.key for offer in offers(Config(), record)] == offered
+
+
+def test_a_display_card_in_place_of_another_is_a_card_fewer(world):
+    cards = sized(world, "a", *WITH_SCREEN).cards
+    swapped = GpuReport((cards[0], cards[1].model_copy(update={"uuid": "GPU-new"})))
+    gpus = {**world.situation.gpus, "a": swapped}
+    before = world.situation.record.nodes["a"]
+    known = before.model_copy(update={"cards": (cards[0], before.cards[1])})
+    plan = world.plan(gpus=gpus, record=world.situation.record.with_hosts("a", hardware=known))
+    assert "fewer-gpus" in [finding.id for finding in plan.findings]
+
+
+@pytest.mark.parametrize(
+    ("config", "jobs", "kept"),
+    [({}, (), ("gone",)), ({"cluster": "other"}, (job(),), ("gone",)), ({"cluster": "other"}, (), ())],
+)
+def test_an_empty_share_partition_goes_with_a_change_on_an_empty_queue(world, config, jobs, kept):
+    record, state = world.situation.record.but(share_partitions=("gone",)), replace(world.situation.slurm, jobs=jobs)
+    situation = replace(world.situation, record=record, slurm=state, config=Config.model_validate(config))
+    assert want(situation, INSTALL).record.share_partitions == kept
+
+
+def test_an_old_cluster_is_offered_what_would_change_it(world):
+    record = world.situation.record
+    assert [offer.key for offer in offers(Config(), record) if "scheduling" in offer.key] == [
+        "scheduling.reserve_for_gpus"
+    ]
+    assert "RestrictedCoresPerGPU" not in target_of(world.situation, INSTALL).record.files["slurm.conf"]

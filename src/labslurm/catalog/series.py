@@ -65,6 +65,11 @@ class Series:
     def end_of_life(self) -> bool:
         return date.today() > self.support_ends
 
+    @property
+    def restricts_cores(self) -> bool:
+        """Whether RestrictedCoresPerGPU works. 24.05 has it, but miscounts exclusive jobs and CoreSpecCount."""
+        return self.name >= "24.11"
+
 
 def _holes(year: int, *numbers: int, fixed_in: str | None = None) -> dict[str, str | None]:
     return {f"CVE-{year}-{number}": fixed_in for number in numbers}

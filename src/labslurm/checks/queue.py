@@ -118,3 +118,22 @@ def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob]) -> Iterator[
             tuple(f"job {job.id} of {job.user} ({job.reason})" for job in jobs[:5]),
             "warning",
         )
+
+
+def check_idle_gpus(state: SlurmState, waiting: Iterable[WaitingJob]) -> Iterator[Finding]:
+    """Cards that a job waits for, on a node that jobs without GPUs have filled."""
+    for_room = {job.id for job in waiting if job.reason.startswith(("Resources", "Nodes required for job"))}
+    jobs = [job for job in state.jobs if job.id in for_room and job.wants_gpus]
+    for node in state.nodes.values():
+        is_full = 8 * node.cpus_used >= 7 * node.cpus or 8 * node.memory_used_mb >= 7 * node.memory_mb
+        if node.gpus and is_full and not any(node.gpus_used.values()) and not node.out_of_service:
+            could_run = (job for job in jobs if set(job.gpu_types) <= node.gpus.keys())
+            if job := next((job for job in could_run if set(job.partitions) & set(node.partitions)), None):
+                yield Finding(
+                    "gpus-blocked",
+                    (node.name,),
+                    "its GPUs are idle and wanted, but jobs without GPUs hold nearly all its CPUs or memory",
+                    "Ask their owners to take less: `squeue -w NAME -o '%i %u %C %m'` lists them.",
+                    (str(job),),
+                    "warning",
+                )

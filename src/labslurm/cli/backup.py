@@ -84,6 +84,7 @@ def restore(
     from dataclasses import replace
 
     from labslurm.cli.summary import print_outcome
+    from labslurm.cluster.new_defaults import with_defaults
     from labslurm.operations import restore as restoring
     from labslurm.operations.backup_files import check, opened
     from labslurm.operations.survey import make_contact
@@ -101,7 +102,9 @@ def restore(
         intent = flags.intent("restore", replace(contact, record=source.backup.record))
         outcome = restoring.restore(run, contact, intent, source, kill_unknown_jobs)
     print_outcome(outcome)
-    if not spec.config_path and (settings := setting_changes(Config(), outcome.record.config)[0]):
+    changed, gone = setting_changes(with_defaults(Config(), outcome.record.defaults), outcome.record.config)
+    settings = [*changed, *(line.replace(": true", ": false") for line in gone)]
+    if not spec.config_path and settings:
         results.print("\nThere is no labslurm.yml, so the backup's settings were used. Put them in one:")
         for line in settings:
             results.print(f"  {line}")

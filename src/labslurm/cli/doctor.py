@@ -27,7 +27,7 @@ def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
         print_json({"findings": list(map(asdict, findings)), "silenced": list(map(asdict, silenced)), "offers": offers})
     else:
         if diagnosis.offers:
-            results.print("A new cluster would have these. In labslurm.yml, true takes one and false ends its offer.")
+            results.print("A new cluster would have these. To take or decline one, set its key in labslurm.yml.")
             for offer in diagnosis.offers:
                 results.print(f"    {offer.key}: {offer.gain}")
             results.print()

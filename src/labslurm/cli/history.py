@@ -61,7 +61,7 @@ def rollback(
         print_outcome(change(run, contact, intent, config))
     if switch:
         print_stale_source(run.spec.config, build)
-    if edits := edits_to_keep(run.spec.config, config):
+    if edits := edits_to_keep(run.spec.config, config, record.defaults):
         results.print(f"\nThe next `install` undoes this, unless you edit {run.spec.config_path or 'labslurm.yml'}:")
         for line in edits:
             results.print(f"  {line}")

@@ -8,7 +8,7 @@ from labslurm.cluster.record import Record
 def cluster_of(record: Record) -> Cluster:
     controller = record.hosts[record.controller]
     members = [
-        Member(name, host.address, host.hostname, host.hardware, host.partitions)
+        Member(name, host.address, host.hostname, host.hardware, host.partitions, host.display_cards, host.gpu_sockets)
         for name, host in record.hosts.items()
         if host.hardware
     ]
@@ -18,4 +18,5 @@ def cluster_of(record: Record) -> Cluster:
         members,
         record.former_nodes,
         record.empty_partition_groups,
+        record.share_partitions,
     )

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from labslurm.catalog.series import SERIES, Series
+from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
 from labslurm.cluster.hardware import real_memory
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
-from labslurm.cluster.partitions import build_partitions
+from labslurm.cluster.node_tuning import can_reserve_cores, knows_sockets, tune_nodes
+from labslurm.cluster.partitions import build_partitions, with_shares
 from labslurm.cluster.series_choice import check_retired
+from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import card_key
 from labslurm.hostlist import is_plain_name, natural_order
@@ -26,29 +29,36 @@ def build_cluster(
     members: Sequence[Member],
     former: Sequence[str] = (),
     empty: Sequence[str] = (),
+    shares: Sequence[str] = (),
 ) -> Cluster:
-    """`former` are nodes that were removed, which the config may go on naming. `empty` are partition groups."""
+    """`former` are nodes that were removed, which the config may go on naming. `empty` are partition groups.
+
+    `shares` are the share partitions that jobs may have been submitted to.
+    """
     _check_host(controller.hostname, controller.address)
     known = {**dict.fromkeys(map(str.lower, former)), **_by_lower_case_name(members)}
     nodes = tuple(_node(member, config) for member in sorted(members, key=lambda member: natural_order(member.name)))
+    nodes = tune_nodes(config, nodes, controller.name)
     partitions, partition_warnings = build_partitions(config, members, nodes, known, empty)
+    partitions, share_warnings = with_shares(config, partitions, nodes)
     cards = {node.name: {key for gpu in node.gpus for key in gpu.card.keys} for node in nodes}
-    warnings = [warning for node in nodes for warning in _node_warnings(node)]
+    warnings = [warning for node in nodes for warning in _node_warnings(node, config)]
     warnings += check_retired(
         config.slurm.version, {"slurm.conf": config.slurm.settings, "cgroup.conf": config.slurm.cgroup}
     )
     for host_list, options in config.nodes.items():
         present = {key for name in named_nodes(host_list, known, "`nodes`") for key in cards[name]}
         warnings += (
-            f"{host_list}: exclude_gpus names {entry}, which is not a card that the driver lists there"
-            for entry in options.exclude_gpus
+            f"{host_list}: {key} names {entry}, which is not a card that the driver lists there"
+            for key, entries in (("exclude_gpus", options.exclude_gpus), ("include_gpus", options.include_gpus))
+            for entry in entries
             if card_key(entry) not in present
         )
     cluster = Cluster(
         name=config.cluster,
         controller=controller,
         nodes=nodes,
-        partitions=partitions,
+        partitions=(*partitions, *retired_partitions(shares, partitions)),
         settings=dict(config.slurm.settings),
         series=_series(config.slurm.version),
         cgroup=dict(config.slurm.cgroup),
@@ -64,7 +74,7 @@ def build_cluster(
             "a job can open GPUs that it was not given, excluded ones too; to prevent that, "
             "take TaskPlugin and ConstrainDevices out of labslurm.yml"
         )
-    return replace(cluster, warnings=(*warnings, *partition_warnings))
+    return replace(cluster, warnings=(*warnings, *partition_warnings, *share_warnings))
 
 
 def _series(name: str) -> Series:
@@ -104,7 +114,7 @@ def _check_host(name: str, address: str) -> None:
 
 def _node(member: Member, config: Config) -> Node:
     options = config.options_for(member.name)
-    excluded = {card_key(entry) for entry in options.exclude_gpus}
+    left_out = left_out_cards(config, member.name, member.hardware.cards, member.display_cards)
     topology = member.hardware.topology
     return Node(
         name=member.name,
@@ -112,7 +122,12 @@ def _node(member: Member, config: Config) -> Node:
         cpus=topology.usable_cpus,
         real_memory=real_memory(topology.memory_mb),
         gpus=tuple(
-            Gpu(card, gpu_type(card, options.gpu_types, config.gpu_types), excluded=bool(card.keys & excluded))
+            Gpu(
+                card,
+                gpu_type(card, options.gpu_types, config.gpu_types),
+                card in left_out,
+                member.gpu_sockets.get(card.pci_address),
+            )
             for card in member.hardware.cards
         ),
         features=options.features,
@@ -121,13 +136,24 @@ def _node(member: Member, config: Config) -> Node:
     )
 
 
-def _node_warnings(node: Node) -> Iterator[str]:
+def _node_warnings(node: Node, config: Config) -> Iterator[str]:
+    excluded = {card_key(entry) for entry in config.options_for(node.name).exclude_gpus}
+    for card in (gpu.card for gpu in node.gpus if gpu.excluded and not gpu.card.keys & excluded):
+        yield (
+            f"{node.name}: its {card.name} ({card.memory_mb} MB) is taken for a display card, and no job gets it; "
+            f"to decide yourself, put {card.pci_address} in this node's include_gpus or exclude_gpus"
+        )
+    if config.scheduling.reserve_for_gpus and can_reserve_cores(config) and not knows_sockets(node):
+        yield (
+            f"{node.name}: no cores can be kept for its GPUs, as it does not say on which socket each is; "
+            "on a server, turning on NUMA in the firmware mends that"
+        )
     if node.cpus < node.topology.cpus:
         yield (
             f"{node.name}: jobs can use {node.cpus} of its {node.topology.cpus} CPUs, "
             "because its cores differ in their number of threads and Slurm cannot describe that"
         )
-    if node.topology.cores < len(node.offered):
+    if node.job_cores < len(node.offered):
         yield f"{node.name}: it has fewer cores than GPUs, and each job needs a core, so some GPUs will stay idle"
     for name, derived in {gpu.card.name: gpu.type for gpu in node.offered if gpu.type.startswith(UNNAMED)}.items():
         yield (

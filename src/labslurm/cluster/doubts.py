@@ -61,7 +61,7 @@ def _default_partition(config: Config, cluster: Cluster) -> Iterator[Doubt]:
 
 def _twin_partitions(config: Config, cluster: Cluster) -> Iterator[Doubt]:
     """A misspelt name parts a group's hosts from the limits that were meant for them."""
-    unlimited = [partition.name for partition in cluster.partitions if partition.name not in config.partitions]
+    unlimited = [it.name for it in cluster.partitions if it.name not in config.partitions and not it.is_share]
     for partition in cluster.partitions:
         if partition.names_no_nodes and (twin := nearest(partition.name, unlimited, 0.8)):
             yield Doubt(

@@ -1,5 +1,6 @@
 """The cluster as Slurm is to see it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ class Member:
     hostname: str
     hardware: Hardware
     partitions: tuple[str, ...] = ()
+    display_cards: tuple[str, ...] = ()  # by UUID
+    gpu_sockets: Mapping[str, int] = field(default_factory=dict)  # by PCI address
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Gpu:
     card: Card
     type: str
     excluded: bool = False
+    socket: int | None = None
+    cores: range | None = None  # its Cores= in gres.conf
 
     @property
     def device(self) -> str:
@@ -51,7 +56,40 @@ class Node:
     gpus: tuple[Gpu, ...]
     features: tuple[str, ...]
     topology: Topology
-    settings: Mapping[str, str] = field(default_factory=dict)  # the administrator's own keys for its line
+    settings: Mapping[str, str] = field(default_factory=dict)  # the rest of its line: ours and the administrator's
+
+    def has(self, key: str) -> bool:
+        return key.lower() in map(str.lower, self.settings)
+
+    def number(self, key: str) -> int:
+        value = self._setting(key)
+        return int(value) if value.isdecimal() else 0
+
+    def _setting(self, key: str) -> str:
+        return next((value for name, value in self.settings.items() if name.lower() == key.lower()), "")
+
+    @property
+    def spec_cores(self) -> int:
+        """The cores that are kept for the system. One thread in CpuSpecList keeps its whole core."""
+        spans = re.findall(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", self._setting("CpuSpecList"))
+        cpus = (cpu for first, last in spans for cpu in range(int(first), min(int(last or first) + 1, self.cpus)))
+        return len({cpu // self.topology.threads_per_core for cpu in cpus}) or self.number("CoreSpecCount")
+
+    @property
+    def job_cores(self) -> int:
+        return max(1, self.topology.cores - self.spec_cores)
+
+    @property
+    def job_cpus(self) -> int:
+        return self.job_cores * self.topology.threads_per_core
+
+    @property
+    def job_memory(self) -> int:
+        return max(1, self.real_memory - self.number("MemSpecLimit"))
+
+    @property
+    def cpus_kept_per_gpu(self) -> int:
+        return self.number("RestrictedCoresPerGPU") * self.topology.threads_per_core
 
     @property
     def offered(self) -> tuple[Gpu, ...]:
@@ -81,6 +119,12 @@ class Partition:
     # The rest of its line in slurm.conf: limits, job defaults and the administrator's own keys.
     settings: Mapping[str, str] = field(default_factory=dict)
     names_no_nodes: bool = False  # and so has them all
+    is_share: bool = False  # see share_partitions.py
+
+    @property
+    def is_plain(self) -> bool:
+        """False if it could refuse a small job of anyone's, or would stop another's for it."""
+        return not self.allow_groups and all(re.fullmatch(r"(?i)Def\w+|MaxTime", key) for key in self.settings)
 
 
 @dataclass(frozen=True)
@@ -105,6 +149,11 @@ class Cluster:
     def assigns_gpus(self) -> bool:
         # The series with this fault takes select/linear where SelectType is left to it.
         return self.series.linear_assigns_gpus or self._given.get("selecttype") not in ("select/linear", "")
+
+    @property
+    def routes_jobs(self) -> bool:
+        """Whether a job that names no partition is submitted to all."""
+        return any(partition.is_share and partition.nodes for partition in self.partitions)
 
     @property
     def _given(self) -> dict[str, str]:

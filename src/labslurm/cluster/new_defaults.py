@@ -7,21 +7,48 @@ unless labslurm.yml says otherwise, so all code past `survey` reads the key and 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.record import Record
+from labslurm.errors import LabslurmError
 from labslurm.spec.accounting import OWN_DATABASE_KEYS
 from labslurm.spec.config import Config
 
 
 @dataclass(frozen=True)
-class NewDefault:
-    key: str  # SECTION.NAME, and stored in records
-    gain: str  # what turning it on does, for `doctor`
+class Offer:
+    key: str
+    gain: str  # what setting it does, for `doctor`
+
+
+@dataclass(frozen=True)
+class NewDefault(Offer):
+    """Its key is SECTION.NAME, and is stored in records."""
+
     # Whether it would do anything for this installed cluster.
     suits: Callable[[Record], bool]
     # Whether labslurm.yml has made a choice of its own that the default gives way to.
     yields: Callable[[Config], bool] = lambda config: False
     # Other keys of its section, which are false where it is the default that turns this one on.
     without: tuple[str, ...] = ()
+
+
+def _turned_on(config: Config, key: str) -> Config:
+    section, _, name = key.partition(".")
+    return config.model_copy(update={section: getattr(config, section).model_copy(update={name: True})})
+
+
+def _scheduling(name: str, gain: str) -> NewDefault:
+    key = f"scheduling.{name}"
+
+    def changes_a_line(record: Record) -> bool:
+        try:
+            before, after = cluster_of(record), cluster_of(record.but(config=_turned_on(record.config, key)))
+        except LabslurmError:
+            return False  # `doctor` reports that by itself.
+        return (before.nodes, before.partitions) != (after.nodes, after.partitions)
+
+    return NewDefault(key, gain, changes_a_line)
 
 
 NEW_DEFAULTS: tuple[NewDefault, ...] = (
@@ -39,6 +66,11 @@ NEW_DEFAULTS: tuple[NewDefault, ...] = (
         suits=lambda record: not record.config.accounting.sampling,
         yields=lambda config: config.slurm.names("JobAcctGatherType"),
     ),
+    _scheduling("reserve_for_gpus", "jobs without GPUs can no longer leave a node's cards without cores"),
+    _scheduling("reserve_for_controller", "jobs leave cores and memory to the controller's daemons"),
+    _scheduling("gpu_affinity", "a job gets the cores of its card's own socket first"),
+    _scheduling("small_nodes_first", "CPU nodes fill before GPU nodes, and small cards before large ones"),
+    _scheduling("share_partitions", "a job on a large node gets that node's share, and not the smallest node's"),
 )
 
 
@@ -62,11 +94,18 @@ def with_defaults(config: Config, keys: Iterable[str]) -> Config:
     return config
 
 
-def offers(config: Config, record: Record) -> list[NewDefault]:
+def offers(config: Config, record: Record) -> list[Offer]:
     """What a new cluster would have and this one lacks. `config` is labslurm.yml, where either value ends an offer."""
-    return [
+    keys = [
         default
         for default in NEW_DEFAULTS
         if record.installed and default.key not in record.defaults and not is_named(config, default.key)
         if default.suits(record) and not default.yields(config)
     ]
+    cards = [
+        Offer(f"nodes.{name}.exclude_gpus", f"with {card.pci_address}, no job lands on its small {card.name}")
+        for name, hardware in record.nodes.items()
+        for card in find_display_cards(config, name, hardware.cards)
+        if card.uuid not in record.hosts[name].display_cards
+    ]
+    return [*keys, *cards]

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from labslurm.cluster.job_defaults import job_defaults
 from labslurm.cluster.model import Member, Node, Partition
 from labslurm.cluster.names import named_nodes
+from labslurm.cluster.share_partitions import can_route, share_partitions, short_changed
 from labslurm.hostlist import fold
 from labslurm.spec.config import Config
 from labslurm.spec.config import Partition as Wanted
@@ -56,6 +58,24 @@ def build_partitions(
         )
         for name, names in chosen.items()
     )
+    return tuple(partitions), warnings
+
+
+def with_shares(
+    config: Config, partitions: Sequence[Partition], nodes: Sequence[Node]
+) -> tuple[tuple[Partition, ...], list[str]]:
+    """The partitions with those of `scheduling.share_partitions` first, and warnings where there can be none."""
+    warnings = []
+    for whole in partitions if config.scheduling.share_partitions else ():
+        own = [node for node in nodes if node.name in whole.nodes]
+        partition_of = partial(_partition, whole.name, default=False, config=config)
+        if richer := short_changed(own, partition_of):
+            if len(own) == len(nodes) and can_route(config, partitions):
+                return (*share_partitions(whole, own, partition_of), whole), []
+            warnings.append(
+                f"in partition {whole.name}, a job that names only its GPUs gets much less than their share of "
+                f"{fold(node.name for node in richer)}; in a partition of their own it gets that"
+            )
     return tuple(partitions), warnings
 
 

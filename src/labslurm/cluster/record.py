@@ -65,6 +65,8 @@ class HostRecord(Stored):
     is_login: bool = False
     partitions: tuple[str, ...] = ()
     hardware: Hardware | None = None  # None where it does not compute
+    display_cards: tuple[str, ...] = ()  # the UUIDs of the cards that were taken for such when they came
+    gpu_sockets: dict[str, int] = {}  # by PCI address, where that is known
     verified: bool = False
     behind: bool = False
 
@@ -111,6 +113,8 @@ class Record(Stored):
     parts: dict[str, dict[str, JsonValue]] = {}
     # The keys of labslurm.yml that are true here unless it says otherwise: see new_defaults.py.
     defaults: tuple[str, ...] = ()
+    # Those in use, and those that are kept empty for the jobs that were submitted to them.
+    share_partitions: tuple[str, ...] = ()
     generations: tuple[Generation, ...] = ()
     restore: Restore | None = None
     # In each host's munge stamp, so that one which missed a rotation shows. Random, and empty until the first.

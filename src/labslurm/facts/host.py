@@ -119,7 +119,9 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         stamped=frozenset(raw["stamped"]),
         job_steps=raw["job_steps"],
         smi=SmiOutput(smi.code, smi.stdout, smi.stderr) if smi else None,
-        pci=tuple(PciDevice(**device) for device in raw["pci"]),
+        pci=tuple(
+            PciDevice(**{**it, "near_sockets": tuple(map(bool, it.get("near_sockets", ())))}) for it in raw["pci"]
+        ),
         leaking_munge=leaking_version(outputs["munge"].stdout),
     )
 

@@ -1,6 +1,7 @@
 """The PCI bus, which tells a host without GPUs from one whose driver is broken."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", re.IGNORECASE)
@@ -14,6 +15,8 @@ class PciDevice:
     vendor: str
     device_class: str
     driver: str | None
+    # For each of the host's processors, in Slurm's order, whether it has CPUs that the kernel calls local to this.
+    near_sockets: tuple[bool, ...] = ()
 
     @property
     def is_nvidia_gpu(self) -> bool:
@@ -25,6 +28,15 @@ def pci_address(text: str) -> str | None:
     """The kernel's spelling of an address, which nvidia-smi and lspci each write differently."""
     found = ADDRESS.fullmatch(text.strip())
     return f"{int(found[1] or '0', 16):04x}:{found[2].lower()}" if found else None
+
+
+def gpu_sockets(devices: Iterable[PciDevice], sockets: int) -> dict[str, int]:
+    """The socket of each GPU that hangs on exactly one, provided that the kernel counts as many as Slurm does."""
+    return {
+        pci_address(device.address) or device.address: device.near_sockets.index(True)
+        for device in devices
+        if device.is_nvidia_gpu and len(device.near_sockets) == sockets > 1 and sum(device.near_sockets) == 1
+    }
 
 
 def bus_order(address: str) -> tuple[int, str]:

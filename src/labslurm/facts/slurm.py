@@ -85,6 +85,7 @@ class Job:
     named_nodes: tuple[str, ...]  # with --nodelist or --exclude
     time_left: str
     gpu_types: tuple[str, ...]
+    wants_gpus: bool = False
 
     def __str__(self) -> str:
         left = f", {self.time_left} left" if self.nodes and self.time_left[:1].isdigit() else ""
@@ -160,6 +161,7 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             named_nodes=_asked_for(row[5]) + _asked_for(excluded.get(row[0], "")),
             time_left=row[6],
             gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
+            wants_gpus="gpu" in "".join(row[7:]),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)

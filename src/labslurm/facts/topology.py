@@ -32,6 +32,10 @@ class Topology(BaseModel):
     memory_mb: int
 
     @property
+    def sockets(self) -> int:
+        return self.boards * self.sockets_per_board
+
+    @property
     def cores(self) -> int:
         return self.boards * self.sockets_per_board * self.cores_per_socket
 

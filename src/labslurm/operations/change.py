@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 from labslurm.checks.finding import refuse_faults
 from labslurm.checks.proofs import Proof
+from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
+from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.hostlist import fold
@@ -28,6 +30,7 @@ from labslurm.plan.safety import check_none_left, check_queue
 from labslurm.plan.service import CHANGING
 from labslurm.remote import slurm
 from labslurm.remote.unexpected import unexpected_errors
+from labslurm.render.slurm import with_partitions
 from labslurm.spec.config import Config
 
 _COMMAND_ROLES = ("slurm_install", "slurm_enrol")
@@ -203,6 +206,14 @@ def _touched(plan: Plan) -> set[str]:
     return {todo.step.host for todo in plan.todos if todo.step.needs_proof}.union(plan.unproven)
 
 
+def _keeping_shares(previous: Record, failed: Record) -> Record:
+    """Jobs may have been submitted to the share partitions of a change that failed, and would end with them."""
+    new = sorted(set(failed.share_partitions) - set(previous.share_partitions))
+    text = with_partitions(previous.files["slurm.conf"], retired_partitions(new, cluster_of(previous).partitions))
+    shares = tuple(sorted({*previous.share_partitions, *new}))
+    return previous.but(files={**previous.files, "slurm.conf": text}, share_partitions=shares)
+
+
 def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
     """Go back to the state before this run, and return the error to report."""
     previous, plan = contact.record, agreed.plan
@@ -211,7 +222,7 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
     intent = replace(intent, switch=None)
     # One that has dropped out may have the new files, and stays drained until a run has put them right.
     lost = [name for name in agreed.situation.facts if name in previous.hosts and not run.fleet[name].alive]
-    previous = previous.with_hosts(lost, behind=True)
+    previous = _keeping_shares(previous.with_hosts(lost, behind=True), agreed.target.record)
     try:
         with unexpected_errors(run.fleet.log):
             retire_hosts(run, previous, plan.added)

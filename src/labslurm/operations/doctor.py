@@ -9,7 +9,7 @@ from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
 from labslurm.checks.finding import Finding
 from labslurm.cluster.hardware import Hardware
-from labslurm.cluster.new_defaults import NewDefault, offers
+from labslurm.cluster.new_defaults import Offer, offers
 from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
@@ -30,7 +30,7 @@ class Diagnosis:
     findings: list[Finding]
     silenced: list[Finding]
     waiting: tuple[WaitingJob, ...]
-    offers: list[NewDefault]
+    offers: list[Offer]
 
     @property
     def faults(self) -> int:
@@ -70,6 +70,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
     if state:
         findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
         findings += queue.check_waiting(state, waiting)
+        findings += queue.check_idle_gpus(state, waiting)
     causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
     heard, silenced = split_silenced(causes, run.spec.config.doctor.silence)
     return Diagnosis(situation, heard, silenced, waiting, offers(run.spec.config, record))

@@ -1,7 +1,6 @@
 """Proving a cluster with real credentials and real jobs, run by an ordinary user."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -78,7 +77,7 @@ class Prover:
             states = slurm.read_nodes(self.controller)
         proofs = [self._registration(states[name]) for name in names]
         usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
-        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(states[node.name])]
+        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(node, states[node.name])]
         if busy := set(usable) - {node.name for node in free}:
             proofs.append(Proof("runs jobs", tuple(sorted(busy)), "not tested", "busy with other jobs"))
         if not free:
@@ -113,9 +112,7 @@ class Prover:
         """Use a partition of the users' where one will do, else a hidden one of our own, and leave no job behind."""
         names = {node.name for node in nodes}
         fitting = [
-            partition
-            for partition in self.cluster.partitions
-            if names <= set(partition.nodes) and not partition.allow_groups and not _restricts(partition.settings)
+            partition for partition in self.cluster.partitions if names <= set(partition.nodes) and partition.is_plain
         ]
         tidy = [["scancel", f"--name={JOB_NAME}", f"--user={self.user}"]]
         tidy += [] if fitting else [["scontrol", "delete", f"PartitionName={JOB_NAME}"]]
@@ -223,14 +220,10 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
     )
 
 
-def _has_room(state: NodeState) -> bool:
-    return state.cpus_used < state.cpus and state.memory_mb - state.memory_used_mb >= JOB_MB
-
-
-def _restricts(settings: Mapping[str, str]) -> bool:
-    """Whether a partition could refuse a small job of ours, or would stop another's for it."""
-    harmless = r"Def\w+|MaxTime"
-    return any(not re.fullmatch(harmless, key, re.IGNORECASE) for key in settings)
+def _has_room(node: Node, state: NodeState) -> bool:
+    """For a job without a GPU, which cannot have the cores that are kept for idle cards."""
+    kept = node.cpus_kept_per_gpu * (len(node.offered) - sum(state.gpus_used.values()))
+    return state.cpus_used + kept < node.job_cpus and node.job_memory - state.memory_used_mb >= JOB_MB
 
 
 def _failure(output: Output) -> str | None:

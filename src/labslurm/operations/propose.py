@@ -59,7 +59,8 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
     findings += check_change(run.spec.config_path, previous, record, intent.command)
     cluster = cluster_of(record)
     more = [section for part in run.parts for section in part.slurm_settings(record.config, cluster)]
-    record = record.but(files=render_config(cluster, record.layout, more))
+    shares = {*record.share_partitions, *(partition.name for partition in cluster.partitions if partition.is_share)}
+    record = record.but(files=render_config(cluster, record.layout, more), share_partitions=tuple(sorted(shares)))
     proposal = plan_towards(run, situation, intent, record, wanted.in_doubt)
     for part in run.parts:
         proposal = replace(proposal, plan=part.amend(proposal))

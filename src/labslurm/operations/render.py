@@ -5,6 +5,7 @@ from pathlib import Path
 
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
+from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.doubts import doubts_about
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Cluster, Controller, Member
@@ -13,6 +14,7 @@ from labslurm.cluster.partitions import empty_groups
 from labslurm.errors import HardwareError, InputError
 from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts, load_identity
 from labslurm.facts.gpus import read_gpus
+from labslurm.facts.pci import gpu_sockets
 from labslurm.facts.topology import parse_slurmd_c, reported_name
 from labslurm.operations.doubts import refuse
 from labslurm.operations.part import Part
@@ -63,7 +65,9 @@ def _member(host: Host, config: Config, facts_dir: Path) -> Member:
     topology = parse_slurmd_c(facts.slurmd_c)
     name, address, hostname = _identity(host, facts, facts_dir)
     cards = read_gpus(facts.smi, facts.pci, config.options_for(name).exclude_gpus).cards
-    return Member(name, address, hostname, Hardware(topology=topology, cards=cards), host.partitions)
+    display_cards = tuple(card.uuid for card in find_display_cards(config, name, cards))
+    hardware, sockets = Hardware(topology=topology, cards=cards), gpu_sockets(facts.pci or (), topology.sockets)
+    return Member(name, address, hostname, hardware, host.partitions, display_cards, sockets)
 
 
 def _identity(host: Host, facts: HostFacts, facts_dir: Path) -> tuple[str, str, str]:

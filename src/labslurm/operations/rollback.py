@@ -1,10 +1,11 @@
 """Which generation `labslurm rollback` goes back to, and with what settings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
+from labslurm.cluster.new_defaults import with_defaults
 from labslurm.cluster.own_settings import with_own_sources
 from labslurm.cluster.record import Build, Generation
 from labslurm.cluster.series_choice import with_build
@@ -76,12 +77,15 @@ def checked_settings(stored: Mapping[str, Any], whose: str) -> Config:
     )
 
 
-def edits_to_keep(own: Config, restored: Config) -> list[str]:
+def edits_to_keep(own: Config, restored: Config, defaults: Collection[str] = ()) -> list[str]:
     """What would make labslurm.yml say the same. A host's choice of a file, secret or server is never passed on."""
     sections = sorted({key.partition(".")[0] for key in recorded_keys(restored)})
+    own = with_defaults(own, defaults)
+    # Left out, these would be true.
+    turn_off = {f"{key}: true": f"set {key}: false" for key in defaults}
     put_back, take_out = setting_changes(own, restored.model_copy(update={key: getattr(own, key) for key in sections}))
     return [
         *(f"set {text}" for text in put_back),
-        *(f"remove {text}" for text in take_out),
+        *(turn_off.get(text, f"remove {text}") for text in take_out),
         *(f"put back `{key}` from your own earlier copy" for key in sections),
     ]

@@ -9,6 +9,7 @@ from typing import Any
 
 from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
+from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.ids import PREFERRED
 from labslurm.cluster.new_defaults import todays_defaults, with_defaults
 from labslurm.cluster.record import Record, parse_record
@@ -192,6 +193,8 @@ def _look_at(session: Session, situation: Situation) -> Situation:
 def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:
     excluded = {card_key(entry) for entry in situation.config.options_for(name).exclude_gpus}
     known = situation.record.nodes[name].cards if name in situation.record.nodes else ()
+    display_cards = situation.record.hosts[name].display_cards if known else ()
+    excluded |= {card_key(card.uuid) for card in left_out_cards(situation.config, name, known, display_cards)}
     # A card that has died no longer says its UUID, but the record knows where it sits.
     excluded_places = {card.pci_address for card in known if card.keys & excluded}
     report = read_gpus(facts.smi, facts.pci, excluded | excluded_places)

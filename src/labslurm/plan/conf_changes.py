@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 
 from labslurm.plan.conf_hints import keep_hints
 from labslurm.plan.conf_needs import Need, need_of
-from labslurm.plan.conf_text import Settings, differing, meaningful_lines, parse_gres_conf, parse_slurm_conf
+from labslurm.plan.conf_text import Setting, Settings, differing, meaningful_lines, parse_gres_conf, parse_slurm_conf
 
 __all__ = ["ConfChange", "Need", "compare", "keep_hints"]
 
 # Every other key of a node's line describes what jobs there were given.
-_HARMLESS_NODE_KEYS = {"nodeaddr", "nodehostname", "feature", "features", "weight", "tresweights", "state", "reason"}
+_HARMLESS_NODE_KEYS = {
+    *("nodeaddr", "nodehostname", "feature", "features", "weight", "tresweights", "state", "reason"),
+    "restrictedcorespergpu",
+}
 # These flags of gres.conf only choose the variables that new steps get.
 _ENVIRONMENT_FLAGS = re.compile(r"\w+_env(,\w+_env)*", re.IGNORECASE)
 
@@ -69,4 +72,13 @@ def _cards(gres_conf: str) -> dict[str, list[Settings]]:
     for line in (line for lines in nodes.values() for line in lines):
         if "flags" in line and _ENVIRONMENT_FLAGS.fullmatch(line["flags"].value):
             del line["flags"]
-    return nodes
+    return {name: [card for line in lines for card in _each_card(line)] for name, lines in nodes.items()}
+
+
+def _each_card(line: Settings) -> list[Settings]:
+    """Cores= only guides where new jobs go, but it splits a line in two."""
+    rest = {key: setting for key, setting in line.items() if key != "cores"}
+    span = re.fullmatch(r"(.*)\[([0-9]{1,3})-([0-9]{1,3})\]", line["file"].value) if "file" in line else None
+    if span is None:
+        return [rest]
+    return [rest | {"file": Setting("File", f"{span[1]}{minor}")} for minor in range(int(span[2]), int(span[3]) + 1)]

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
-from labslurm.facts.gpus import card_key
 from labslurm.facts.slurm import OUR_REASON, SlurmState
 from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange, Need
@@ -65,12 +65,14 @@ def check_lost_types(state: SlurmState, cluster: Cluster) -> Iterator[Finding]:
 
 
 def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
-    """A card that exclude_gpus names has been given up in words already."""
+    """A card that exclude_gpus names has been given up in words already, and a display card was never offered."""
+
+    def offered(record: Record, name: str) -> int:
+        cards = record.nodes[name].cards
+        return len(cards) - len(left_out_cards(wanted.config, name, cards, record.hosts[name].display_cards))
+
     for name in previous.nodes.keys() & wanted.nodes.keys():
-        excluded = {card_key(entry) for entry in wanted.config.options_for(name).exclude_gpus}
-        before, after = (
-            sum(not card.keys & excluded for card in record.nodes[name].cards) for record in (previous, wanted)
-        )
+        before, after = offered(previous, name), offered(wanted, name)
         if after < before:
             present = {card.uuid for card in wanted.nodes[name].cards}
             yield Finding(

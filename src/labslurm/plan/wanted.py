@@ -7,12 +7,15 @@ from labslurm.checks import hosts as host_checks
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.recovery import check_restore_finished
 from labslurm.cluster.addresses import choose_addresses
+from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.hardware import Hardware, accept
 from labslurm.cluster.ids import choose_ids
 from labslurm.cluster.record import AccountIds, HostRecord, Record
 from labslurm.errors import HardwareError
+from labslurm.facts.pci import gpu_sockets
 from labslurm.facts.topology import Topology, parse_slurmd_c
 from labslurm.hostlist import is_plain_name
+from labslurm.plan.diffs import setting_changes
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
 
@@ -60,6 +63,8 @@ def want(situation: Situation, intent: Intent) -> Wanted:
                 hostname=facts[name].hostname,
                 fqdn=facts[name].fqdn,
                 hardware=hardware,
+                display_cards=_display_cards(situation, intent, name, hardware) if hardware else (),
+                gpu_sockets=_gpu_sockets(situation, name, hardware) if hardware else {},
                 verified=name in previous.nodes and hosts[name].verified and hardware == previous.nodes[name],
             )
         if name in hosts:
@@ -73,11 +78,9 @@ def want(situation: Situation, intent: Intent) -> Wanted:
         for name in {**dict.fromkeys(previous.former_nodes), **previous.nodes}
         if not (name in hosts and hosts[name].hardware)
     )
-    return Wanted(
-        previous.but(ids=ids, hosts=hosts, config=config, former_nodes=former),
-        tuple(merged(findings)),
-        frozenset(in_doubt),
-    )
+    record = previous.but(ids=ids, hosts=hosts, config=config, former_nodes=former)
+    record = record.but(share_partitions=_share_partitions(situation, record))
+    return Wanted(record, tuple(merged(findings)), frozenset(in_doubt))
 
 
 def leaves_wholly(situation: Situation, intent: Intent, name: str) -> bool:
@@ -103,6 +106,33 @@ def _hardware(situation: Situation, intent: Intent, name: str) -> tuple[Hardware
     kind = "topology-changed" if seen.cards == accepted.cards else "gpu-changed"
     cause = "its hardware differs from the record, and this command leaves that as it is"
     return accepted, [Finding(kind, (name,), cause, f"Run `labslurm refresh-gres {name}`.", severity="warning")]
+
+
+def _display_cards(situation: Situation, intent: Intent, name: str, hardware: Hardware) -> tuple[str, ...]:
+    """A card is judged once, when it comes. One that jobs have had, in an adopted cluster too, stays theirs."""
+    before = situation.record.hosts.get(name)
+    known = {card.uuid for card in before.hardware.cards} if before and before.hardware else set()
+    found = [] if intent.adopt else find_display_cards(situation.config, name, hardware.cards)
+    taken = {*(before.display_cards if before else ()), *(card.uuid for card in found if card.uuid not in known)}
+    return tuple(card.uuid for card in hardware.cards if card.uuid in taken)
+
+
+def _gpu_sockets(situation: Situation, name: str, hardware: Hardware) -> dict[str, int]:
+    """A card that has dropped off the bus keeps its socket, as it keeps its line."""
+    before, sockets = situation.record.hosts.get(name), hardware.topology.sockets
+    same = before and before.hardware and before.hardware.topology.sockets == sockets
+    known = {**(before.gpu_sockets if before and same else {}), **gpu_sockets(situation.facts[name].pci, sockets)}
+    return {card.pci_address: known[card.pci_address] for card in hardware.cards if card.pci_address in known}
+
+
+def _share_partitions(situation: Situation, wanted: Record) -> tuple[str, ...]:
+    """Empty ones go along with another change, if the queue is empty: a running job does not show all that it names."""
+    previous, state = situation.record, situation.slurm
+    is_change = wanted.nodes != previous.nodes or any(setting_changes(previous.config, wanted.config))
+    if not is_change or state is None or state.jobs:
+        return previous.share_partitions
+    in_use = {name for node in state.nodes.values() for name in node.partitions}
+    return tuple(name for name in previous.share_partitions if name in in_use)
 
 
 def _topology(situation: Situation, name: str, accepted: Hardware | None) -> Topology:

@@ -39,7 +39,7 @@ for name, source in {sources!r}:
     setattr(package, name, module)
 package.serve.serve({marker!r})
 """
-VISITOR_MODULES = ("commands", "files", "disks", "network", "probe", "sources", "lock", "leaving", "serve")
+VISITOR_MODULES = ("commands", "files", "disks", "network", "sockets", "probe", "sources", "lock", "leaving", "serve")
 
 
 @cache

@@ -10,6 +10,7 @@ from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
 GRES_TYPES = ("gpu", FENCE_GRES)
 _CONFINEMENT = dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes")
 _NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
+_ROUTING = {"JobSubmitPlugins": "all_partitions", "SchedulerParameters": "bf_interval=5"}
 CGROUP_DEFAULTS = _CONFINEMENT | _NO_SWAP
 
 
@@ -133,10 +134,13 @@ def _defaults(cluster: Cluster, layout: Layout, gres_types: str) -> list[Section
                 "GresTypes": gres_types,
                 "EnforcePartLimits": "ANY",
                 "ReturnToService": "2",
+                **(_ROUTING if cluster.routes_jobs else {}),
             },
             {
                 "GresTypes": f"Excluded cards are listed as {FENCE_GRES}, which keeps jobs from them.",
                 "EnforcePartLimits": "A job that is over its partition's limits is refused, not left to wait for ever.",
+                "JobSubmitPlugins": "A job that names no partition starts in the first below that has room.",
+                "SchedulerParameters": "Only backfill starts such a job if it names its node.",
                 "ReturnToService": "A node comes back by itself after a reboot. A drain stays.",
             },
         ),

@@ -29,6 +29,10 @@ def render_config(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()
     return {name: templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
 
 
+def with_partitions(slurm_conf: str, partitions: Sequence[Partition]) -> str:
+    return slurm_conf + "".join(f"{_pairs(_partition_line(partition))}\n" for partition in partitions)
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -94,24 +98,26 @@ def _partition_line(partition: Partition) -> Line:
 
 
 def _gres_groups(nodes: Sequence[Node]) -> list[dict[str, list[Line]]]:
-    equal: dict[tuple[tuple[str | None, int], ...], list[str]] = defaultdict(list)
+    equal: dict[tuple[tuple[str | None, range | None, int], ...], list[str]] = defaultdict(list)
     for node in nodes:
         if node.gpus:
-            equal[tuple((None if gpu.excluded else gpu.type, gpu.card.minor) for gpu in node.gpus)].append(node.name)
+            cards = tuple((None if gpu.excluded else gpu.type, gpu.cores, gpu.card.minor) for gpu in node.gpus)
+            equal[cards].append(node.name)
     groups: list[dict[str, list[Line]]] = []
     for cards, names in equal.items():
         folded = fold(names)
-        offered = [(gpu_type, minor) for gpu_type, minor in cards if gpu_type]
+        offered = [card for card in cards if card[0]]
         groups.append(
             {
                 "offered": [
                     {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files, "Flags": "nvidia_gpu_env"}
-                    for gpu_type, run in groupby(offered, key=lambda card: card[0])
-                    for files in _device_files([minor for _, minor in run])
+                    | ({"Cores": f"{cores[0]}-{cores[-1]}" if len(cores) > 1 else cores[0]} if cores else {})
+                    for (gpu_type, cores), run in groupby(offered, key=lambda card: card[:2])
+                    for files in _device_files([minor for _, _, minor in run])
                 ],
                 "excluded": [
                     {"NodeName": folded, "Name": FENCE_GRES, "File": files}
-                    for files in _device_files([minor for gpu_type, minor in cards if not gpu_type])
+                    for files in _device_files([minor for gpu_type, _, minor in cards if not gpu_type])
                 ],
             }
         )

@@ -15,6 +15,7 @@ from labslurm.spec.diagnosis import Doctor, Logs
 from labslurm.spec.hooks import Hooks
 from labslurm.spec.identity import Directory
 from labslurm.spec.power import PowerSaving
+from labslurm.spec.scheduling import Scheduling
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
 from labslurm.spec.workspace import Software, Storage
@@ -95,6 +96,7 @@ class Partition(Section):
 class NodeOptions(Section):
     features: values.Features = Field(default=(), description="Words that jobs can ask for with --constraint.")
     exclude_gpus: values.Cards = Field(default=(), description="Cards that no job may use, by UUID or PCI address.")
+    include_gpus: values.Cards = Field(default=(), description="Small cards that jobs are to use beside large ones.")
     smt: bool = Field(default=True, description="false turns off hardware threads; true leaves them as they are.")
     gpu_types: dict[str, values.AnyGpuType] = Field(default={}, description="GPU types for these nodes alone.")
     settings: values.NodeSettings = Field(default={}, description="Any other key of a NodeName= line.")
@@ -111,6 +113,7 @@ class Config(Section):
     partitions: dict[values.PartitionName, Partition] = Field(default={}, description="Partitions by name.")
     nodes: dict[values.HostListKey, NodeOptions] = Field(default={}, description="Options by node or host list.")
     gpu_types: dict[str, values.GpuType] = Field(default={}, description="Your own GPU type for a product name.")
+    scheduling: Scheduling = Field(default=Scheduling(), description="Where jobs go, and what is kept from them.")
     directory: Directory | None = Field(default=None, description="Where users and groups come from.")
     access: NodeAccess = Field(default=NodeAccess(), description="Who may SSH to compute nodes.")
     storage: Storage = Field(default=Storage(), description="Shared folders and scratch.")
@@ -160,6 +163,7 @@ class Config(Section):
             smt=all(entry.smt for entry in entries),
             features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
             exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
+            include_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.include_gpus)),
             gpu_types={product: name for entry in ranked for product, name in entry.gpu_types.items()},
             settings=dict(settings.values()),
         )

@@ -12,7 +12,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import commands, disks, files, network
+from . import commands, disks, files, network, sockets
 
 DRIVER_SECONDS = 30
 
@@ -92,13 +92,15 @@ def _job_steps() -> int:
     )
 
 
-def _pci_devices() -> list[dict[str, str | None]]:
+def _pci_devices() -> list[dict[str, Any]]:
+    packages = sockets.cpus_of_each()
     return [
         {
             "address": os.path.basename(device),
             "vendor": (files.text(device + "/vendor") or "").strip(),
             "device_class": (files.text(device + "/class") or "").strip(),
             "driver": os.path.basename(os.readlink(device + "/driver")) if os.path.islink(device + "/driver") else None,
+            "near_sockets": sockets.near(device, packages),
         }
         for device in sorted(glob.glob("/sys/bus/pci/devices/*"))
     ]

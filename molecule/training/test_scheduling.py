@@ -1,0 +1,44 @@
+"""Where jobs go and what they get on a new cluster of large and unlike machines."""
+
+import pytest
+from big_machines import big_cluster
+from scheduling import MACHINES, ONE_A100, check_placement, check_shares, check_whole_nodes
+
+
+@pytest.fixture(scope="module")
+def big(lab, tmp_path_factory):
+    with big_cluster(lab, tmp_path_factory.mktemp("machines"), MACHINES) as cluster:
+        yield cluster
+
+
+def test_small_nodes_fill_first(big):
+    check_placement(big)
+
+
+def test_a_job_gets_its_cards_share_on_its_socket(big):
+    check_shares(big)
+
+
+def test_a_job_can_have_a_whole_node(big):
+    check_whole_nodes(big)
+
+
+def test_jobs_without_gpus_leave_room_for_every_card(big):
+    assert big.submit("-w large -c 128") is None
+    assert [len(big.run("-w large -c 16").cpus) for _ in range(2)] == [16, 16]
+    one_more = big.submit("-w large -c 16")
+    shares = [big.run(ONE_A100) for _ in range(4)]
+    assert [len(given.cpus) for given in shares] == [24] * 4
+    assert big.on(f"squeue -h -j {one_more} -o %T") == "PENDING"
+    big.clear()
+
+
+def test_affinity_and_reserve_come_under_a_running_job(big):
+    big.start(scheduling={"gpu_affinity": False, "reserve_for_gpus": False})
+    running = big.submit(f"{ONE_A100} -c 8")
+    first = big.given(running)
+    big.start()
+    others = [big.run(f"{ONE_A100} -c 8") for _ in range(3)]
+    assert big.on(f"squeue -h -j {running} -o %T") == "RUNNING"
+    assert sorted(card for given in (first, *others) for card in given.cards) == [0, 1, 2, 3]
+    big.clear()
