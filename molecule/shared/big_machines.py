@@ -22,9 +22,10 @@ cd {FOLDER}
 export SLURM_CONF=$PWD/rendered/slurm.conf
 for minor in $(seq 0 15); do [ -e /dev/nvidia$minor ] || mknod /dev/nvidia$minor c 195 $minor; done
 install -d -o slurm state
-start() {{ systemd-run -q --collect -p Delegate=yes -p KillMode=process -E SLURM_CONF --unit=big-"$@"; }}
+# A unit lasts as long as its jobs do, so each start has names of its own.
+start() {{ systemd-run -q --collect -p Delegate=yes -p KillMode=process -E SLURM_CONF --unit=big-$$-"$@"; }}
 start controller /usr/local/sbin/slurmctld -D
-until scontrol ping >/dev/null; do systemctl -q is-active big-controller; sleep 0.1; done
+until scontrol ping >/dev/null; do systemctl -q is-active big-$$-controller; sleep 0.1; done
 while read -r node shape; do start $node -E "HWLOC_SYNTHETIC=$shape" /usr/local/sbin/slurmd -D -N $node; done <shapes
 """
 STOP = "sudo systemctl stop 'big-*'"
@@ -147,5 +148,5 @@ def big_cluster(lab, folder, machines, **config):
         cluster.start(**config)
         yield cluster
     finally:
-        cluster.on("timeout 20 scancel --me", status=None)
+        cluster.on("timeout 20 sh -c 'scancel --me; while squeue -h | grep -q .; do sleep 0.2; done'", status=None)
         lab.on("control", f"{STOP}; sudo rm -rf {FOLDER}")

@@ -19,6 +19,7 @@ class Model:
 
 MODELS = {
     "a100_80gb": Model("NVIDIA A100 80GB PCIe", "NVIDIA", "Ampere", "20b5", 81920, mig_capable=True),
+    "p400": Model("Quadro P400", "Quadro", "Pascal", "1cb3", 2048),
     "rtx2080ti": Model("NVIDIA GeForce RTX 2080 Ti", "GeForce", "Turing", "1e07", 11264),
     "rtx3090": Model("NVIDIA GeForce RTX 3090", "GeForce", "Ampere", "2204", 24576),
     "rtx4090": Model("NVIDIA GeForce RTX 4090", "GeForce", "Ada Lovelace", "2684", 24564),
