@@ -6,7 +6,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from labslurm.cli.main import app
+from labslurm.cli.app import app
 from labslurm.cli.reference import examples
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from typer.main import get_command
 
-from labslurm.cli.main import app
+from labslurm.cli.app import app
 
 _HEAD = """# Commands
 
