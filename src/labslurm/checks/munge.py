@@ -1,5 +1,7 @@
 """Whether munge works on each host, and between hosts."""
 
+import shlex
+import stat
 from collections.abc import Iterator, Mapping
 
 from labslurm.catalog.paths import MUNGE_KEY
@@ -13,6 +15,13 @@ ACCESS = {
     MUNGE_KEY: (0o066, "0400"),
     "/var/lib/munge": (0o022, "0711"),
     "/var/log/munge": (0o022, "0700"),
+}
+# munged also checks every folder above these. It lets a group write above its log, as Ubuntu's syslog does.
+FOLDERS = {
+    "/etc/munge": ("key", 0o022),
+    "/run/munge": ("socket", 0o022),
+    "/var/lib/munge": ("random seed", 0o022),
+    "/var/log/munge": ("log", 0o002),
 }
 # unmunge's exit codes.
 INVALID, _OUT_OF_TIME = 14, (15, 16)
@@ -36,9 +45,32 @@ def check_munged(name: str, host: Vitals, install: str | None) -> Iterator[Findi
                 install if install and (not daemon.running or path.startswith("/etc/munge")) else remedy,
                 (f"owner {access.owner}, mode {access.mode:04o}; it should be munge, {mode}",),
             )
+    if daemon.exists:
+        yield from _check_parents(name, host)
     if daemon.running and not host.credential.ok:
         cause = "munged runs, but gives an ordinary user no credential"
         yield Finding("munge-unusable", (name,), cause, "Run `systemctl restart munge`.", host.credential.last_lines(1))
+
+
+def _check_parents(name: str, host: Vitals) -> Iterator[Finding]:
+    """These folders are not labslurm's, so an install leaves them as they are."""
+    told = set(ACCESS)
+    for folder, (what, refused) in FOLDERS.items():
+        for path, access in host.munge_parents.get(folder, {}).items():
+            fixes = [] if access.owner in ("root", "munge") else [f"chown {'munge' if path == folder else 'root'}"]
+            if not access.mode & stat.S_ISVTX and access.mode & refused:
+                fixes.append("chmod go-w" if refused & stat.S_IWGRP else "chmod o-w")
+            if fixes and path not in told:
+                told.add(path)
+                starts = "will not start again" if host.daemons["munge"].running else "does not start"
+                commands = " && ".join(f"{fix} {shlex.quote(path)}" for fix in fixes)
+                yield Finding(
+                    "munge-permissions",
+                    (name,),
+                    f"munged {starts}, because others can write to {path}, on the way to its {what}",
+                    f"Run `{commands} && systemctl restart munge`.",
+                    (f"owner {access.owner}, mode {access.mode:04o}",),
+                )
 
 
 def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str | None) -> Iterator[Finding]:

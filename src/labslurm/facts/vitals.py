@@ -46,6 +46,8 @@ class Vitals:
     slurmd_answer: Output = _FINE  # scontrol show slurmd
     credential: Output = _FINE  # munge --no-input, as an ordinary user
     munge_access: Mapping[str, Access] = field(default_factory=dict)
+    # For each of munge's folders, those from its real place up to the root.
+    munge_parents: Mapping[str, Mapping[str, Access]] = field(default_factory=dict)
     disks: tuple[Disk, ...] = ()
     # The addresses that the host finds for names in the cluster.
     resolved: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -86,6 +88,22 @@ def parse_access(text: str) -> dict[str, Access]:
     """From `stat --format='%U %a %n'`."""
     rows = re.findall(r"^(\S+) ([0-7]+) (.+)$", text, re.MULTILINE)
     return {path: Access(owner, int(mode, 8)) for owner, mode, path in rows}
+
+
+SHOW_PARENTS = """
+for folder; do
+  path=$(realpath -m "$folder")
+  while stat --format="$folder %U %a %n" "$path"; [ "$path" != / ]; do path=$(dirname "$path"); done
+done
+"""
+
+
+def parse_parents(text: str) -> dict[str, dict[str, Access]]:
+    """From SHOW_PARENTS."""
+    parents: dict[str, dict[str, Access]] = {}
+    for folder, _, line in (line.partition(" ") for line in text.splitlines()):
+        parents.setdefault(folder, {}).update(parse_access(line))
+    return parents
 
 
 def parse_disk(folder: str, df: str, mounts: str) -> Disk | None:

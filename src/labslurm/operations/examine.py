@@ -10,11 +10,20 @@ from itertools import pairwise
 from typing import TypeVar
 
 from labslurm.checks.finding import Finding
-from labslurm.checks.munge import ACCESS
+from labslurm.checks.munge import ACCESS, FOLDERS
 from labslurm.checks.network import Attempt
 from labslurm.errors import LabslurmError
 from labslurm.facts.output import Output
-from labslurm.facts.vitals import Daemon, Disk, Vitals, parse_access, parse_disk, told_config
+from labslurm.facts.vitals import (
+    SHOW_PARENTS,
+    Daemon,
+    Disk,
+    Vitals,
+    parse_access,
+    parse_disk,
+    parse_parents,
+    told_config,
+)
 from labslurm.operations.run import Run
 from labslurm.plan.situation import Situation
 from labslurm.remote import slurm
@@ -67,6 +76,7 @@ class Examiner:
             "version": ("sinfo", "--version"),
             "ping": ("scontrol", "ping"),
             "access": ("stat", "--dereference", "--format=%U %a %n", *ACCESS),
+            "parents": ("sh", "-c", SHOW_PARENTS, "-", *FOLDERS),
             "names": ("sh", "-c", _RESOLVE, "-", *names),
         }
         if host.is_compute and daemons["slurmd"].running:
@@ -88,6 +98,7 @@ class Examiner:
             slurmd_answer=said.get("slurmd", Vitals.slurmd_answer),
             credential=session.run("munge", "--no-input", timeout=15, user="nobody"),
             munge_access=parse_access(said["access"].stdout),
+            munge_parents=parse_parents(said["parents"].stdout),
             resolved={row[0]: tuple(dict.fromkeys(row[1:])) for row in rows if row},
             apt_config=said["apt"].stdout if "apt" in said else "",
         )
