@@ -35,6 +35,13 @@ class Fault(StrEnum):
     LOST = "lost"
     HANG = "hang"
     MIG = "mig"
+    RESET = "reset"
+    RECOVERY = "recovery"
+    REMAP = "remap"
+    ECC = "ecc"
+    NOISE = "noise"
+    NO_UVM = "no-uvm"
+    NVSWITCH = "nvswitch"
 
 
 @app.command()

@@ -10,6 +10,9 @@ from labslurm.sandbox.cards import MODELS, Card
 from labslurm.sandbox.state import Host
 from labslurm.sandbox.system import write_atomically
 
+_NVSWITCH = "0000:05:00.0"
+_PROGRAMS = {"nvidia-smi": "nvidia_smi.py", "nvidia-modprobe": "nvidia-modprobe.sh"}
+
 
 def describe(host: Host, folder: Path) -> None:
     """Update in place the folder that the host has mounted."""
@@ -21,21 +24,26 @@ def describe(host: Host, folder: Path) -> None:
             shutil.rmtree(device)
     for card in host.cards:
         _describe_device(devices / card.pci_address, card, bound=host.fault != "no-driver")
+    if host.fault == "nvswitch":
+        _describe_nvswitch(devices / _NVSWITCH)
     cards = [asdict(card) | asdict(MODELS[card.model]) for card in host.cards]
     write_atomically(folder / "driver.json", json.dumps({"cards": cards, "fault": host.fault}))
 
 
 def sync_driver(host: Host, root: Path) -> None:
-    """Give the host under `root` an nvidia-smi if it has cards, and no device file for a card that is gone."""
-    program = root / "usr/bin/nvidia-smi"
-    if host.cards:
-        program.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(program, (paths.GUEST_FILES / "nvidia_smi.py").read_text(), 0o755)
-    else:
-        program.unlink(missing_ok=True)
+    """Give the host under `root` NVIDIA's programs if it has cards, and no device file for a card that is gone."""
+    for name, source in _PROGRAMS.items():
+        program = root / "usr/bin" / name
+        if host.cards:
+            program.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(program, (paths.GUEST_FILES / source).read_text(), 0o755)
+        else:
+            program.unlink(missing_ok=True)
     driven = [] if host.fault == "no-driver" else [f"nvidia{card.minor}" for card in host.cards]
+    if driven:
+        driven += ["nvidiactl", *(() if host.fault == "no-uvm" else ("nvidia-uvm", "nvidia-uvm-tools"))]
     for device in (root / "dev").glob("nvidia*"):
-        if device.is_char_device() and device.name not in driven and not (driven and device.name == "nvidiactl"):
+        if device.is_char_device() and device.name not in driven:
             device.unlink()
 
 
@@ -56,3 +64,11 @@ def _describe_device(device: Path, card: Card, bound: bool) -> None:
         driver.unlink(missing_ok=True)
     elif not driver.is_symlink():
         driver.symlink_to("../../drivers/nvidia")
+
+
+def _describe_nvswitch(device: Path) -> None:
+    device.mkdir()
+    for attribute, value in {"vendor": "0x10de", "device": "0x1af1", "class": "0x068000"}.items():
+        write_atomically(device / attribute, value + "\n", 0o444)
+    (device.parents[1] / "drivers/nvidia-nvswitch").mkdir(exist_ok=True)
+    (device / "driver").symlink_to("../../drivers/nvidia-nvswitch")

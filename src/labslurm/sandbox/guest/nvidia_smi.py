@@ -19,6 +19,7 @@ DEV = Path("/dev")
 DRIVER, CUDA = "535.183.01", "12.2"
 MAJOR, CONTROL_MINOR = 195, 255
 PROCESS_MIB = 512
+NOISE = "\0\x1b[0mWARNING: a stray line & a control byte\n"
 FAILURES = {
     "mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 535.216"),
     "no-driver": (
@@ -96,7 +97,13 @@ def add_card(log: Element, card: Card) -> None:
         fb_memory_usage=memory(card["memory_mib"], PROCESS_MIB * len(card["processes"])),
         compute_mode="Default",
         utilization={"gpu_util": "0 %", "memory_util": "0 %"},
-        temperature={"gpu_temp": "31 C"},
+        gpu_recovery_action="Reset" if card["fault"] == "recovery" else "None",
+        ecc_errors={"volatile": {"dram_correctable": 0, "dram_uncorrectable": 2 if card["fault"] == "ecc" else 0}},
+        remapped_rows={
+            "remapped_row_pending": "No",
+            "remapped_row_failure": "Yes" if card["fault"] == "remap" else "No",
+        },
+        temperature={"gpu_temp": "GPU requires reset" if card["fault"] == "reset" else "31 C"},
     )
     processes = SubElement(gpu, "processes")
     for pid, name in card["processes"].items():
@@ -143,9 +150,12 @@ def answer(arguments: list[str], description: dict[str, Any]) -> tuple[int, str]
         return 15, f"Unable to determine the device handle for GPU {cards[-1]['pci_address'].upper()}: {cause}"
     for slot, card in enumerate(cards):
         card["mig"] = fault == "mig" and slot == 0
+        card["fault"] = fault if slot == len(cards) - 1 else None
         card["processes"] = living_processes() if slot == 0 else {}
     visible = [card for card in cards if not is_denied(card)]
-    return (0, render(visible)) if visible else (6, "No devices were found")
+    if not visible:
+        return 6, "No devices were found"
+    return 0, f"{NOISE}{render(visible)}\n{NOISE}" if fault == "noise" else render(visible)
 
 
 def main() -> int:
