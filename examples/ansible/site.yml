@@ -36,4 +36,4 @@
   hosts: compute
   become: true
   tags: [configure]
-  roles: [health_check, slurmd]
+  roles: [health_check, job_ipc, slurmd]

@@ -39,7 +39,7 @@ def test_compare(cards, problem):
 
 def test_real_outputs(samples):
     def minors(name):
-        return list(script["cards_by_minor"]((samples / "nvidia-smi" / name).read_text()))
+        return list(script["cards_by_minor"](script["parse"]((samples / "nvidia-smi" / name).read_text())))
 
     assert minors("pai-nvidia_smi_out_of_order.xml") == [1, 2, 3, 0]
     assert minors("own-h100-v13.xml") == [0]

@@ -2,7 +2,8 @@
 """check-gpus NODE ACCEPTED: run before slurmd, to keep a node out of service while gres.conf is wrong for its cards.
 
 Written by labslurm. gres.conf names device files, whose numbers can change with a swap or a reboot.
-check-health, beside it, uses its functions.
+It also readies the driver for CUDA. check-health, beside it, uses its functions, and drains a node whose cards are the
+right ones but unfit for work.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +25,17 @@ SCONTROL = "/usr/local/bin/scontrol"
 REFUSED = Path("/var/lib/labslurm-gpus-refused")
 # Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
 DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
+UVM, PCI, PROC = Path("/dev/nvidia-uvm"), Path("/sys/bus/pci/devices"), Path("/proc")
+FABRIC_MANAGER = "nvidia-fabricmanager"
+NO_ACTION = r"(?i)^$|None|N/A|Not Supported|Not Found|Unknown|deprecated|Permission"
+WHEN_YES = {
+    "remapped_rows/remapped_row_failure": "has failed to remap a row of its memory",
+    "remapped_rows/remapped_row_pending": "has a row remap pending",
+    "retired_pages/pending_retirement": "has memory pages waiting to be retired",
+    "retired_pages/pending_blacklist": "has memory pages waiting to be retired",
+    "gpu_reset_status/reset_required": "requires a reset",
+    "gpu_reset_status/drain_and_reset_recommended": "requires a reset",
+}
 
 
 def run(argv: list[str], seconds: int) -> tuple[int | None, str]:
@@ -38,9 +51,24 @@ def run(argv: list[str], seconds: int) -> tuple[int | None, str]:
     return process.returncode, output
 
 
-def cards_by_minor(xml: str) -> dict[int, dict[str, Any]]:
+def without_control_bytes(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "", text)
+
+
+def parse(output: str) -> list[ElementTree.Element]:
+    """The <gpu> elements, whatever nvidia-smi printed around them."""
+    text = without_control_bytes(output)
+    # Users choose the names of their processes, so those must be read neither as markup nor as a fault.
+    text = re.sub(r"(?m)^[ \t]*<process_name>.*</process_name>[ \t\r]*$", "", text)
+    text = re.sub(r"(?s)<process_name>.*?(?:</process_name>|\Z)", "", text)
+    text = re.sub(r"(?m)^(?!.*</?[A-Za-z]).*[&<].*$", "", text)
+    document = re.search(r"(?s)<nvidia_smi_log\b.*</nvidia_smi_log>", text)
+    return ElementTree.fromstring(document[0] if document else "").findall("gpu")
+
+
+def cards_by_minor(gpus: list[ElementTree.Element]) -> dict[int, dict[str, Any]]:
     cards = {}
-    for gpu in ElementTree.fromstring(xml[max(xml.find("<nvidia_smi_log"), 0) :]).iter("gpu"):
+    for gpu in gpus:
         minor, memory = gpu.findtext("minor_number", ""), gpu.findtext("fb_memory_usage/total", "").split(" ")[0]
         if minor.isdigit() and not any("GPU is lost" in text for text in gpu.itertext()):
             cards[int(minor)] = {
@@ -78,7 +106,92 @@ def compare(accepted: list[dict[str, Any]], cards: dict[int, dict[str, Any]]) ->
     return None
 
 
+def ailment(gpu: ElementTree.Element) -> str | None:
+    if any("GPU requires reset" in text for text in gpu.itertext()):
+        return "requires a reset"
+    for path, words in WHEN_YES.items():
+        if gpu.findtext(path, "").strip() == "Yes":
+            return words
+    if not re.search(NO_ACTION, action := gpu.findtext("gpu_recovery_action", "").strip()):
+        return f"needs the recovery action {action[:40]}"
+    # The volatile counts start again at each reset. The aggregate ones also hold errors that were mended long ago.
+    counts = [count for count in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in count.tag]
+    counts += gpu.findall("ecc_errors/volatile/double_bit/*")
+    failing = any(re.fullmatch("[1-9][0-9]*", (count.text or "").strip()) for count in counts)
+    return "has uncorrectable ECC errors" if failing else None
+
+
+def ailing_card(accepted: list[dict[str, Any]], gpus: list[ElementTree.Element]) -> str | None:
+    for gpu in gpus:
+        # One that requires a reset may have forgotten its UUID.
+        uuid, place = gpu.findtext("uuid", ""), gpu.get("id", "").lower()
+        for entry in accepted:
+            is_it = entry["uuid"] == uuid or place.endswith(entry["pci_address"])
+            if is_it and not entry["excluded"] and (words := ailment(gpu)):
+                return f"the {entry['name']} at {entry['pci_address']} {words}"
+    return None
+
+
+def text_of(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def make_uvm() -> bool:
+    """False if CUDA will lack its device file, which neither a boot nor nvidia-smi makes."""
+    # A driver with neither of these has no such module.
+    if UVM.exists() or not (shutil.which("nvidia-modprobe") or (PROC / "driver/nvidia").exists()):
+        return True
+    run(["nvidia-modprobe", "-u", "-c=0"], 5)
+    if not UVM.exists():
+        # Ubuntu's driver packages come without nvidia-modprobe.
+        run(["modprobe", "nvidia-uvm"], 5)
+        if major := re.search(r"^ *(\d+) nvidia-uvm$", text_of(PROC / "devices"), re.MULTILINE):
+            for minor, path in enumerate((str(UVM), f"{UVM}-tools")):
+                run(["mknod", "-m", "666", path, "c", major[1], str(minor)], 1)
+    return UVM.exists()
+
+
+def lacks_fabric_manager() -> bool:
+    switches = [
+        device
+        for device in PCI.glob("*")
+        if (text_of(device / "vendor"), text_of(device / "class")[:6]) == ("0x10de", "0x0680")
+        and (not (device / "driver").is_symlink() or (device / "driver").resolve().name.startswith("nvidia"))
+    ]
+    if not switches or run(["systemctl", "is-active", FABRIC_MANAGER], 5)[0] == 0:
+        return False
+    # It may run in a container. The kernel keeps 15 letters of a name.
+    return not any(text_of(name) == "nv-fabricmanage" for name in PROC.glob("[0-9]*/comm"))
+
+
+def fabric_problem(gpus: list[ElementTree.Element]) -> str | None:
+    if lacks_fabric_manager():
+        return f"it has an NVSwitch, but {FABRIC_MANAGER} is not running"
+    # From the B200 on, the switches are not on the PCI bus.
+    waiting = any(gpu.findtext("fabric/state", "").strip() in ("Not Started", "In Progress") for gpu in gpus)
+    return f"its cards are waiting for {FABRIC_MANAGER}" if waiting else None
+
+
+def ready_for_cuda(gpus: list[ElementTree.Element]) -> None:
+    """Only as slurmd starts: whoever stops the fabric manager later, as a reset needs, means to."""
+    if gpus:
+        make_uvm()
+        if fabric_problem(gpus):
+            run(["systemctl", "start", FABRIC_MANAGER], 40)
+
+
+def why_unfit(accepted: list[dict[str, Any]], gpus: list[ElementTree.Element]) -> str | None:
+    """Why CUDA would fail on cards that are the right ones."""
+    if all(entry["excluded"] for entry in accepted):
+        return None
+    return ailing_card(accepted, gpus) or fabric_problem(gpus) or (None if make_uvm() else f"{UVM} cannot be made")
+
+
 def driver_failure(accepted: list[dict[str, Any]], code: int | None, output: str) -> str:
+    output = without_control_bytes(output)
     for entry in accepted:
         if re.search(rf"device handle for GPU.*{re.escape(entry['pci_address'])}", output, re.IGNORECASE):
             return f"the driver has lost the {entry['name']} at {entry['pci_address']} ({entry['uuid']})"
@@ -86,17 +199,23 @@ def driver_failure(accepted: list[dict[str, Any]], code: int | None, output: str
     return f"nvidia-smi failed{'' if code is None else f' ({code})'}: {said}"
 
 
-def find_problem(node: str, path: Path) -> str | None:
-    """What is wrong with the cards, and the next step."""
+def find_problem(node: str, path: Path, starting: bool = False) -> str | None:
+    """What is wrong with the cards, and the next step. Unfit cards need a drain, but do not stop slurmd's start."""
     accepted = json.loads(path.read_text()) if path.exists() else []
     if not accepted:
         return None
     code, output = run(["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)
     try:
-        problem = compare(accepted, cards_by_minor(output))
+        gpus = parse(output)
     except ElementTree.ParseError:
         return f"{driver_failure(accepted, code, output)}; run labslurm doctor"
-    return problem and f"{problem}; run labslurm refresh-gres {node}"
+    changed = compare(accepted, cards_by_minor(gpus))
+    if starting:
+        ready_for_cuda(gpus)
+    # A card that requires a reset may also seem to be gone.
+    if unfit := (ailing_card(accepted, gpus) if changed else not starting and why_unfit(accepted, gpus)):
+        return f"{unfit}; run labslurm doctor"
+    return changed and f"{changed}; run labslurm refresh-gres {node}"
 
 
 def has_jobs() -> bool:
@@ -136,8 +255,9 @@ def main() -> int:
     node = sys.argv[1]
     if not Path(sys.argv[2]).exists():
         # After a plain playbook there is nothing to compare with, but the driver must still create the device files.
-        run(["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)
-    problem = find_problem(node, Path(sys.argv[2]))
+        with contextlib.suppress(ElementTree.ParseError):
+            ready_for_cuda(parse(run(["nvidia-smi", "-q", "-x"], DRIVER_SECONDS)[1]))
+    problem = find_problem(node, Path(sys.argv[2]), starting=True)
     if problem is None:
         # Only after a refusal is Slurm asked, so that a sound node starts at once while the controller is down.
         if REFUSED.exists() and tell_slurm(node, None):

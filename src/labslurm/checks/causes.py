@@ -40,6 +40,7 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     "drifted-firewall": ("port-blocked", "job-ports-blocked"),
     "drifted-slurm-config": ("config-stale",),
     "foreign-slurm": ("version-differs", "drifted-slurm-install"),
+    **dict.fromkeys(("gpu-unhealthy", "gpu-no-fabric-manager", "gpu-no-uvm"), ("node-unhealthy",)),
     "gpu-outside-slurm": ("node-held",),
     "node-drained": ("unreachable", "slurmd-down"),
     "port-blocked": ("job-ports-blocked", "controller-unanswered", "node-not-responding"),

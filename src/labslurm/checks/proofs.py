@@ -19,10 +19,10 @@ for device in /dev/nvidia[0-9]*; do
     *) echo "open $device" ;;
   esac
 done
-[ -z "$SLURM_STEP_GPUS" ] || timeout 30 nvidia-smi -q -x | grep -e '<uuid>' -e '^[^[:space:]<]'
+[ -z "$SLURM_STEP_GPUS" ] || timeout 30 nvidia-smi -q -x | grep -a -e '<uuid>' -e '^[^[:space:]<]'
 true
 """
-GIVEN_CARDS_JOB = 'echo "given $CUDA_VISIBLE_DEVICES"; timeout 30 nvidia-smi -q -x | grep "<uuid>"; true'
+GIVEN_CARDS_JOB = 'echo "given $CUDA_VISIBLE_DEVICES"; timeout 30 nvidia-smi -q -x | grep -a "<uuid>"; true'
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from labslurm.facts.pci import ADDRESS, PciDevice, bus_order, pci_address
 from labslurm.facts.smi_xml import Entry, Listing, parse_listing, without_processes
 from labslurm.facts.text import printable
 
-__all__ = ["Card", "GpuReport", "PciDevice", "SmiOutput", "card_key", "read_gpus", "without_processes"]
+__all__ = ["Card", "GpuReport", "PciDevice", "SmiOutput", "card_key", "read_gpus", "reset_remedy", "without_processes"]
 
 # nvidia-smi exits 14 for a damaged infoROM, on cards that work and after a whole answer.
 _ANSWERED = (0, 14)
@@ -51,6 +51,8 @@ class SmiOutput:
 class GpuReport:
     cards: tuple[Card, ...] = ()
     compute_pids: tuple[int, ...] = ()
+    ailments: tuple[tuple[str, str], ...] = ()  # a card's UUID, and why it should get no new job
+    awaits_fabric: bool = False
 
 
 def card_key(uuid_or_address: str) -> str:
@@ -135,11 +137,18 @@ def _report(listing: Listing, shunned: set[str]) -> GpuReport:
                     uuid=entry.uuid, pci_address=entry.address, minor=entry.minor, name=name, memory_mb=entry.memory_mb
                 )
             )
-    return GpuReport(tuple(sorted(cards, key=lambda card: bus_order(card.pci_address))), tuple(sorted(pids)))
+    return GpuReport(
+        tuple(sorted(cards, key=lambda card: bus_order(card.pci_address))),
+        tuple(sorted(pids)),
+        ailments=tuple((entry.uuid, entry.ailment) for entry in listing.entries if entry.uuid and entry.ailment),
+        awaits_fabric=any(entry.awaits_fabric for entry in listing.entries),
+    )
 
 
 def _require_usable(entry: Entry) -> None:
     label = f"{entry.name or 'the GPU'} ({entry.uuid or 'no UUID'}) at {entry.address or 'an unknown address'}"
+    if entry.fault == "GPU requires reset":
+        raise HardwareError(f'{label} is stuck: the driver says "{entry.fault}"', reset_remedy(entry.address))
     if entry.fault:
         raise HardwareError(f'{label} is broken: the driver says "{entry.fault}"', _revive(entry.address))
     if entry.mig:
@@ -182,6 +191,13 @@ def _require_listed(on_bus: Sequence[PciDevice], listed: set[str], why: str) -> 
             "Install or mend NVIDIA's driver. For a card that is dead, only drives a display or is bound to "
             f"vfio-pci, {_exclude(addresses)}.",
         )
+
+
+def reset_remedy(address: str | None) -> str:
+    return (
+        "Once its jobs have ended, reboot that host or run `nvidia-smi --gpu-reset` there. "
+        f"If the fault stays or returns, replace the card, or {_exclude(address)}."
+    )
 
 
 def _revive(address: str | None) -> str:

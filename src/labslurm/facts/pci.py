@@ -7,6 +7,7 @@ from dataclasses import dataclass
 ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", re.IGNORECASE)
 _NVIDIA = "0x10de"
 _DISPLAY_CONTROLLERS = "0x03"
+_OTHER_BRIDGES = "0x0680"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class PciDevice:
     def is_nvidia_gpu(self) -> bool:
         """A card's audio and USB functions and NVSwitch bridges have the same vendor, but other classes."""
         return self.vendor.lower() == _NVIDIA and self.device_class.lower().startswith(_DISPLAY_CONTROLLERS)
+
+    @property
+    def is_nvswitch(self) -> bool:
+        """Under another driver it is a guest's, or an old chipset's bridge."""
+        is_bridge = self.vendor.lower() == _NVIDIA and self.device_class.lower().startswith(_OTHER_BRIDGES)
+        return is_bridge and (self.driver or "nvidia").startswith("nvidia")
 
 
 def pci_address(text: str) -> str | None:

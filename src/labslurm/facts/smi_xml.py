@@ -12,7 +12,19 @@ _DOCUMENT = re.compile(r"<nvidia_smi_log\b.*</nvidia_smi_log>", re.DOTALL)
 _PROCESS_NAME_LINE = re.compile(r"^[ \t]*<process_name>.*</process_name>[ \t\r]*$", re.MULTILINE)
 _PROCESS_NAME = re.compile(r"<process_name>.*?(?:</process_name>|\Z)", re.DOTALL)
 _PROCESS_LIST = re.compile(r"<(processes|accounted_processes)>.*?(?:</\1>|\Z)", re.DOTALL)
+# XML allows neither. roles/slurmd/files/check_gpus.py reads the same on the nodes.
+_CONTROL_BYTES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_STRAY_LINE = re.compile(r"^(?!.*</?[A-Za-z]).*[&<].*$", re.MULTILINE)
 _FAULTS = ("GPU is lost", "GPU requires reset")
+_NO_ACTION = re.compile(r"^$|None|N/A|Not Supported|Not Found|Unknown|deprecated|Permission", re.IGNORECASE)
+_WHEN_YES = {
+    "remapped_rows/remapped_row_failure": "has failed to remap a row of its memory",
+    "remapped_rows/remapped_row_pending": "has a row remap pending",
+    "retired_pages/pending_retirement": "has memory pages waiting to be retired",
+    "retired_pages/pending_blacklist": "has memory pages waiting to be retired",
+    "gpu_reset_status/reset_required": "requires a reset",
+    "gpu_reset_status/drain_and_reset_recommended": "requires a reset",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Entry:
     mig: bool
     fault: str | None
     compute_pids: tuple[int, ...]
+    ailment: str | None  # why a card that answers should get no new job
+    awaits_fabric: bool
 
 
 @dataclass(frozen=True)
@@ -37,12 +51,13 @@ class Listing:
 
 def parse_listing(text: str) -> Listing | None:
     """None unless the text holds a whole document."""
+    text = _CONTROL_BYTES.sub("", text)
     start = text.find("<nvidia_smi_log")
     found = _DOCUMENT.match(_without_process_names(text[start:])) if start >= 0 else None
     if not found:
         return None
     try:
-        root = ElementTree.fromstring(found[0])
+        root = ElementTree.fromstring(_STRAY_LINE.sub("", found[0]))
     except (ParseError, DefusedXmlException, UnicodeError):
         return None
     return Listing(_number(_text(root, "attached_gpus")), tuple(_entry(gpu) for gpu in root.findall("gpu")))
@@ -50,7 +65,7 @@ def parse_listing(text: str) -> Listing | None:
 
 def without_processes(xml: str) -> str:
     """Drop users' processes, also from an answer that was cut off."""
-    return _PROCESS_LIST.sub(r"<\1/>", _without_process_names(xml))
+    return _PROCESS_LIST.sub(r"<\1/>", _without_process_names(_CONTROL_BYTES.sub("", xml)))
 
 
 def _without_process_names(xml: str) -> str:
@@ -62,7 +77,7 @@ def _entry(gpu: Element) -> Entry:
     uuid = _text(gpu, "uuid")
     name = _text(gpu, "product_name")
     memory = _text(gpu, "fb_memory_usage/total")
-    values = {value.strip() for value in gpu.itertext()}
+    values = {value.strip().strip("[]") for value in gpu.itertext()}
     fault = next((fault for fault in _FAULTS if fault in values), None)
     # Healthy cards say this of a fan or a power meter, so it counts only where we need the value.
     if not fault and "Unknown Error" in (name, memory):
@@ -80,7 +95,20 @@ def _entry(gpu: Element) -> Entry:
             for process in gpu.findall("processes/process_info")
             if {"C", "M"} & set(_text(process, "type").split("+")) and (pid := _number(_text(process, "pid")))
         ),
+        ailment=_ailment(gpu),
+        awaits_fabric=_text(gpu, "fabric/state") in ("Not Started", "In Progress"),
     )
+
+
+def _ailment(gpu: Element) -> str | None:
+    if flagged := next((words for path, words in _WHEN_YES.items() if _text(gpu, path) == "Yes"), None):
+        return flagged
+    if not _NO_ACTION.search(action := _text(gpu, "gpu_recovery_action")):
+        return f"needs the recovery action {action[:40]}"
+    # The volatile counts start again at each reset. The aggregate ones also hold errors that were mended long ago.
+    counts = [count for count in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in count.tag]
+    counts += gpu.findall("ecc_errors/volatile/double_bit/*")
+    return "has uncorrectable ECC errors" if any(_number(_text(count, ".")) for count in counts) else None
 
 
 def _text(element: Element, path: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from labslurm.checks.job_conditions import SHOW_CUDA, SHOW_LIMITS, UNDER_LOW_LIMITS, judge_cuda, judge_limits
 from labslurm.checks.proofs import (
     CARDS_JOB,
     GIVEN_CARDS_JOB,
@@ -141,7 +142,7 @@ class Prover:
                 raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
         argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
-        return login.run(*argv, timeout=JOB_SECONDS, user=self.user)
+        return login.run(*UNDER_LOW_LIMITS, *argv, timeout=JOB_SECONDS, user=self.user)
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
         if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
@@ -157,10 +158,18 @@ class Prover:
 
     def _srun_across(self, login: Session, nodes: list[Node]) -> Proof:
         names = [node.name for node in nodes]
-        output = self._srun(login, names, HELLO_JOB)
-        return self._judged(
-            f"srun from {login.name} as {self.user}", names, output, partial(judge_hello, names, self.uid)
-        )
+
+        def judge(said: str) -> str | None:
+            return judge_hello(names, self.uid, said) or judge_limits(self.record.files["slurm.conf"], said)
+
+        output = self._srun(login, names, f"{HELLO_JOB}; {SHOW_LIMITS}")
+        return self._judged(f"srun from {login.name} as {self.user}", names, output, judge)
+
+    def _gpu_job(self, claim: str, node: Node, script: str, judge: Callable[[str], str | None], *options: str) -> Proof:
+        def judge_both(said: str) -> str | None:
+            return judge(said) or judge_cuda(self.record.files["gres.conf"], said)
+
+        return self.job(claim, [node.name], SHOW_CUDA + script, judge_both, *options)
 
     def _submit_batch(self, node: Node) -> Callable[[], Proof]:
         """Return a function that waits for the result. The job writes no file, so it needs no shared home."""
@@ -188,7 +197,7 @@ class Prover:
         confined = self.cluster.confines_gpus
         if node.offered and not (confined or self.cluster.assigns_gpus):
             claim = "a job has the whole node and sees every card"
-            return [self.job(claim, [node.name], GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
+            return [self._gpu_job(claim, node, GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
         requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus and confined else []
         requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
         proofs = []
@@ -201,8 +210,10 @@ class Prover:
                 script, judge = GIVEN_CARDS_JOB, partial(judge_given_cards, node, count)
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
                 proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
-                continue
-            proofs.append(self.job(claim, [node.name], script, judge, *([f"--gres={gres}"] if count else [])))
+            elif count:
+                proofs.append(self._gpu_job(claim, node, script, judge, f"--gres={gres}"))
+            else:
+                proofs.append(self.job(claim, [node.name], script, judge))
         return proofs
 
 

@@ -19,6 +19,9 @@ from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
 from labslurm.parts.software.part import SoftwarePart
 from labslurm.parts.storage.part import StoragePart
+from labslurm.parts.training.cuda import CudaPart
+from labslurm.parts.training.ipc import IpcPart
+from labslurm.parts.training.limits import LimitsPart
 from labslurm.parts.upgrade.part import UpgradePart
 
 
@@ -39,6 +42,9 @@ def all_parts() -> tuple[Part, ...]:
         MariadbPart(),
         AccountingPart(),
         JobNetworkPart(),
+        LimitsPart(),
+        IpcPart(),
+        CudaPart(),
         HealthPart(),
         AdoptedPart(),
         LogsPart(),
