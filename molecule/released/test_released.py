@@ -44,6 +44,9 @@ def test_install_brings_the_safer_defaults_and_keeps_the_series(lab, job):
     assert lab.on("control", "sinfo -V").startswith("slurm 22.05.")
     assert LEAKING not in munge_versions(lab, "busy")
     assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
+    show = "sh -c 'ulimit -n; env | grep -o [A-Z]*_VISIBLE_DEVICES'"
+    files, *variables = lab.on("control", f"ulimit -Sn 1024; srun -Q --jobid={job} --overlap {show}").split()
+    assert (int(files) > 1024, variables) == (True, ["CUDA_VISIBLE_DEVICES"])
     assert "No changes" in lab.labslurm("install")
     report = lab.json("doctor")
     assert [finding["id"] for finding in report["findings"]] == ["build-lacks-json", "slurm-vulnerable"]

@@ -27,9 +27,10 @@ def ivy(lab):
 @pytest.fixture
 def mended(lab):
     yield
+    lab.on("control", "scancel --me")
     lab.sandbox("mend", "a")
     check_health(lab)
-    wait_until(lambda: lab.node("a") == "idle none")
+    wait_until(lambda: lab.node("a").startswith("idle "))
 
 
 def check_health(lab):
@@ -79,8 +80,14 @@ def test_an_unfit_card_drains_its_node_and_noise_does_not(lab, mended):
     lab.sandbox("break", "a", "noise")
     assert check_health(lab) == ""
     assert (lab.node("a").startswith("drain"), lab.job_state(job)) == (False, "RUNNING")
+    lab.sandbox("break", "a", "ecc")
+    check_health(lab)
+    assert lab.node("a").startswith("draining")
     lab.on("control", f"scancel {job}")
-    wait_until(lambda: lab.node("a") == "idle none")
+    wait_until(lambda: lab.node("a").startswith("drained"))
+    lab.sandbox("break", "a", "noise")
+    check_health(lab)
+    wait_until(lambda: lab.node("a").startswith("idle "))
     assert "passed     a: a job with gpu:rtx3090:2" in lab.labslurm("verify")
 
 
@@ -95,7 +102,7 @@ def test_slurmd_readies_the_driver_and_doctor_names_what_is_left(lab, mended):
         # As after a boot.
         lab.on("a", "sudo rm /dev/nvidia-uvm* && sudo systemctl restart slurmd && test -c /dev/nvidia-uvm")
         assert lab.on("a", "systemctl is-active nvidia-fabricmanager") == "active"
-        wait_until(lambda: lab.node("a") == "idle none")
+        wait_until(lambda: lab.node("a").startswith("idle "))
     finally:
         lab.on("b", f"sudo rm {override} && {reread} && sudo chmod g-w /var")
         lab.on("a", f"sudo systemctl stop nvidia-fabricmanager; sudo rm {FABRIC_MANAGER}")

@@ -20,6 +20,7 @@ def answering(**answers):
     ("state", "reason", "when_faulty", "when_sound"),
     [
         ("MIXED", "", DRAIN, []),
+        ("MIXED", f"{FULL} [root@2025-01-01T00:00:00]", DRAIN, ["State=UNDRAIN"]),
         ("IDLE+DRAIN", f"{FULL} [root@2025-01-01T00:00:00]", [], ["State=UNDRAIN"]),
         ("DOWN+DRAIN", "labslurm: GPU check: gone [root@2025]", DRAIN, ["State=RESUME"]),
         ("DOWN+NOT_RESPONDING", "Not responding [slurm@2025]", DRAIN, []),

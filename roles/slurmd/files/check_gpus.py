@@ -187,7 +187,8 @@ def why_unfit(accepted: list[dict[str, Any]], gpus: list[ElementTree.Element]) -
     """Why CUDA would fail on cards that are the right ones."""
     if all(entry["excluded"] for entry in accepted):
         return None
-    return ailing_card(accepted, gpus) or fabric_problem(gpus) or (None if make_uvm() else f"{UVM} cannot be made")
+    no_uvm = None if make_uvm() else f"{UVM} cannot be made"
+    return ailing_card(accepted, gpus) or fabric_problem(gpus) or no_uvm
 
 
 def driver_failure(accepted: list[dict[str, Any]], code: int | None, output: str) -> str:
@@ -239,8 +240,9 @@ def update_for(shown: str, reason: str | None, clears: tuple[str, ...]) -> list[
     in_service = not re.search("DRAIN|DOWN|FAIL", states)
     # Slurm puts a node that it found dead back in service as soon as it registers.
     returning = slurms_own and not re.search("DRAIN|FAIL", states)
-    may_drain = in_service or returning or current.startswith((REASON, HEALTH_REASON))
-    return ["State=DRAIN", f"Reason={reason}"] if may_drain and current != reason else []
+    may_replace = returning or current.startswith((REASON, HEALTH_REASON))
+    # Without accounting, Slurm 24.11 keeps the reason of a resumed node until its next job. It may be this very one.
+    return ["State=DRAIN", f"Reason={reason}"] if in_service or (may_replace and current != reason) else []
 
 
 def tell_slurm(node: str, reason: str | None, clears: tuple[str, ...] = (REASON,)) -> bool:

@@ -28,7 +28,7 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     ),
     **dict.fromkeys(("config-edited", "config-differs"), (*_DOWN, "drifted-slurm-config", "name-not-in-config")),
     **dict.fromkeys(("name-loopback", "name-wrong", "name-unresolved"), ("drifted-hosts-file", *_CUT_OFF)),
-    **dict.fromkeys(("slurmd-down", "slurmctld-down"), ("config-stale", *_CUT_OFF)),
+    **dict.fromkeys(("slurmd-down", "slurmctld-down"), ("config-stale", "gpu-no-uvm", *_CUT_OFF)),
     **dict.fromkeys(("slurmd-silent", "slurmctld-silent"), ("node-not-responding", "port-blocked")),
     **dict.fromkeys(("munge-refuses", "config-not-in-use", "controller-unanswered"), ("node-not-responding",)),
     **dict.fromkeys(("id-differs", "id-taken"), ("drifted-*", "munge-*", "daemon-permissions", *_DOWN)),

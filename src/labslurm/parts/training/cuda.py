@@ -77,7 +77,8 @@ def check_fabric(name: str, state: str | None, seen: GpuReport) -> Iterator[Find
 
 
 def _gpu_nodes(record: Record, situation: Situation) -> list[Node]:
-    return [node for node in cluster_of(record).nodes if node.offered and node.name in situation.gpus]
+    nodes = cluster_of(record).nodes if record.nodes else ()
+    return [node for node in nodes if node.offered and node.name in situation.gpus]
 
 
 def _fabric_manager(session: Session, situation: Situation) -> str | None:
