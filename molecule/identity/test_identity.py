@@ -2,12 +2,17 @@
 
 import csv
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from lab import wait_until
+
+from labslurm.catalog.distributions import DISTRIBUTIONS
+from labslurm.parts.accounting.setup import PACKAGES as ACCOUNTING_PACKAGES
+from labslurm.parts.directory.client import PACKAGES as DIRECTORY_PACKAGES
 
 HOSTS = ("control", "a", "b")
 KEYS_ONLY = {"type": "managed"}
@@ -42,9 +47,9 @@ def test_without_a_directory_unequal_users_are_named(lab):
         "a", "sudo useradd -m -u 1500 -s /bin/bash ivy && sudo useradd -u 1600 bo && sudo chpasswd", typed=f"ivy:{IVY}"
     )
     lab.on("b", "sudo useradd -u 1601 bo")
-    plan = lab.labslurm("plan")
-    assert "bo: 1600 on a, 1601 on b" in plan
-    assert "ivy: not on b,control" in plan
+    assert "bo is 1600 on a and 1601 on b" in lab.labslurm("plan", status=1)
+    lab.on("b", "sudo userdel bo")
+    assert "ivy: not on b,control" in lab.labslurm("plan")
 
 
 def test_packages_that_change_pam_go_in_under_the_guard(lab):
@@ -55,6 +60,15 @@ def test_packages_that_change_pam_go_in_under_the_guard(lab):
     # As the next update of any PAM module would.
     lab.on("a", "sudo DEBIAN_FRONTEND=noninteractive pam-auth-update --package")
     assert [lab.on(host, LOGIN_FILES) for host in HOSTS] == before
+
+
+def test_no_other_package_of_ours_brings_a_pam_or_nss_module(lab):
+    debian = DISTRIBUTIONS["debian12"]
+    ours = [*debian.runtime_packages, *debian.build_packages, *ACCOUNTING_PACKAGES, *DIRECTORY_PACKAGES]
+    ours += ["slapd", "chrony", "rsyslog", "nfs-kernel-server", "mdadm", "ipmitool", "environment-modules"]
+    planned = lab.on("b", f"apt-get -s install --no-install-recommends libopenmpi-dev openmpi-bin {' '.join(ours)}")
+    assert "Inst mdadm" in planned
+    assert re.findall(r"^Inst lib(?:pam|nss)-\S+ \(", planned, re.MULTILINE) == []
 
 
 def test_a_host_that_takes_only_keys_goes_on_doing_so(lab, person):
@@ -108,10 +122,14 @@ def test_managed_a_guesser_is_locked_out_but_not_the_hosts_nor_a_key(lab, person
     assert person.run("mia", MIA, "whoami") == "mia"
 
 
-def test_managed_answers_only_the_clusters_hosts(lab):
+def test_managed_answers_only_the_clusters_hosts(lab, person):
     address = lab.hosts()["control"]["address"]
     assert [is_answered(lab, host, address) for host in ("b", "dc")] == [True, False]
     assert lab.on("control", "ss -Hltn 'sport = :7636'").split()[3::5] == [f"{address}:7636"]
+    lab.labslurm("remove-node", "b", "--yes")
+    assert not is_answered(lab, "b", address)
+    lab.labslurm("add-node", "b", "--address", lab.hosts()["b"]["address"])
+    assert person.run("mia", MIA, "whoami", host="b") == "mia"
 
 
 def test_managed_a_class_is_added_whole_or_not_at_all(lab, person):
@@ -163,9 +181,11 @@ def test_managed_a_removed_user_keeps_their_home_and_nobody_gets_their_uid(lab, 
 
 def test_a_local_user_is_imported_and_can_be_locked_everywhere(lab, person):
     lab.on("a", "sudo -u ivy sh -c 'mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys'", typed=person.public_key.read_text())
+    lab.on("b", "sudo useradd -u 1601 bo")
     refusal = lab.labslurm("user", "import", status=1)
     assert "usermod -u 1600 bo" in refusal
     assert "-uid 1601 -exec chown -h 1600" in refusal
+    assert "bo on b: uid 1601 -> 1600" in lab.labslurm("user", "align", "--yes")
     lab.on("b", "id ivy", status=1)
     lab.labslurm("user", "import", "ivy")
     assert person.runs_a_job("ivy", IVY) == 1500
@@ -255,9 +275,9 @@ def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, per
 def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
     lab.on("b", "sudo useradd -u 30002 squatter")
     lab.configure(directory=ldap(campus))
-    output = lab.labslurm("install", "--yes", "-v")
-    assert "b: squatter has the uid 30002, which is otto's" in output
-    assert "srun as lena, a user of the directory" in output
+    assert "b: squatter has the uid 30002, which is otto's" in lab.labslurm("install", "--yes", status=1)
+    assert "squatter on b: uid 30002 ->" in lab.labslurm("user", "align", "--yes")
+    assert "srun as lena, a user of the directory" in lab.labslurm("install", "--yes", "-v")
     lab.on("b", "sudo userdel squatter")
     assert person.runs_a_job("lena", campus.passwords["people"]) == 30001
     assert person.run("otto", campus.passwords["people"]) is None
