@@ -5,6 +5,7 @@ import pytest
 from labslurm.cluster import new_defaults
 from labslurm.cluster.new_defaults import NEW_DEFAULTS, NewDefault, offers, with_defaults
 from labslurm.cluster.record import parse_record
+from labslurm.operations.rollback import edits_to_keep
 from labslurm.spec.config import Config
 
 KEY = "accounting.enabled"
@@ -44,3 +45,9 @@ def test_a_released_cluster_has_none_and_each_is_off_in_the_model():
     for default in NEW_DEFAULTS:
         section, name = default.key.split(".")
         assert getattr(getattr(Config(), section), name) is False
+
+
+def test_a_rollback_says_how_to_keep_a_default_off():
+    key = "scheduling.gpu_affinity"
+    assert edits_to_keep(Config(), with_defaults(Config(), [key]), [key]) == []
+    assert edits_to_keep(Config(), Config(), [key]) == [f"set {key}: false"]

@@ -14,6 +14,7 @@ from labslurm.facts.gpus import GpuReport
 from labslurm.facts.host import Membership
 from labslurm.facts.slurm import Job, NodeState, SlurmState
 from labslurm.facts.units import Unit
+from labslurm.operations.change import keeping_shares
 from labslurm.plan.intent import Intent
 from labslurm.plan.make import Target, make_plan
 from labslurm.plan.restarts import DAEMONS, Restarts, loaded_digest, loaded_name
@@ -265,3 +266,11 @@ def test_an_old_cluster_is_offered_what_would_change_it(world):
         "scheduling.reserve_for_gpus"
     ]
     assert "RestrictedCoresPerGPU" not in target_of(world.situation, INSTALL).record.files["slurm.conf"]
+
+
+def test_going_back_keeps_the_share_partitions_of_the_failed_change(world):
+    previous = world.situation.record
+    back = keeping_shares(previous, previous.but(share_partitions=("t4",)))
+    assert 'PartitionName=t4 Nodes="" State=DRAIN' in back.files["slurm.conf"]
+    assert back.files == render_config(cluster_of(back), back.layout)
+    assert keeping_shares(previous, previous) == previous

@@ -206,7 +206,7 @@ def _touched(plan: Plan) -> set[str]:
     return {todo.step.host for todo in plan.todos if todo.step.needs_proof}.union(plan.unproven)
 
 
-def _keeping_shares(previous: Record, failed: Record) -> Record:
+def keeping_shares(previous: Record, failed: Record) -> Record:
     """Jobs may have been submitted to the share partitions of a change that failed, and would end with them."""
     new = sorted(set(failed.share_partitions) - set(previous.share_partitions))
     text = with_partitions(previous.files["slurm.conf"], retired_partitions(new, cluster_of(previous).partitions))
@@ -222,7 +222,7 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
     intent = replace(intent, switch=None)
     # One that has dropped out may have the new files, and stays drained until a run has put them right.
     lost = [name for name in agreed.situation.facts if name in previous.hosts and not run.fleet[name].alive]
-    previous = _keeping_shares(previous.with_hosts(lost, behind=True), agreed.target.record)
+    previous = keeping_shares(previous.with_hosts(lost, behind=True), agreed.target.record)
     try:
         with unexpected_errors(run.fleet.log):
             retire_hosts(run, previous, plan.added)

@@ -90,6 +90,7 @@ class Prover:
             phase.detail("GPU jobs")
             for found in in_parallel(lambda node: self._cards(node, states[node.name]), free, self.run.fleet.forks):
                 proofs += found
+            proofs += [self._kept_cores(node) for node in free if node.cpus_kept_per_gpu]
             phase.detail("sbatch")
             proofs.append(batch())
             return [*proofs, *(proof for part in self.run.parts for proof in part.prove(self, free))]
@@ -192,6 +193,15 @@ class Prover:
             return _proof(claim, [node.name], None if last == "COMPLETED" else f"the job is {last}")
 
         return result
+
+    def _kept_cores(self, node: Node) -> Proof:
+        """The job is only offered, never queued."""
+        claim = "a job without a GPU cannot have every core"
+        options = (*self._options, f"--nodelist={node.name}", f"--cpus-per-task={node.job_cpus}", "--test-only")
+        output = self.logins[0].run("sbatch", *options, "--wrap=true", user=self.user)
+        if output.ok or "configuration is not available" in output.stderr:
+            return _proof(claim, [node.name], "Slurm would start one" if output.ok else None)
+        return Proof(claim, (node.name,), "not tested", _failure(output) or "")
 
     def _cards(self, node: Node, state: NodeState) -> list[Proof]:
         confined = self.cluster.confines_gpus
