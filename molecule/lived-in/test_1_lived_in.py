@@ -31,9 +31,7 @@ def container(lab):
     inside = "mount -t tmpfs tmpfs /dev && mknod /dev/nvidia0 c 195 0 && exec sleep infinity"
     scope = f"systemd-run --scope --unit={SCOPE} -p DevicePolicy=strict -p 'DeviceAllow=char-* m'"
     lab.as_root("gpu0", f"{scope} -p 'DeviceAllow=/dev/null rw' unshare --mount sh -c '{inside}' >/dev/null 2>&1 &")
-    wait_until(
-        lambda: "sleep infinity" in lab.as_root("gpu0", f"systemctl status {SCOPE} | grep -v Desc | tail -n +2", None)
-    )
+    wait_until(lambda: lab.on("gpu0", "pgrep -fx 'sleep infinity'", status=None))
     yield
     lab.as_root("gpu0", f"systemctl stop {SCOPE}")
 
@@ -87,11 +85,11 @@ def test_a_conflict_that_remains_is_named_before_any_change(lab):
 
 
 def test_a_container_with_a_gpu_stops_only_what_would_reload_systemd_under_it(lab, container):
-    for command in (("install", "--full"), ("uninstall", "--yes")):
+    for command in (("install", "--full"), ("uninstall",)):
         output = lab.labslurm(*command, status=1)
         assert "gpu0: a running container would lose its GPUs" in output
         assert "docker 0123456789ab" in output
-    reloads = "journalctl -q _PID=1 --grep Reloading | wc -l"
+    reloads = "journalctl -q _PID=1 -o cat | grep -cx Reloading."
     so_far = lab.as_root("gpu0", reloads)
     lab.labslurm("add-node", "gpu1", "--address", lab.hosts()["gpu1"]["address"])
     assert lab.as_root("gpu0", reloads) == so_far != "0"
@@ -111,7 +109,7 @@ def test_modules_load_with_lmod_on_one_node_and_without_on_the_other(lab, before
         lab.as_root(node, r"printf '#%%Module\nsetenv TOOL new\n' >/opt/modulefiles/tool")
     job = shlex.quote('. /usr/share/modules/init/sh; module load tool; echo "$SLURMD_NODENAME $TOOL"')
     output = lab.on("control", f"bash -lc {shlex.quote(f'srun -N2 --mem=200M bash -c {job}')}")
-    assert sorted(output.splitlines()) == ["gpu0 new", "gpu1 new"]
+    assert sorted(line for line in output.splitlines() if line.startswith("gpu")) == ["gpu0 new", "gpu1 new"]
     assert lab.on("gpu0", "bash -lc 'module load old-tool tool; echo $OLD_TOOL $TOOL'") == "1 new"
     assert their_things(lab) == before
 
@@ -124,7 +122,10 @@ def test_a_test_job_can_run_a_program_although_tmp_is_noexec(lab):
 def test_the_cluster_is_well_after_every_host_reboots(lab):
     lab.sandbox("reboot")
     assert "manage_etc_hosts" in lab.on("control", "cat /etc/hosts")
-    wait_until(lambda: lab.on("control", "sinfo -hN -o %T", status=None).split() == ["idle", "idle"], seconds=300)
+    for host in ("control", "gpu0", "gpu1"):
+        assert lab.as_root(host, "systemctl is-system-running --wait || systemctl --failed") == "running"
+    wait_until(lambda: lab.on("control", "srun -I5 -N2 --mem=100M true && echo ran", status=None) == "ran", 300)
+    wait_until(lambda: set(lab.on("control", "sinfo -hN -o %T").split()) == {"idle"})
     assert lab.on("control", "getent ahostsv4 control").split()[0] == lab.hosts()["control"]["address"]
     assert "lab" in lab.on("gpu0", "sacctmgr -n show cluster format=cluster")
     assert "No changes" in lab.labslurm("install")

@@ -12,7 +12,7 @@ from labslurm.sandbox import power, state
 SANDBOX_HOSTS = ("--host", "busy:rtx3090", "--spare", "new:rtx3090")
 WHILE_DPKG_RUNS = object()
 LOOKING = {"Connecting": "", "Looking at the hosts": ""}
-PREPARING = {"Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
+PREPARING = {"Simulating apt": "", "Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
 SWITCHING = {
     "Configuring hosts": r"^changed: ",
     "Starting Slurm": r"\$ systemctl (stop slurmctld|restart slurmd) ->",

@@ -23,9 +23,14 @@ def reloading_hosts(plan: Plan, facts: Mapping[str, HostFacts], controller: str)
 
 
 def check_containers(run: Run, facts: Mapping[str, HostFacts], hosts: Iterable[str]) -> list[Finding]:
-    def look(session: Session) -> list[Finding]:
-        scopes = run_errand(session, "container_gpus", None, 60)
-        return list(exposed(session.name, [name for name, it in scopes.items() if loses_cards(**it)]))
+    found = run.fleet.each(with_cards(facts, hosts), exposed_containers)
+    return [finding for findings in found.values() for finding in findings]
 
-    with_cards = [name for name in hosts if name in facts and any(it.vendor == "0x10de" for it in facts[name].pci)]
-    return [finding for found in run.fleet.each(with_cards, look).values() for finding in found]
+
+def with_cards(facts: Mapping[str, HostFacts], hosts: Iterable[str]) -> list[str]:
+    return [name for name in hosts if name in facts and any(it.vendor == "0x10de" for it in facts[name].pci)]
+
+
+def exposed_containers(session: Session) -> list[Finding]:
+    scopes = run_errand(session, "container_gpus", None, 60)
+    return list(exposed(session.name, [name for name, it in scopes.items() if loses_cards(**it)]))

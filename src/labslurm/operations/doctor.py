@@ -15,7 +15,7 @@ from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.facts.vitals import SHOW_WAITING, Vitals, WaitingJob, parse_waiting
-from labslurm.operations.containers import check_containers
+from labslurm.operations.containers import exposed_containers, with_cards
 from labslurm.operations.drift import INSTALL, check_record
 from labslurm.operations.examine import Examiner, gap
 from labslurm.operations.run import Run
@@ -48,6 +48,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
     examiner = Examiner(run, situation)
     with run.report.phase("Examining"):
         vitals = examiner.vitals()
+        containers = examiner.each(with_cards(situation.facts, vitals), exposed_containers)
         answering = sorted((name for name in vitals if vitals[name].ping.ok), key=lambda it: it != contact.controller)
         state, waiting = next(iter(examiner.each(answering[:1], _ask_slurm).values()), (None, ()))
         situation = replace(situation, slurm=state)
@@ -60,7 +61,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *_check_nodes(situation, vitals),
             *_check_accounts(run, situation),
             *munge.check_credentials(examiner.credentials(vitals), install),
-            *(finding.as_warning() for finding in check_containers(run, situation.facts, vitals)),
+            *(finding.as_warning() for found in containers.values() for finding in found),
             *network.check_attempts(examiner.ports(vitals)),
             *network.check_job_attempts(between_jobs, examiner.firewalls(between_jobs)),
             *(
