@@ -159,7 +159,7 @@ def test_fewer_gpus_need_words_of_their_own(lab):
     lab.sandbox("gpus", "new", "rtx3090")
     assert "--accept-fewer-gpus" in lab.labslurm("refresh-gres", "new", "--yes", status=1)
     lab.labslurm("refresh-gres", "new", "--yes", "--accept-fewer-gpus")
-    assert lab.on("control", "sinfo -h -n new -o %G") == "gpu:rtx3090:1"
+    assert lab.on("control", "sinfo -h -n new -o %G").removesuffix("(S:0)") == "gpu:rtx3090:1"
 
 
 def test_a_setting_that_is_fatal_to_slurmctld_is_undone(lab):

@@ -15,6 +15,9 @@ from itertools import count
 
 from lab import wait_until
 
+from labslurm.cluster.share_partitions import retired_partitions
+from labslurm.render.slurm import with_partitions
+
 FOLDER = "/tmp/big-machines"
 START = f"""
 set -e
@@ -75,8 +78,8 @@ class BigCluster:
     def on(self, line, **options):
         return self.lab.on("control", f"export SLURM_CONF={FOLDER}/rendered/slurm.conf; {line}", **options)
 
-    def start(self, **config):
-        """Also under running jobs, with other settings."""
+    def start(self, retired=(), **config):
+        """Also under running jobs, with other settings. `retired` are the share partitions that a record would keep."""
         for name, machine in self.machines.items():
             machine.save(self.folder / name)
         shapes = (f"{name} pack:{it.sockets} core:{it.cores} pu:2\n" for name, it in self.machines.items())
@@ -105,7 +108,8 @@ class BigCluster:
         self.lab.labslurm("render", *inputs, "--out", self.folder / "rendered")
         # All have one address, and each differs from the others, so it has a line of its own.
         conf, ports = self.folder / "rendered/slurm.conf", count(7918)
-        conf.write_text(re.sub(r"(?m)^NodeName=\S+", lambda name: f"{name[0]} Port={next(ports)}", conf.read_text()))
+        text = re.sub(r"(?m)^NodeName=\S+", lambda name: f"{name[0]} Port={next(ports)}", conf.read_text())
+        conf.write_text(with_partitions(text, retired_partitions(retired, ())))
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w") as tar:
             tar.add(self.folder, ".")
@@ -149,4 +153,4 @@ def big_cluster(lab, folder, machines, **config):
         yield cluster
     finally:
         cluster.on("timeout 20 sh -c 'scancel --me; while squeue -h | grep -q .; do sleep 0.2; done'", status=None)
-        lab.on("control", f"{STOP}; sudo rm -rf {FOLDER}")
+        lab.on("control", f"{STOP}; sudo rm -rf {FOLDER} /dev/nvidia[0-9]*")

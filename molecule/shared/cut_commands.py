@@ -145,7 +145,7 @@ class RefreshGres(Command):
 
     def require_done(self):
         assert self.lab.open_cards("--gres=gpu:t4:1") == ["/dev/nvidia0"]
-        assert self.lab.on("control", "sinfo -h -n new -o %G") == "gpu:t4:1"
+        assert self.lab.on("control", "sinfo -h -n new -o %G").removesuffix("(S:0)") == "gpu:t4:1"
 
 
 class RotateKey(Command):

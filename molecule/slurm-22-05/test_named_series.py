@@ -2,8 +2,10 @@
 
 import json
 
+from big_machines import big_cluster
 from lab import wait_until
 from old_munge import LEAKING, install_old_munge, munge_versions
+from scheduling import MACHINES, check_placement, check_shares, check_whole_nodes
 
 APT = "/etc/apt/preferences.d/no-updates"
 
@@ -59,3 +61,10 @@ def test_a_node_is_added_and_its_card_swapped_under_a_running_job(lab):
     assert lab.open_cards("--gres=gpu:rtxa6000:1") == ["/dev/nvidia0"]
     assert lab.job_state(job) == "RUNNING"
     assert "No changes" in lab.labslurm("install")
+
+
+def test_jobs_get_their_share_of_large_and_unlike_machines(lab, tmp_path):
+    with big_cluster(lab, tmp_path, MACHINES) as big:
+        check_placement(big)
+        check_shares(big)
+        check_whole_nodes(big)

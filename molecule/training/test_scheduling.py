@@ -1,7 +1,8 @@
-"""Where jobs go and what they get on a new cluster of large and unlike machines."""
+"""Where jobs go and what they get on a new cluster of large and unlike machines. The tests run in order."""
 
 import pytest
 from big_machines import big_cluster
+from lab import wait_until
 from scheduling import MACHINES, ONE_A100, check_placement, check_shares, check_whole_nodes
 
 
@@ -41,4 +42,15 @@ def test_affinity_and_reserve_come_under_a_running_job(big):
     others = [big.run(f"{ONE_A100} -c 8") for _ in range(3)]
     assert big.on(f"squeue -h -j {running} -o %T") == "RUNNING"
     assert sorted(card for given in (first, *others) for card in given.cards) == [0, 1, 2, 3]
+    big.clear()
+
+
+def test_jobs_outlive_their_share_partition(big):
+    running = big.submit(ONE_A100)
+    big.given(running)
+    waiting = big.submit("--gres=gpu:a100_80gb:4")
+    big.start(retired=["cpu", "rtx2080ti", "rtx3090", "a100_80gb"], scheduling={"share_partitions": False})
+    assert big.on(f"squeue -h -j {running} -o %T") == "RUNNING"
+    big.on(f"scancel {running}")
+    wait_until(lambda: big.on(f"squeue -h -j {waiting} -o '%T %P'") == "RUNNING main")
     big.clear()

@@ -71,7 +71,8 @@ def _with_cores(node: Node, config: Config) -> Node:
     """Cores= is one whole socket, in Slurm's own numbers, and only a preference: a job may take more."""
     wanted, size = config.scheduling, node.topology.cores_per_socket
     # Without Cores=, RestrictedCoresPerGPU makes a node invalid.
-    is_needed = node.number("RestrictedCoresPerGPU") or (wanted.reserve_for_gpus and _cores_for_each_gpu(node))
+    reserves = wanted.reserve_for_gpus and can_reserve_cores(config) and _cores_for_each_gpu(node)
+    is_needed = reserves or node.number("RestrictedCoresPerGPU")
     is_useful = wanted.gpu_affinity and node.topology.sockets > 1
     if not (knows_sockets(node) and hands_out_cores(config) and (is_needed or is_useful)):
         return node
