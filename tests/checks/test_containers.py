@@ -3,6 +3,7 @@ import pytest
 from labslurm.checks.containers import loses_cards
 from labslurm.operations.containers import reloading_hosts
 from labslurm.plan.model import Plan, Todo
+from labslurm.plan.stamps import NEW_SETTINGS
 from labslurm.plan.steps import Step
 
 RUNC = ["char-* m", "block-* m", "char-pts rwm", "/dev/char/1:3 rwm"]
@@ -23,8 +24,11 @@ def test_a_container_keeps_only_the_cards_that_systemd_knows_of(allowed, loses):
     assert loses_cards({"nvidia0": "195:0", "nvidia1": "195:1"}, allowed) == loses
 
 
-def test_a_host_that_only_gets_new_settings_is_not_reloaded(bare_host):
-    steps = {"a": "slurm_config", "b": "packages", "c": "hosts_at_boot", "d": "hosts_at_boot"}
-    facts = {name: bare_host(stamped=frozenset({"hosts_at_boot"} if name == "c" else ())) for name in steps}
-    plan = Plan(todos=tuple(Todo(Step(name, role), "why") for name, role in steps.items()), removed=("e",))
-    assert reloading_hosts(plan, facts, "a") == {"b", "d", "e"}
+def test_a_host_that_only_gets_new_settings_is_not_reloaded():
+    todos = (
+        Todo(Step("a", "slurm_config"), "writes slurm.conf"),
+        Todo(Step("b", "packages"), NEW_SETTINGS),
+        Todo(Step("c", "time_sync"), NEW_SETTINGS),
+        Todo(Step("d", "time_sync"), "chrony does not start at boot"),
+    )
+    assert reloading_hosts(Plan(todos=todos, removed=("e",)), "a") == {"b", "d", "e"}

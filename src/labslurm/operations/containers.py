@@ -6,20 +6,24 @@ from labslurm.checks.containers import exposed, loses_cards
 from labslurm.checks.finding import Finding
 from labslurm.facts.host import HostFacts
 from labslurm.operations.run import Run
-from labslurm.plan.model import Plan
+from labslurm.plan.model import Plan, Todo
+from labslurm.plan.stamps import NEW_SETTINGS
 from labslurm.remote.errands import run_errand
 from labslurm.remote.session import Session
 
 # They add no unit and no package. So a node joins, or a card is swapped, whatever runs on the other hosts.
 _NO_RELOAD = ("hosts_file", "slurm_config", "firewall", "health_check", "modules", "accounting_rules")
-# These reload only as they are first set up, and their settings name every host.
-_RELOAD_AT_FIRST = ("hosts_at_boot", "time_sync")
+# Their settings name every host, and are in no unit.
+_NO_RELOAD_FOR_SETTINGS = ("hosts_at_boot", "time_sync")
 
 
-def reloading_hosts(plan: Plan, facts: Mapping[str, HostFacts], controller: str) -> set[str]:
-    steps = [todo.step for todo in plan.todos if todo.step.role not in _NO_RELOAD]
-    steps = [step for step in steps if not (step.role in _RELOAD_AT_FIRST and step.role in facts[step.host].stamped)]
-    return {*(step.host for step in steps), *plan.removed, *([controller] if plan.switch else ())}
+def reloading_hosts(plan: Plan, controller: str) -> set[str]:
+    def reloads(todo: Todo) -> bool:
+        role = todo.step.role
+        return role not in _NO_RELOAD and not (role in _NO_RELOAD_FOR_SETTINGS and todo.why == NEW_SETTINGS)
+
+    hosts = {todo.step.host for todo in plan.todos if reloads(todo)}
+    return hosts.union(plan.removed, [controller] if plan.switch else ())
 
 
 def check_containers(run: Run, facts: Mapping[str, HostFacts], hosts: Iterable[str]) -> list[Finding]:

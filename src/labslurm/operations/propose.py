@@ -67,7 +67,7 @@ def propose(run: Run, situation: Situation, intent: Intent, build: Build | None 
     if build is None:
         facts = situation.facts
         findings += check_packages(run, facts, proposal.plan)
-        findings += check_containers(run, facts, reloading_hosts(proposal.plan, facts, situation.controller))
+        findings += check_containers(run, facts, reloading_hosts(proposal.plan, situation.controller))
     return replace(proposal, plan=replace(proposal.plan, findings=tuple(merged([*findings, *proposal.plan.findings]))))
 
 

@@ -15,6 +15,7 @@ from labslurm.plan.steps import Step
 
 # Beside the stamps, from before a change is put in force until a job has run after it.
 UNPROVEN = "unproven"
+NEW_SETTINGS = "its settings have changed"
 Fingerprints = Mapping[str, Mapping[str, Any]]
 
 
@@ -73,7 +74,7 @@ def why_run(step: Step, observed: Observed) -> str | None:
     if stamp is None:
         return "not set up yet"
     if stamp.inputs != step.digest:
-        return "its settings have changed"
+        return NEW_SETTINGS
     if changed := observed.changed(stamp, step.watched, ("digest", "access")):
         return f"{changed[0]} was changed or removed"
     if touched := observed.changed(stamp, step.loads, ("modified",)):
