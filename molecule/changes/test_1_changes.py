@@ -258,3 +258,20 @@ def test_removing_a_node_and_a_dead_one(lab):
     assert "new" not in lab.inventory.read_text()
     assert "spare" not in lab.inventory.read_text() + lab.on("busy", "cat /etc/hosts")
     lab.labslurm("plan", "--check")
+
+
+def test_slurm_takes_settings_as_people_type_them(lab):
+    for host in ("control", "busy"):
+        lab.on(host, "sudo useradd -u 4201 member && sudo useradd -u 4202 outsider")
+        lab.on(host, "echo 'GPU Users:x:4200:member' | sudo tee -a /etc/group")
+    (lab.folder / "labslurm.yml").write_text(
+        "slurm: {settings: {DefMemPerCPU: 0.25G, JobRequeue: false, PrivateData: usage,users}}\n"
+        "partitions: {main: {default: true}, gpu+long: {allow_groups: [GPU Users], max_time: 48h}}\n"
+    )
+    lab.labslurm("install")
+    shown = lab.on("control", "scontrol show config | tr -d ' '").splitlines()
+    assert {"DefMemPerCPU=256", "JobRequeue=0", "PrivateData=usage,users"} <= set(shown)
+    assert lab.on("control", "sudo sinfo -h -p gpu+long -o %l") == "2-00:00:00"
+    asking = "sbatch --test-only -D /tmp -p gpu+long --wrap true"
+    assert "in partition gpu+long" in lab.on("control", f"sudo -u member {asking}")
+    assert "group not permitted" in lab.on("control", f"sudo -u outsider {asking}", status=1)
