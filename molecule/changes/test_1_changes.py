@@ -166,8 +166,8 @@ def test_a_setting_that_is_fatal_to_slurmctld_is_undone(lab):
     before = slurm_conf(lab)
     lab.configure(slurm={"settings": {"NoSuchKey": 1}})
     assert "NoSuchKey" in lab.labslurm("install", status=2).partition("Error: ")[2]
-    lab.configure(slurm={"settings": {"ReconfigFlags": "NoSuchFlag"}})
-    assert "NoSuchFlag" in lab.labslurm("install", status=1).partition("Error: ")[2]
+    lab.configure(slurm={"settings": {"SlurmSchedLogLevel": 1}})
+    assert "SlurmSchedLogFile" in lab.labslurm("install", status=1).partition("Error: ")[2]
     lab.configure(slurm={"settings": {"SchedulerType": "sched/none-such"}})
     error = lab.labslurm("install", status=1).partition("Error: ")[2]
     assert "slurmctld does not start (the cluster is as it was before)" in error
