@@ -29,13 +29,18 @@ def test_doctor_has_no_fault_and_names_the_way_out(lab):
 
 
 def test_jobs_are_recorded_with_their_memory_and_listed_as_json(lab):
-    job = lab.start_job(
-        "--acctg-freq=1 -J listed", 'python3 -c "import time; held = b\\"x\\" * 50 * 2**20; time.sleep(4)"'
-    )
+    hold = 'import time; held = b\\"x\\" * 50 * 2**20; time.sleep(3000)'
+    job = lab.start_job("--acctg-freq=1 -J listed", f'python3 -c "{hold}"')
     assert "listed" in [listed["name"] for listed in json.loads(lab.on("busy", "squeue --json"))["jobs"]]
     assert [node["name"] for node in json.loads(lab.on("busy", "sinfo --json"))["nodes"]] == ["busy"]
-    peak = wait_until(lambda: lab.on("control", f"sacct -nP --units=M -j {job}.batch -o MaxRSS"))
-    assert 50 < float(peak.removesuffix("M")) < 100
+
+    def peak_mb(command):
+        shown = lab.on("control", f"{command} -nP --noconvert -j {job}.batch -o MaxRSS 2>/dev/null", status=None)
+        return int(shown) / 2**20 if shown.isdecimal() else 0
+
+    wait_until(lambda: peak_mb("sstat") > 50)
+    lab.on("control", f"scancel {job}")
+    assert 50 < wait_until(lambda: peak_mb("sacct")) < 100
 
 
 def test_a_host_whose_munge_cannot_be_upgraded_never_gets_the_key(lab):

@@ -7,6 +7,7 @@ from functools import partial
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.errors import InputError, LabslurmError
 from labslurm.hostlist import fold
+from labslurm.operations.run import poll
 from labslurm.parts.accounting import database
 from labslurm.parts.directory.import_plan import NO_LOGIN
 from labslurm.parts.directory.people import People
@@ -105,4 +106,7 @@ def _leave_accounting(controller: Session, name: str) -> None:
         raise LabslurmError(cause, "Run `labslurm install`, which starts it, and then this again.")
     # Only a name that the database lists is put in a command, where commas and quotes are syntax.
     if name in controller.must(*database.SHOW, "users", "format=user").splitlines():
-        controller.must(*database.CHANGE, "delete", "user", f"name={name}", timeout=120)
+        delete = (*database.CHANGE, "delete", "user", f"name={name}")
+        # It refuses while they have a job, and hears of a job's end some seconds after slurmctld.
+        if not poll(lambda: controller.run(*delete, timeout=120).ok, 20):
+            controller.must(*delete, timeout=120)
