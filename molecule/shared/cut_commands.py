@@ -12,7 +12,7 @@ from labslurm.sandbox import power, state
 SANDBOX_HOSTS = ("--host", "busy:rtx3090", "--spare", "new:rtx3090")
 WHILE_DPKG_RUNS = object()
 LOOKING = {"Connecting": "", "Looking at the hosts": ""}
-PREPARING = {"Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
+PREPARING = {"Simulating apt": "", "Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
 SWITCHING = {
     "Configuring hosts": r"^changed: ",
     "Starting Slurm": r"\$ systemctl (stop slurmctld|restart slurmd) ->",
@@ -68,7 +68,14 @@ class Command:
 
 class FirstInstall(Command):
     name = "first-install"
-    phases: ClassVar = {**LOOKING, "Finding Slurm's source": "", **PREPARING, **SWITCHING}
+    phases: ClassVar = {
+        **LOOKING,
+        "Finding Slurm's source": "",
+        **PREPARING,
+        "Configuring hosts": SWITCHING["Configuring hosts"],
+        "Preparing the accounting database": "",
+        **SWITCHING,
+    }
     arguments = ("install",)
     hosts = ("control", "busy")
 
@@ -138,7 +145,7 @@ class RefreshGres(Command):
 
     def require_done(self):
         assert self.lab.open_cards("--gres=gpu:t4:1") == ["/dev/nvidia0"]
-        assert self.lab.on("control", "sinfo -h -n new -o %G") == "gpu:t4:1"
+        assert self.lab.on("control", "sinfo -h -n new -o %G").removesuffix("(S:0)") == "gpu:t4:1"
 
 
 class RotateKey(Command):

@@ -1,6 +1,11 @@
 """Slurm 22.05, for a lab that names it. The tests run in order."""
 
+import json
+
+from big_machines import big_cluster
+from lab import wait_until
 from old_munge import LEAKING, install_old_munge, munge_versions
+from scheduling import MACHINES, check_placement, check_shares, check_whole_nodes
 
 APT = "/etc/apt/preferences.d/no-updates"
 
@@ -21,6 +26,21 @@ def test_doctor_has_no_fault_and_names_the_way_out(lab):
     [finding] = lab.json("doctor")["findings"]
     assert (finding["id"], finding["severity"]) == ("slurm-vulnerable", "warning")
     assert "`labslurm upgrade --to 23.11`, then `labslurm upgrade --to 24.11`" in finding["remedy"]
+
+
+def test_jobs_are_recorded_with_their_memory_and_listed_as_json(lab):
+    hold = 'import time; held = b\\"x\\" * 50 * 2**20; time.sleep(3000)'
+    job = lab.start_job("--acctg-freq=1 -J listed", f'python3 -c "{hold}"')
+    assert "listed" in [listed["name"] for listed in json.loads(lab.on("busy", "squeue --json"))["jobs"]]
+    assert [node["name"] for node in json.loads(lab.on("busy", "sinfo --json"))["nodes"]] == ["busy"]
+
+    def peak_mb(command):
+        shown = lab.on("control", f"{command} -nP --noconvert -j {job}.batch -o MaxRSS 2>/dev/null", status=None)
+        return int(shown) / 2**20 if shown.isdecimal() else 0
+
+    wait_until(lambda: peak_mb("sstat") > 50)
+    lab.on("control", f"scancel {job}")
+    assert 50 < wait_until(lambda: peak_mb("sacct")) < 100
 
 
 def test_a_host_whose_munge_cannot_be_upgraded_never_gets_the_key(lab):
@@ -46,3 +66,10 @@ def test_a_node_is_added_and_its_card_swapped_under_a_running_job(lab):
     assert lab.open_cards("--gres=gpu:rtxa6000:1") == ["/dev/nvidia0"]
     assert lab.job_state(job) == "RUNNING"
     assert "No changes" in lab.labslurm("install")
+
+
+def test_jobs_get_their_share_of_large_and_unlike_machines(lab, tmp_path):
+    with big_cluster(lab, tmp_path, MACHINES) as big:
+        check_placement(big)
+        check_shares(big)
+        check_whole_nodes(big)

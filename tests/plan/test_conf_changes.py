@@ -20,7 +20,7 @@ def files(made):
         ({}, Need.NOTHING, ""),
         ({"slurm": {"settings": {"maxarraysize": 5000}}}, Need.RELOAD, ""),
         ({"partitions": {"main": {"max_time": "60"}}}, Need.RELOAD, ""),
-        ({"slurm": {"settings": {"FutureKey": 1}}}, Need.RESTART, ""),
+        ({"slurm": {"settings": {"X11Parameters": "home_xauthority"}}}, Need.RESTART, ""),
         ({"slurm": {"settings": {"TaskPlugin": None}}}, Need.IDLE, ""),
         ({"cluster": "other"}, Need.REFUSED, ""),
         ({"more": ["n3"]}, Need.RESTART, ""),
@@ -36,6 +36,13 @@ def test_what_a_change_needs(files, change, need, reshaped):
     found = compare(files(), files(**change))
     assert (found.need, found.reshaped_nodes) == (need, set(reshaped.split()))
     assert "NodeName=n1" not in found.keys
+
+
+@pytest.mark.parametrize(("flags", "reshaped"), [("", ""), (" Flags=amd_gpu_env", ""), (" Flags=CountOnly", "n1 n2")])
+def test_the_variables_that_jobs_get_change_without_a_drain(files, flags, reshaped):
+    old = files() | {"gres.conf": files()["gres.conf"].replace(" Flags=nvidia_gpu_env", flags)}
+    found = compare(old, files())
+    assert (found.need, found.reshaped_nodes) == (Need.RESTART, set(reshaped.split()))
 
 
 def test_removals_are_named(files):

@@ -10,10 +10,12 @@ from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
 from labslurm.checks.finding import Finding
 from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.new_defaults import Offer, offers
 from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.facts.vitals import SHOW_WAITING, Vitals, WaitingJob, parse_waiting
+from labslurm.operations.containers import exposed_containers, with_cards
 from labslurm.operations.drift import INSTALL, check_record
 from labslurm.operations.examine import Examiner, gap
 from labslurm.operations.run import Run
@@ -29,6 +31,7 @@ class Diagnosis:
     findings: list[Finding]
     silenced: list[Finding]
     waiting: tuple[WaitingJob, ...]
+    offers: list[Offer]
 
     @property
     def faults(self) -> int:
@@ -45,9 +48,11 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
     examiner = Examiner(run, situation)
     with run.report.phase("Examining"):
         vitals = examiner.vitals()
+        containers = examiner.each(with_cards(situation.facts, vitals), exposed_containers)
         answering = sorted((name for name in vitals if vitals[name].ping.ok), key=lambda it: it != contact.controller)
         state, waiting = next(iter(examiner.each(answering[:1], _ask_slurm).values()), (None, ()))
         situation = replace(situation, slurm=state)
+        between_jobs = examiner.job_ports(vitals)
         findings = [
             *known,
             *(failure for name, failure in situation.unreachable.items() if name not in situation.asleep),
@@ -56,7 +61,9 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *_check_nodes(situation, vitals),
             *_check_accounts(run, situation),
             *munge.check_credentials(examiner.credentials(vitals), install),
+            *(finding.as_warning() for found in containers.values() for finding in found),
             *network.check_attempts(examiner.ports(vitals)),
+            *network.check_job_attempts(between_jobs, examiner.firewalls(between_jobs)),
             *(
                 check_record(run, situation, with_parts=not gaps)
                 if record.installed
@@ -66,8 +73,10 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
     if state:
         findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
         findings += queue.check_waiting(state, waiting)
+        findings += queue.check_idle_gpus(state, waiting)
     causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
-    return Diagnosis(situation, *split_silenced(causes, run.spec.config.doctor.silence), waiting)
+    heard, silenced = split_silenced(causes, run.spec.config.doctor.silence)
+    return Diagnosis(situation, heard, silenced, waiting, offers(run.spec.config, record))
 
 
 def _survey(run: Run, contact: Contact) -> tuple[Situation, list[Finding]]:

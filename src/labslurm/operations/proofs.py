@@ -1,10 +1,10 @@
 """Proving a cluster with real credentials and real jobs, run by an ordinary user."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from labslurm.checks.job_conditions import SHOW_CUDA, SHOW_LIMITS, UNDER_LOW_LIMITS, judge_cuda, judge_limits
 from labslurm.checks.proofs import (
     CARDS_JOB,
     GIVEN_CARDS_JOB,
@@ -34,8 +34,17 @@ JOB_SECONDS = 90
 
 
 class Prover:
-    def __init__(self, run: Run, record: Record, cluster: Cluster, present: Collection[str], user: str | None) -> None:
-        self.run, self.record, self.cluster = run, record, cluster
+    def __init__(
+        self,
+        run: Run,
+        record: Record,
+        cluster: Cluster,
+        present: Collection[str],
+        user: str | None,
+        admitting: bool = False,
+    ) -> None:
+        """`admitting` is whether a failed test keeps nodes drained, or undoes a change."""
+        self.run, self.record, self.cluster, self.admitting = run, record, cluster, admitting
         self.controller = run.fleet[record.controller]
         self.present = [name for name in record.hosts if name in present]
         logins = [name for name in self.present if record.hosts[name].is_login] or [record.controller]
@@ -69,7 +78,7 @@ class Prover:
             states = slurm.read_nodes(self.controller)
         proofs = [self._registration(states[name]) for name in names]
         usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
-        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(states[node.name])]
+        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(node, states[node.name])]
         if busy := set(usable) - {node.name for node in free}:
             proofs.append(Proof("runs jobs", tuple(sorted(busy)), "not tested", "busy with other jobs"))
         if not free:
@@ -81,6 +90,7 @@ class Prover:
             phase.detail("GPU jobs")
             for found in in_parallel(lambda node: self._cards(node, states[node.name]), free, self.run.fleet.forks):
                 proofs += found
+            proofs += [self._kept_cores(node) for node in free if node.cpus_kept_per_gpu]
             phase.detail("sbatch")
             proofs.append(batch())
             return [*proofs, *(proof for part in self.run.parts for proof in part.prove(self, free))]
@@ -104,9 +114,7 @@ class Prover:
         """Use a partition of the users' where one will do, else a hidden one of our own, and leave no job behind."""
         names = {node.name for node in nodes}
         fitting = [
-            partition
-            for partition in self.cluster.partitions
-            if names <= set(partition.nodes) and not partition.allow_groups and not _restricts(partition.settings)
+            partition for partition in self.cluster.partitions if names <= set(partition.nodes) and partition.is_plain
         ]
         tidy = [["scancel", f"--name={JOB_NAME}", f"--user={self.user}"]]
         tidy += [] if fitting else [["scontrol", "delete", f"PartitionName={JOB_NAME}"]]
@@ -135,7 +143,7 @@ class Prover:
                 raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
         argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
-        return login.run(*argv, timeout=JOB_SECONDS, user=self.user)
+        return login.run(*UNDER_LOW_LIMITS, *argv, timeout=JOB_SECONDS, user=self.user)
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
         if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
@@ -151,10 +159,18 @@ class Prover:
 
     def _srun_across(self, login: Session, nodes: list[Node]) -> Proof:
         names = [node.name for node in nodes]
-        output = self._srun(login, names, HELLO_JOB)
-        return self._judged(
-            f"srun from {login.name} as {self.user}", names, output, partial(judge_hello, names, self.uid)
-        )
+
+        def judge(said: str) -> str | None:
+            return judge_hello(names, self.uid, said) or judge_limits(self.record.files["slurm.conf"], said)
+
+        output = self._srun(login, names, f"{HELLO_JOB}; {SHOW_LIMITS}")
+        return self._judged(f"srun from {login.name} as {self.user}", names, output, judge)
+
+    def _gpu_job(self, claim: str, node: Node, script: str, judge: Callable[[str], str | None], *options: str) -> Proof:
+        def judge_both(said: str) -> str | None:
+            return judge(said) or judge_cuda(self.record.files["gres.conf"], said)
+
+        return self.job(claim, [node.name], SHOW_CUDA + script, judge_both, *options)
 
     def _submit_batch(self, node: Node) -> Callable[[], Proof]:
         """Return a function that waits for the result. The job writes no file, so it needs no shared home."""
@@ -178,11 +194,20 @@ class Prover:
 
         return result
 
+    def _kept_cores(self, node: Node) -> Proof:
+        """The job is only offered, never queued."""
+        claim = "a job without a GPU cannot have every core"
+        options = (*self._options, f"--nodelist={node.name}", f"--cpus-per-task={node.job_cpus}", "--test-only")
+        output = self.logins[0].run("sbatch", *options, "--wrap=true", user=self.user)
+        if output.ok or "configuration is not available" in output.stderr:
+            return _proof(claim, [node.name], "Slurm would start one" if output.ok else None)
+        return Proof(claim, (node.name,), "not tested", _failure(output) or "")
+
     def _cards(self, node: Node, state: NodeState) -> list[Proof]:
         confined = self.cluster.confines_gpus
         if node.offered and not (confined or self.cluster.assigns_gpus):
             claim = "a job has the whole node and sees every card"
-            return [self.job(claim, [node.name], GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
+            return [self._gpu_job(claim, node, GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
         requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus and confined else []
         requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
         proofs = []
@@ -195,8 +220,10 @@ class Prover:
                 script, judge = GIVEN_CARDS_JOB, partial(judge_given_cards, node, count)
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
                 proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
-                continue
-            proofs.append(self.job(claim, [node.name], script, judge, *([f"--gres={gres}"] if count else [])))
+            elif count:
+                proofs.append(self._gpu_job(claim, node, script, judge, f"--gres={gres}"))
+            else:
+                proofs.append(self.job(claim, [node.name], script, judge))
         return proofs
 
 
@@ -214,14 +241,10 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
     )
 
 
-def _has_room(state: NodeState) -> bool:
-    return state.cpus_used < state.cpus and state.memory_mb - state.memory_used_mb >= JOB_MB
-
-
-def _restricts(settings: Mapping[str, str]) -> bool:
-    """Whether a partition could refuse a small job of ours, or would stop another's for it."""
-    harmless = r"Def\w+|MaxTime"
-    return any(not re.fullmatch(harmless, key, re.IGNORECASE) for key in settings)
+def _has_room(node: Node, state: NodeState) -> bool:
+    """For a job without a GPU, which cannot have the cores that are kept for idle cards."""
+    kept = node.cpus_kept_per_gpu * (len(node.offered) - sum(state.gpus_used.values()))
+    return state.cpus_used + kept < node.job_cpus and node.job_memory - state.memory_used_mb >= JOB_MB
 
 
 def _failure(output: Output) -> str | None:

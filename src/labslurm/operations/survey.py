@@ -9,7 +9,9 @@ from typing import Any
 
 from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
+from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.ids import PREFERRED
+from labslurm.cluster.new_defaults import todays_defaults, with_defaults
 from labslurm.cluster.record import Record, parse_record
 from labslurm.cluster.series_choice import keep_series
 from labslurm.errors import HardwareError, InputError, LabslurmError
@@ -96,9 +98,9 @@ def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only
 def _new_record(controller: Session) -> Record:
     """After an uninstall it keeps the old id, so that a host which was away then is not taken for a stranger's."""
     if (stored := controller.read(paths.LAST_RECORD)) is None:
-        return Record(cluster_id=secrets.token_hex(8))
+        return Record(cluster_id=secrets.token_hex(8), defaults=todays_defaults())
     last = parse_record(stored)
-    return Record(cluster_id=last.cluster_id, key_id=last.key_id)
+    return Record(cluster_id=last.cluster_id, key_id=last.key_id, defaults=todays_defaults())
 
 
 def _slurm_names(run: Run, record: Record) -> dict[str, str]:
@@ -123,6 +125,7 @@ def _own_name(session: Session) -> str:
 
 def survey(run: Run, contact: Contact, config: Config, record: Record, skip: Collection[str] = ()) -> Situation:
     failures = {name: failure for name, failure in contact.failures.items() if name not in run.fleet.sessions}
+    config = with_defaults(config, record.defaults)
     situation = Situation(config, record, contact.hosts, {}, failures)
     present = [name for name in contact.hosts if name in run.fleet.sessions and name not in skip]
     with run.report.phase("Looking at the hosts", len(present)) as phase:
@@ -190,6 +193,8 @@ def _look_at(session: Session, situation: Situation) -> Situation:
 def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:
     excluded = {card_key(entry) for entry in situation.config.options_for(name).exclude_gpus}
     known = situation.record.nodes[name].cards if name in situation.record.nodes else ()
+    display_cards = situation.record.hosts[name].display_cards if known else ()
+    excluded |= {card_key(card.uuid) for card in left_out_cards(situation.config, name, known, display_cards)}
     # A card that has died no longer says its UUID, but the record knows where it sits.
     excluded_places = {card.pci_address for card in known if card.keys & excluded}
     report = read_gpus(facts.smi, facts.pci, excluded | excluded_places)

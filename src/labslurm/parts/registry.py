@@ -3,11 +3,14 @@
 from labslurm.operations.part import Part
 from labslurm.parts.access.gpus import GpuAccessPart
 from labslurm.parts.access.part import AccessPart
+from labslurm.parts.accounting.mariadb import MariadbPart
 from labslurm.parts.accounting.part import AccountingPart
 from labslurm.parts.adoption.adopted import AdoptedPart
+from labslurm.parts.cloud_init.part import CloudInitPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
+from labslurm.parts.job_network.part import JobNetworkPart
 from labslurm.parts.kept.part import KeptPart
 from labslurm.parts.logs.part import LogsPart
 from labslurm.parts.munge.part import MungePart
@@ -16,6 +19,9 @@ from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
 from labslurm.parts.software.part import SoftwarePart
 from labslurm.parts.storage.part import StoragePart
+from labslurm.parts.training.cuda import CudaPart
+from labslurm.parts.training.ipc import IpcPart
+from labslurm.parts.training.limits import LimitsPart
 from labslurm.parts.upgrade.part import UpgradePart
 
 
@@ -25,6 +31,7 @@ def all_parts() -> tuple[Part, ...]:
         PowerPart(),
         MungePart(),
         KeptPart(),
+        CloudInitPart(),
         HooksPart(),
         DirectoryPart(),
         AccessPart(),
@@ -32,7 +39,12 @@ def all_parts() -> tuple[Part, ...]:
         StoragePart(),
         SoftwarePart(),
         SmtPart(),
+        MariadbPart(),
         AccountingPart(),
+        JobNetworkPart(),
+        LimitsPart(),
+        IpcPart(),
+        CudaPart(),
         HealthPart(),
         AdoptedPart(),
         LogsPart(),

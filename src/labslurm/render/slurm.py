@@ -8,6 +8,7 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from labslurm.catalog.paths import Layout
+from labslurm.catalog.slurm_keys import REPEATABLE
 from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
 from labslurm.hostlist import fold, fold_in_order
 from labslurm.render.settings import Section, cgroup_sections, sections
@@ -28,6 +29,10 @@ def render_config(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()
     return {name: templates().get_template(f"{name}.j2").render(context) for name, context in contexts.items()}
 
 
+def with_partitions(slurm_conf: str, partitions: Sequence[Partition]) -> str:
+    return slurm_conf + "".join(f"{_pairs(_partition_line(partition))}\n" for partition in partitions)
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -37,7 +42,14 @@ def templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["pairs"] = _pairs
+    environment.globals["values_of"] = _values_of
     return environment
+
+
+def _values_of(key: str, value: str) -> list[str]:
+    """One for each of the key's lines. Slurm would take a list of programs for one path."""
+    items = value.strip('"').split(",") if key.lower() in REPEATABLE else []
+    return [f'"{item}"' if " " in item else item for item in items] or [value]
 
 
 def _pairs(line: Line) -> str:
@@ -75,34 +87,37 @@ def _shape(node: Node) -> Line:
 
 
 def _partition_line(partition: Partition) -> Line:
+    groups = ",".join(partition.allow_groups)
     return {
         "PartitionName": partition.name,
         "Nodes": fold(partition.nodes) or '""',
         **({"Default": "YES"} if partition.default else {}),
-        **({"AllowGroups": ",".join(partition.allow_groups)} if partition.allow_groups else {}),
+        **({"AllowGroups": f'"{groups}"' if " " in groups else groups} if groups else {}),
         **partition.settings,
     }
 
 
 def _gres_groups(nodes: Sequence[Node]) -> list[dict[str, list[Line]]]:
-    equal: dict[tuple[tuple[str | None, int], ...], list[str]] = defaultdict(list)
+    equal: dict[tuple[tuple[str | None, range | None, int], ...], list[str]] = defaultdict(list)
     for node in nodes:
         if node.gpus:
-            equal[tuple((None if gpu.excluded else gpu.type, gpu.card.minor) for gpu in node.gpus)].append(node.name)
+            cards = tuple((None if gpu.excluded else gpu.type, gpu.cores, gpu.card.minor) for gpu in node.gpus)
+            equal[cards].append(node.name)
     groups: list[dict[str, list[Line]]] = []
     for cards, names in equal.items():
         folded = fold(names)
-        offered = [(gpu_type, minor) for gpu_type, minor in cards if gpu_type]
+        offered = [card for card in cards if card[0]]
         groups.append(
             {
                 "offered": [
-                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files}
-                    for gpu_type, run in groupby(offered, key=lambda card: card[0])
-                    for files in _device_files([minor for _, minor in run])
+                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files, "Flags": "nvidia_gpu_env"}
+                    | ({"Cores": f"{cores[0]}-{cores[-1]}" if len(cores) > 1 else cores[0]} if cores else {})
+                    for (gpu_type, cores), run in groupby(offered, key=lambda card: card[:2])
+                    for files in _device_files([minor for _, _, minor in run])
                 ],
                 "excluded": [
                     {"NodeName": folded, "Name": FENCE_GRES, "File": files}
-                    for files in _device_files([minor for gpu_type, minor in cards if not gpu_type])
+                    for files in _device_files([minor for gpu_type, _, minor in cards if not gpu_type])
                 ],
             }
         )

@@ -1,0 +1,34 @@
+import pytest
+
+from labslurm.checks.containers import loses_cards
+from labslurm.operations.containers import reloading_hosts
+from labslurm.plan.model import Plan, Todo
+from labslurm.plan.stamps import NEW_SETTINGS
+from labslurm.plan.steps import Step
+
+RUNC = ["char-* m", "block-* m", "char-pts rwm", "/dev/char/1:3 rwm"]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "loses"),
+    [
+        (RUNC, True),
+        ([*RUNC, "/dev/char/195:0 rwm"], True),
+        ([*RUNC, "/dev/char/195:0 rwm", "/dev/char/195:1 rw"], False),
+        (["/dev/nvidia0 rw", "/dev/nvidia1 rw"], False),
+        (["char-195 rwm"], False),
+        (["char-* rwm"], False),
+    ],
+)
+def test_a_container_keeps_only_the_cards_that_systemd_knows_of(allowed, loses):
+    assert loses_cards({"nvidia0": "195:0", "nvidia1": "195:1"}, allowed) == loses
+
+
+def test_a_host_that_only_gets_new_settings_is_not_reloaded():
+    todos = (
+        Todo(Step("a", "slurm_config"), "writes slurm.conf"),
+        Todo(Step("b", "packages"), NEW_SETTINGS),
+        Todo(Step("c", "time_sync"), NEW_SETTINGS),
+        Todo(Step("d", "time_sync"), "chrony does not start at boot"),
+    )
+    assert reloading_hosts(Plan(todos=todos, removed=("e",)), "a") == {"b", "d", "e"}
