@@ -136,14 +136,14 @@ class Prover:
             poll(partial(lambda argv: self.controller.run(*argv).ok, command), 10)
         self.controller.promise("jobs")
 
-    def _srun(self, login: Session, names: list[str], script: str, *options: str) -> Output:
+    def _srun(self, login: Session, names: list[str], script: str, *options: str, under: Sequence[str] = ()) -> Output:
         # Each job on a node that has dropped off the network would take its whole time limit to fail.
         for name in names:
             if (session := self.run.fleet.sessions.get(name)) and not session.alive:
                 raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
         argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
-        return login.run(*UNDER_LOW_LIMITS, *argv, timeout=JOB_SECONDS, user=self.user)
+        return login.run(*under, *argv, timeout=JOB_SECONDS, user=self.user)
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
         if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
@@ -163,7 +163,7 @@ class Prover:
         def judge(said: str) -> str | None:
             return judge_hello(names, self.uid, said) or judge_limits(self.record.files["slurm.conf"], said)
 
-        output = self._srun(login, names, f"{HELLO_JOB}; {SHOW_LIMITS}")
+        output = self._srun(login, names, f"{HELLO_JOB}; {SHOW_LIMITS}", under=UNDER_LOW_LIMITS)
         return self._judged(f"srun from {login.name} as {self.user}", names, output, judge)
 
     def _gpu_job(self, claim: str, node: Node, script: str, judge: Callable[[str], str | None], *options: str) -> Proof:
