@@ -1,6 +1,6 @@
 """Proving a cluster with real credentials and real jobs, run by an ordinary user."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
