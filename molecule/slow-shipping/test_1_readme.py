@@ -45,6 +45,7 @@ def test_init_and_install(lab, desk):
         ("The compute hosts", f"gpu={hosts['gpu']['address']}"),
         ("The SSH account", "ops"),
         ("The cluster's name", ""),
+        ("Slurm's series", ""),
         ("Is that the key of control?", "y"),
         ("Is that the key of gpu?", "y"),
         ("SSH password", PASSWORD),
