@@ -21,6 +21,11 @@ def is_plain_name(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name))
 
 
+def short_name(name: str) -> str:
+    """For comparing: without its domain, and in lower case."""
+    return name.lower().partition(".")[0]
+
+
 def fold(names: Iterable[str]) -> str:
     return fold_in_order(sorted(set(names), key=natural_order))
 

@@ -1,2 +1,3 @@
 ---
 hooks_scripts: []
+hooks_environment: {}

@@ -30,6 +30,7 @@ ARGUMENTS = {
     "scripts": {"type": "list", "elements": "dict", "default": [], "options": SCRIPT},
     "kept": {"type": "list", "elements": "str", "required": True},
     "host": {"required": True},
+    "environment": {"type": "dict", "default": {}, "no_log": True},
 }
 
 
@@ -98,6 +99,7 @@ def run(script: dict[str, Any], host: str) -> list[str]:
 
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    os.environ.update(module.params["environment"])
     done = FOLDER / "done"
     due = [script for script in module.params["scripts"] if not (done / script["id"]).exists()]
     stale = [mark for mark in done.glob("*") if mark.name not in module.params["kept"]]

@@ -13,3 +13,7 @@ argument_specs:
         type: list
         elements: str
         required: true
+      hooks_environment:
+        description: More variables for the scripts, such as http_proxy. Unlike a play's own, they are in no command line.
+        type: dict
+        default: {}

@@ -4,3 +4,4 @@
     scripts: "{{ hooks_scripts }}"
     kept: "{{ hooks_kept }}"
     host: "{{ inventory_hostname }}"
+    environment: "{{ hooks_environment }}"

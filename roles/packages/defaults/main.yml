@@ -1,3 +1,4 @@
 ---
 packages_newer_than: {}
 packages_root: ""
+packages_environment: {}

@@ -165,6 +165,7 @@ def unpack(names: list[str], root: Path, check_only: bool) -> list[str]:
 
 
 def main(given: dict[str, Any]) -> dict[str, Any]:
+    os.environ.update(given.get("environment", {}))
     # Ansible takes "a,b" for a list too.
     names = given["names"].split(",") if isinstance(given["names"], str) else given["names"]
     if given.get("root"):

@@ -4,3 +4,4 @@
     names: "{{ packages_names }}"
     newer_than: "{{ packages_newer_than }}"
     root: "{{ packages_root }}"
+    environment: "{{ packages_environment }}"

@@ -2,7 +2,7 @@
 """Mounts a cluster's shared folders. What a mount would hide stays reachable at PATH.local. Written by labslurm.
 
 look PATH...   describe these folders as JSON, and change nothing
-apply ACCOUNT  read {path: source} as JSON, and mount exactly those
+apply ACCOUNT  read {path: [source, option...]} as JSON, and mount exactly those
 leave          unmount them all, in use or not: their server no longer admits this host
 boot           mount those of the last `apply` that are not mounted
 """
@@ -41,8 +41,13 @@ def run(*argv: str, seconds: int = 45) -> str:
     return done.stdout
 
 
-def listed() -> dict[str, str]:
-    return dict(json.loads(LIST.read_text())) if LIST.exists() else {}
+def parse(text: str) -> dict[str, list[str]]:
+    """A source without options may stand alone."""
+    return {path: [given] if isinstance(given, str) else given for path, given in json.loads(text).items()}
+
+
+def listed() -> dict[str, list[str]]:
+    return parse(LIST.read_text()) if LIST.exists() else {}
 
 
 def replace(path: Path, text: str) -> None:
@@ -60,8 +65,9 @@ def replace(path: Path, text: str) -> None:
     partial.replace(path)
 
 
-def save(sources: dict[str, str]) -> None:
-    replace(LIST, json.dumps(sources, indent=1) + "\n" if sources else "")
+def save(mounts: dict[str, list[str]]) -> None:
+    short = {path: given if given[1:] else given[0] for path, given in mounts.items()}
+    replace(LIST, json.dumps(short, indent=1) + "\n" if mounts else "")
 
 
 def top_mount(path: str) -> tuple[str, str] | None:
@@ -140,16 +146,17 @@ def answers(path: str) -> bool:
     return asking.returncode == 0
 
 
-def describe(path: str, ours: dict[str, str]) -> dict[str, Any]:
+def describe(path: str, ours: dict[str, list[str]]) -> dict[str, Any]:
     alive = answers(path)
+    known: dict[str, Any] = {"ours": ours[path][0], "options": ours[path][1:]} if path in ours else {}
     if source := nfs_source(path):
-        return {"ours": ours.get(path), "mounted": source, "answers": alive, "users": users_of(path)}
+        return {**known, "mounted": source, "answers": alive, "users": users_of(path)}
     if (mount := top_mount(path)) and mount[0] == "autofs" and in_fstab(path):
-        return {"ours": ours.get(path), "fstab": in_fstab(path)}
+        return {**known, "fstab": in_fstab(path)}
     if mount and mount[0] == "autofs":
-        return {"ours": ours.get(path), "mounted": f"the automounter ({mount[1]})"}
+        return {**known, "mounted": f"the automounter ({mount[1]})"}
     return {
-        "ours": ours.get(path),
+        **known,
         "fstab": in_fstab(path),
         "plain": os.path.realpath(path) == path and (os.path.isdir(path) or not os.path.exists(path)),
         "has_files": has_files(path),
@@ -173,8 +180,10 @@ def keep_local(path: str) -> None:
         run("mount", "--make-rprivate", f"{path}.local")
 
 
-def mount(path: str, source: str) -> None:
-    run("mount", "-t", "nfs4", "-o", "hard,nosuid,nodev,retry=0", source, path)
+def mount(path: str, source: str, *options: str) -> None:
+    """Of two options that disagree, the later counts."""
+    kind = "nfs" if "vers=3" in options else "nfs4"
+    run("mount", "-t", kind, "-o", ",".join(("hard", *options, "nosuid", "nodev", "retry=0")), source, path)
 
 
 def unmount(path: str) -> None:
@@ -232,7 +241,7 @@ def keep_keys(paths: list[str], administrator: str) -> None:
         run("systemctl", "try-restart" if from_socket else "try-reload-or-restart", "ssh.service")
 
 
-def apply(wanted: dict[str, str], administrator: str) -> None:
+def apply(wanted: dict[str, list[str]], administrator: str) -> None:
     ours = listed()
     for path, source in list(ours.items()):
         if wanted.get(path) != source:
@@ -249,7 +258,7 @@ def apply(wanted: dict[str, str], administrator: str) -> None:
             try:
                 keep_local(path)
                 keep_keys([*ours, path], administrator)
-                mount(path, source)
+                mount(path, *source)
             except Refusal:
                 if path not in ours:
                     unmount(path)
@@ -276,7 +285,7 @@ def boot() -> None:
         try:
             if not nfs_source(path):
                 keep_local(path)
-                mount(path, source)
+                mount(path, *source)
         except Refusal as refusal:
             failures.append(str(refusal))
     if failures:
@@ -293,7 +302,7 @@ def main(command: str, *arguments: str) -> None:
     with open(os.open("/run/labslurm-shared-folders.lock", os.O_CREAT, 0o600)) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if command == "apply":
-            apply(json.load(sys.stdin), *arguments)
+            apply(parse(sys.stdin.read()), *arguments)
         elif command == "leave":
             leave()
         else:

@@ -7,6 +7,10 @@ argument_specs:
         description: Each folder's SERVER:/PATH, by its mount point. One that this role mounted and that is not here is unmounted.
         type: dict
         required: true
+      shared_mounts_options:
+        description: For a mount point, a list of NFS options such as ro or vers=3. A folder whose options change is mounted anew.
+        type: dict
+        default: {}
       shared_mounts_administrator:
         description: An account whose SSH keys on this host keep working when its home is hidden, like those of the group sudo.
         type: str

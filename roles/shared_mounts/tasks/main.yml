@@ -18,7 +18,7 @@
 - name: Mount and unmount shared folders
   ansible.builtin.command:
     argv: ["{{ __shared_mounts_program }}", "{{ 'leave' if shared_mounts_leaving else 'apply' }}", "{{ shared_mounts_administrator }}"]
-    stdin: "{{ shared_mounts_sources | to_json }}"
+    stdin: "{{ lookup('ansible.builtin.template', 'mounts.json.j2') }}"
   register: __shared_mounts_applied
   changed_when: __shared_mounts_applied.stdout | length > 0
 

@@ -84,8 +84,9 @@ def check_ownership(facts: Facts, record: Record, adopting: bool = False) -> Ite
                 "other-cluster",
                 (name,),
                 "it belongs to a labslurm cluster with another controller",
-                "Check [controller] in the inventory, or run `labslurm remove-node` in that cluster. If its "
-                "controller was lost, `labslurm restore` rebuilds it from a backup. If that cluster is gone for good, "
+                "Check [controller] in the inventory, or run `labslurm remove-node` in that cluster. To make "
+                "this its controller, run `labslurm move-controller`. If its controller was lost,"
+                " `labslurm restore` rebuilds it from a backup. If that cluster is gone for good, "
                 "delete /var/lib/labslurm on this host.",
             )
         elif adopting:

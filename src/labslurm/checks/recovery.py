@@ -10,8 +10,10 @@ _SPARE_MB = 500
 
 
 def check_restore_finished(record: Record, command: str) -> Iterator[Finding]:
-    if record.restoring and command != "restore":
-        cause, remedy = "a restore of it has not finished", "Run the same `labslurm restore` again."
+    is_move = bool(record.restore and record.restore.moved_from)
+    if record.restoring and command != (own := "move-controller" if is_move else "restore"):
+        cause = f"{'the move to' if is_move else 'a restore of'} it has not finished"
+        remedy = f"Run the same `labslurm {own}` again."
         yield Finding("restore-unfinished", (record.controller,), cause, remedy)
 
 

@@ -17,6 +17,7 @@ from labslurm.cli import (
     init,
     install,
     logs,
+    move_controller,
     people,
     plan,
     refresh_gres,
@@ -57,6 +58,7 @@ _add("Change", drain.drain, drain.resume, history.history, history.rollback)
 _add("Look", status.status, doctor.doctor, verify.verify, facts.facts, render.render, logs.logs, usage.usage)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
 _add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key, uninstall.uninstall)
+_add("Years on", move_controller.move_controller)
 people.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 

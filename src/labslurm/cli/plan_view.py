@@ -16,7 +16,10 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     """The files of a new host are long and all new, so they are shown only if `whole`."""
     sections = {
         "Upgrade": [str(plan.switch), *plan.switch.consequences] if plan.switch else [],
-        "Hosts": [f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names],
+        "Hosts": [
+            *(f"{verb} {fold(names)}" for verb, names in (("add", plan.added), ("remove", plan.removed)) if names),
+            *(f"rename {old} to {new}" for old, new in plan.renamed.items()),
+        ],
         **{title: list(lines) for title, lines in plan.sections.items()},
         "Hardware": [f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines],
         "Settings": [*plan.settings, *(f"no longer {text}" for text in plan.turned_off)],
@@ -122,6 +125,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "needs_yes": plan.needs_yes,
         "added": plan.added,
         "removed": plan.removed,
+        "renamed": plan.renamed,
         "hardware": plan.hardware,
         "settings": plan.settings,
         "turned_off": plan.turned_off,

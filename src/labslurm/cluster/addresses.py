@@ -45,3 +45,8 @@ def choose_addresses(
         name: str(max(own, key=lambda candidate: merit(name, *candidate))[1].ip) if own else None
         for name, own in candidates.items()
     }
+
+
+def fast_interface(host: HostFacts, network: IPv4Network | None) -> tuple[str, str] | None:
+    """Its interface and address in the fast network."""
+    return next(((name, str(it.ip)) for name, it in host.interfaces if network and it.ip in network), None)

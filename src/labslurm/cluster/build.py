@@ -16,7 +16,7 @@ from labslurm.cluster.series_choice import check_retired
 from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import card_key
-from labslurm.hostlist import is_plain_name, natural_order
+from labslurm.hostlist import is_plain_name, natural_order, short_name
 from labslurm.spec.config import Config
 
 _ADDRESS = re.compile(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*")
@@ -37,6 +37,7 @@ def build_cluster(
     """
     _check_host(controller.hostname, controller.address)
     known = {**dict.fromkeys(map(str.lower, former)), **_by_lower_case_name(members)}
+    known = {**{short_name(key): name for key, name in known.items()}, **known}
     nodes = tuple(_node(member, config) for member in sorted(members, key=lambda member: natural_order(member.name)))
     nodes = tune_nodes(config, nodes, controller.name)
     partitions, partition_warnings = build_partitions(config, members, nodes, known, empty)

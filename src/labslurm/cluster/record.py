@@ -59,6 +59,7 @@ class Build(Stored):
 class HostRecord(Stored):
     inventory_name: str
     address: Address
+    fast_address: Address | None = None  # in `fast_network`
     hostname: str
     fqdn: str | None = None
     is_controller: bool = False
@@ -85,6 +86,7 @@ class Restore(Stored):
 
     backup_id: Name
     finished: bool = False
+    moved_from: Name | None = None  # where it is the last backup of a controller that moves
 
 
 class Rotation(Stored):
@@ -104,6 +106,7 @@ class Record(Stored):
     archives: dict[Name, Digest] = {}
     hosts: dict[Name, HostRecord] = {}
     former_nodes: tuple[Name, ...] = ()  # which labslurm.yml and earlier generations may still name
+    former_controllers: dict[Name, int] = {}  # hosts, with when each stopped being it
     # In the inventory but with no node. Such a partition is empty, where one with no group has every node.
     empty_partition_groups: tuple[str, ...] = ()
     # The settings and the files of the last change that ended with healthy daemons.
@@ -137,6 +140,12 @@ class Record(Stored):
     @property
     def controller(self) -> str:
         return next(name for name, host in self.hosts.items() if host.is_controller)
+
+    @property
+    def file_server(self) -> str:
+        """The host that serves the shared folders which have no `from`."""
+        named = (self.config.storage.server or self.controller).lower()
+        return next((name for name in self.hosts if name.lower() in (named, named.partition(".")[0])), named)
 
     @property
     def nodes(self) -> dict[str, Hardware]:

@@ -20,6 +20,10 @@ Extras = Mapping[str, Any]
 
 
 def run_work(run: Run, work: Work, on_task: Callable[[str], None]) -> None:
+    if run.proxy:
+        # For every role, since several include the one for packages.
+        proxy = dict.fromkeys(("packages_environment", "hooks_environment"), run.proxy)
+        work = {host: {role: {**given, **proxy} for role, given in roles.items()} for host, roles in work.items()}
     if work:
         # Hooks have time limits of their own, of up to a day.
         with watching(run.fleet, work, limited=not any("hooks" in roles for roles in work.values())):

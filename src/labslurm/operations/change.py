@@ -55,14 +55,16 @@ def preview(run: Run, contact: Contact, intent: Intent, config: Config) -> Propo
 def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcome:
     previous, controller = contact.record, contact.controller
     proposal = agreed = preview(run, contact, intent, config)
-    run.report.show_plan(agreed.plan)
+    if not intent.moves_controller:
+        run.report.show_plan(agreed.plan)
     refuse_faults(agreed.plan.findings)
     record = agreed.target.record
     proofs: tuple[Proof, ...] = ()
     if agreed.plan.has_work:
         if intent.verify_as and config.directory is None:  # A directory's users may not be on the hosts yet.
             choose_user(run, record.hosts.keys() & agreed.situation.facts.keys(), intent.verify_as, "")
-        run.report.confirm("Go ahead?", agreed.plan.needs_yes)
+        if not intent.moves_controller:
+            run.report.confirm("Go ahead?", agreed.plan.needs_yes)
         # A new build is recorded only once it runs.
         save_record(run, controller, previous if intent.switch else previous.but(ids=record.ids, build=record.build))
         claim_hosts(run, record, agreed.situation.facts)
@@ -72,7 +74,9 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
         except StillBusy:
             raise
         except LabslurmError as error:
-            if previous.installed and intent.roll_back and _is_new_generation(agreed) and not run.fleet.stopped():
+            # The earlier generation knows a renamed host by a name that the inventory no longer has.
+            can_go_back = previous.installed and _is_new_generation(agreed) and not agreed.plan.renamed
+            if can_go_back and intent.roll_back and not run.fleet.stopped():
                 raise _rolled_back(run, contact, intent, agreed, error) from None
             raise
         retire_hosts(run, record, intent.remove)
@@ -144,7 +148,7 @@ def _drain(run: Run, intent: Intent, proposal: Proposal) -> None:
             wait_until_empty(run, controller, plan.drains, intent.wait_seconds)
         # Jobs have been submitted since the plan was made.
         state = slurm.read_state(run.fleet[controller])
-        refuse_faults(check_queue(state, target.cluster, state.nodes.keys() - target.record.nodes.keys()))
+        refuse_faults(check_queue(state, target.cluster, state.nodes.keys() - target.record.nodes.keys(), plan.renamed))
 
 
 def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
@@ -181,7 +185,7 @@ def _apply(run: Run, title: str, record: Record, todos: Sequence[Todo]) -> None:
 def _is_new_generation(proposal: Proposal) -> bool:
     """Otherwise the run only repairs, and there is no earlier state to go back to."""
     plan = proposal.plan
-    changes = (plan.switch, plan.hardware, plan.added, plan.removed, plan.settings, plan.turned_off)
+    changes = (plan.switch, plan.hardware, plan.added, plan.removed, plan.renamed, plan.settings, plan.turned_off)
     return any(changes) or proposal.target.record.files != proposal.situation.record.files
 
 
@@ -193,6 +197,8 @@ def _commit(run: Run, intent: Intent, proposal: Proposal) -> Record:
             *([str(plan.switch)] if plan.switch else ()),
             *([f"added {fold(plan.added)}"] if plan.added else ()),
             *([f"removed {fold(plan.removed)}"] if plan.removed else ()),
+            *(f"renamed {old} to {new}" for old, new in plan.renamed.items()),
+            *([f"moved the controller to {record.controller}"] if intent.moves_controller else ()),
             *(f"{name}: {line}" for name, lines in plan.hardware.items() for line in lines),
             *plan.settings,
             *(f"no longer {text}" for text in plan.turned_off),

@@ -12,7 +12,7 @@ from labslurm.remote.errands import run_errand
 from labslurm.remote.session import Session
 
 # They add no unit and no package. So a node joins, or a card is swapped, whatever runs on the other hosts.
-_NO_RELOAD = ("hosts_file", "slurm_config", "firewall", "health_check", "modules", "accounting_rules")
+_NO_RELOAD = ("hosts_file", "slurm_config", "firewall", "health_check", "modules", "accounting_rules", "fast_network")
 # Their settings name every host, and are in no unit.
 _NO_RELOAD_FOR_SETTINGS = ("hosts_at_boot", "time_sync")
 

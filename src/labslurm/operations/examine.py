@@ -36,7 +36,7 @@ _RESOLVE = 'for name; do echo "$name" $(getent ahostsv4 -- "$name" | cut -d" " -
 _FOLDER_KEYS = {"slurmctld": ("StateSaveLocation", "SlurmctldLogFile"), "slurmd": ("SlurmdSpoolDir", "SlurmdLogFile")}
 
 _PORT_KEYS = {"slurmctld": ("SlurmctldPort", "6817"), "slurmd": ("SlurmdPort", "6818"), "srun": ("SrunPortRange", "")}
-_JOB_PORT = 47613  # One of the ephemeral ports.
+JOB_PORT = 47613  # One of the ephemeral ports.
 # The tables of nftables that belong to iptables, and so to ufw, or to firewalld.
 _MANAGED_TABLES = re.compile(r"ip6? (filter|nat|mangle|raw|security)|inet firewalld")
 
@@ -147,9 +147,9 @@ class Examiner:
         nodes = [name for name in vitals if (name in record.nodes if record.installed else hosts[name].is_compute)]
         if len(nodes) < 2:
             return []
-        taken = self.each(nodes, lambda session: session.call("listen", ports=[_JOB_PORT]))
+        taken = self.each(nodes, lambda session: session.call("listen", ports=[JOB_PORT]))
         attempts = {
-            source: [Attempt(source, target, "jobs", address, _JOB_PORT)]
+            source: [Attempt(source, target, "jobs", address, JOB_PORT)]
             for source, target in pairwise([*nodes, nodes[0]])
             if taken.get(target) == [] and (address := self._address(vitals, target))
         }

@@ -13,6 +13,7 @@ from labslurm.operations.containers import check_containers, reloading_hosts
 from labslurm.operations.doubts import check_change
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import archives_of
+from labslurm.operations.proxy import use_proxy
 from labslurm.operations.run import Run
 from labslurm.operations.sources import choose_source
 from labslurm.plan.intent import Intent
@@ -35,6 +36,7 @@ class Proposal:
 
 def propose(run: Run, situation: Situation, intent: Intent, build: Build | None = None) -> Proposal:
     """`build` is given when a run plans a second time, and has already been through the preflight."""
+    use_proxy(run)
     wanted = want(situation, intent)
     findings = list(wanted.findings)
     if build is None and all(host.address for host in wanted.record.hosts.values()):

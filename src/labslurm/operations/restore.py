@@ -24,7 +24,7 @@ from labslurm.operations.restore_part import RestorePart
 from labslurm.operations.restoring import Restoring
 from labslurm.operations.rollback import checked_settings
 from labslurm.operations.run import Run
-from labslurm.operations.survey import Contact
+from labslurm.operations.survey import Contact, named_as_recorded
 from labslurm.plan.diffs import setting_changes
 from labslurm.plan.intent import Intent
 from labslurm.remote import slurm
@@ -56,6 +56,7 @@ def on_controller(run: Run, contact: Contact, name: str) -> Source:
 
 
 def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_jobs: bool) -> Outcome:
+    contact = named_as_recorded(run, contact, source.backup.record)
     backup, controller, found = source.backup, run.fleet[contact.controller], contact.record
     taken = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(backup.manifest.time))
     run.report.note(f"This is the backup of the cluster {backup.record.config.cluster} from {taken}.")
@@ -78,7 +79,9 @@ def restore(run: Run, contact: Contact, intent: Intent, source: Source, kill_job
         if not resuming:
             _make_way(run, contact, source)
         record, key = _choose_key(run, record.with_hosts([contact.controller], verified=False), backup, members)
-        run = replace(run, parts=(*run.parts, _part(run, contact, source, key, resuming, kill_jobs)))
+        part = restore_part(RestorePart, run, contact, source, key)
+        displaced = None if resuming else controller.read(paths.RECORD)
+        run = replace(run, parts=(*run.parts, replace(part, displaced_record=displaced, kill_jobs=kill_jobs)))
     outcome = change(run, replace(contact, record=record), intent, config)
     controller.must("rm", "-rf", paths.RESTORING, timeout=600)
     return replace(outcome, first_install=False)
@@ -136,7 +139,7 @@ def _make_way(run: Run, contact: Contact, source: Source) -> None:
     controller.must("rm", "-rf", paths.RESTORING, timeout=600)
 
 
-def _part(run: Run, contact: Contact, source: Source, key: bytes, resuming: bool, kill_jobs: bool) -> RestorePart:
+def restore_part(kind: type[RestorePart], run: Run, contact: Contact, source: Source, key: bytes) -> RestorePart:
     backup, controller = source.backup, run.fleet[contact.controller]
     restoring, archives = Restoring(controller, backup), Archives(controller)
     # So that the plan knows of no compile.
@@ -156,7 +159,7 @@ def _part(run: Run, contact: Contact, source: Source, key: bytes, resuming: bool
         return _INCOMING
 
     stores = [store for part in run.parts for store in part.restore(restoring)]
-    return RestorePart(restoring, stores, bring, key, None if resuming else controller.read(paths.RECORD), kill_jobs)
+    return kind(restoring, stores, bring, key)
 
 
 def _choose_key(run: Run, record: Record, backup: Backup, members: Collection[str]) -> tuple[Record, bytes]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import ClassVar
 
 from labslurm.catalog import paths
 from labslurm.checks.finding import Finding
@@ -49,13 +50,14 @@ class RestorePart(Part):
     """It acts after the other parts, so the directory and the database are back before slurmctld is."""
 
     name = "restore"
+    replaces_config: ClassVar[bool] = True
 
     restoring: Restoring
     stores: Sequence[Store]
     bring: Callable[[], str]  # puts the archive on the controller, and returns its path there
     munge_key: bytes
-    displaced_record: bytes | None
-    kill_jobs: bool
+    displaced_record: bytes | None = None
+    kill_jobs: bool = False
 
     def look(self, session: Session, facts: HostFacts, situation: Situation) -> NodeView | None:
         if not situation.hosts[session.name].is_compute:
@@ -97,11 +99,19 @@ class RestorePart(Part):
             patience = None if self.kill_jobs else intent.wait_seconds
             clear_nodes(run, upset if moment == "drained" else nodes, surviving, patience)
             if moment == "configured":
-                reconcile_queue(run, record, self.restoring.backup.manifest, nodes, surviving)
+                self.reconcile(run, proposal)
                 controller.call("remove", paths=[GUARD])
                 controller.run("rmdir", str(PurePosixPath(GUARD).parent))
                 controller.must("systemctl", "daemon-reload")
         return False
+
+    def reconcile(self, run: Run, proposal: Proposal) -> None:
+        record, situation = proposal.target.record, proposal.situation
+        surviving = self._survivors(record, situation, proposal.plan.drains)
+        reconcile_queue(run, record, self.restoring.backup.manifest, self._views(situation).keys(), surviving)
+
+    def place_config(self, record: Record) -> None:
+        self._copy(backup.CONFIG, record.layout.config_dir)
 
     def _views(self, situation: Situation) -> Mapping[str, NodeView]:
         return situation.seen.get(self.name, {})
@@ -133,7 +143,7 @@ class RestorePart(Part):
         # A cluster that was adopted may keep its state or its settings in a folder such as /var/spool.
         state = Store(record.layout.state_dir, ("slurmctld",), (*self._names_in(backup.STATE), *_STATE_FILES))
         config = Store(record.layout.config_dir, (), self._names_in(backup.CONFIG))
-        for store in (state, *self.stores, config):
+        for store in (state, *self.stores, *([config] if self.replaces_config else ())):
             for unit in store.units:
                 if controller.run("systemctl", "cat", unit).ok:
                     controller.must("systemctl", "stop", unit, timeout=600)
@@ -153,16 +163,17 @@ class RestorePart(Part):
     def _place(self, record: Record) -> None:
         controller, restoring, ids = self.restoring.controller, self.restoring, record.ids["slurm"]
         controller.write(paths.MASTER_MUNGE_KEY, self.munge_key)
-        for name, folder in (
-            (backup.BUILDS, paths.ARCHIVES),
-            (backup.CONFIG, record.layout.config_dir),
-            (backup.STATE, record.layout.state_dir),
-        ):
-            if restoring.waits(name):
-                if name == backup.STATE:
-                    controller.must("chown", "-R", f"{ids.uid}:{ids.gid}", restoring.path(name), timeout=600)
-                    controller.must("chmod", "-R", "go=", restoring.path(name), timeout=600)
-                controller.must("mkdir", "-p", folder)
-                copy = ("-mindepth", "1", "-maxdepth", "1", "-exec", "cp", "--archive", "-t", folder, "{}", "+")
-                controller.must("find", restoring.path(name), *copy, timeout=LONGEST_SECONDS)
-                restoring.done(name, folder)
+        self._copy(backup.BUILDS, paths.ARCHIVES)
+        self.place_config(record)
+        if restoring.waits(backup.STATE):
+            controller.must("chown", "-R", f"{ids.uid}:{ids.gid}", restoring.path(backup.STATE), timeout=600)
+            controller.must("chmod", "-R", "go=", restoring.path(backup.STATE), timeout=600)
+            self._copy(backup.STATE, record.layout.state_dir)
+
+    def _copy(self, name: str, folder: str) -> None:
+        controller, restoring = self.restoring.controller, self.restoring
+        if restoring.waits(name):
+            controller.must("mkdir", "-p", folder)
+            copy = ("-mindepth", "1", "-maxdepth", "1", "-exec", "cp", "--archive", "-t", folder, "{}", "+")
+            controller.must("find", restoring.path(name), *copy, timeout=LONGEST_SECONDS)
+            restoring.done(name, folder)

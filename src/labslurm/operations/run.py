@@ -42,6 +42,8 @@ class Run:
     parts: tuple[Part, ...]
     # Of the packed builds that this run has made or used, by name. Each record that it saves gets them.
     digests: dict[str, str] = field(default_factory=dict)
+    # The variables that send a download through the proxy, once `use_proxy` has read its password.
+    proxy: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 def author() -> str:

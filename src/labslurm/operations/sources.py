@@ -2,9 +2,8 @@
 
 import base64
 import re
-import urllib.request
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from http.client import HTTPException
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from labslurm.cluster.series_choice import named_series
 from labslurm.cluster.source import describe_build, missing_fixes, series_of, sha256
 from labslurm.errors import InputError, LabslurmError
 from labslurm.operations.debian_source import Unavailable, cached, from_debian, from_own_mirrors
+from labslurm.operations.proxy import open_url, use_proxy
 from labslurm.operations.run import Run
 from labslurm.plan.situation import Situation
 from labslurm.remote.archives import Archives
@@ -28,7 +28,8 @@ def choose_source(run: Run, situation: Situation, is_new: bool) -> Build:
     controller, name = situation.controller, named_series(situation.config)
     debians = [host for host, facts in situation.facts.items() if facts.is_debian]
     host = run.fleet[debians[0] if debians and controller not in debians else controller]
-    finder = SourceFinder(host, bool(debians), Archives(run.fleet[controller]), run.report.warn)
+    use_proxy(run)
+    finder = SourceFinder(host, bool(debians), Archives(run.fleet[controller]), run.report.warn, run.proxy)
     with run.report.phase("Finding Slurm's source"):
         return finder.find(situation.config.slurm.source, SERIES[name] if name else None, is_new)
 
@@ -41,10 +42,11 @@ class SourceFinder:
     is_debian: bool
     archives: Archives
     warn: Callable[[str], None]
+    proxy: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def find(self, source: Source | None, series: Series | None, is_new: bool) -> Build:
         if source and source.sha256:
-            return _from_archive(series, source.path or str(source.url), source.sha256, self.host, self.archives)
+            return self._from_archive(series, source.path or str(source.url), source.sha256)
         mirror = source.debian_mirror if source else None
         if series is None:
             return self._without_vulnerabilities(mirror)
@@ -83,20 +85,37 @@ class SourceFinder:
         return from_own_mirrors(series, self.host, self.archives)
 
     def _upstreams(self, series: Series) -> Build:
-        return _from_archive(series, series.upstream.url, series.upstream.sha256, self.host, self.archives)
+        return self._from_archive(series, series.upstream.url, series.upstream.sha256)
 
+    def _from_archive(self, series: Series | None, place: Path | str, digest: str) -> Build:
+        if isinstance(place, Path):
+            origin, content = place.name, _read(place)
+        else:
+            origin = _without_secrets(place)
+            content = cached(self.archives, digest) or self._download(place, origin)
+        if sha256(content) != digest:
+            raise InputError(
+                f"wrong digest: {origin} has the sha256 {sha256(content)}, not {digest}",
+                "Fetch it again from a place that you trust, or correct slurm.source.sha256 in labslurm.yml.",
+            )
+        build = describe_build(series or series_of(origin, content), origin, content)
+        self.archives.put(digest, content)
+        return build
 
-def _from_archive(series: Series | None, place: Path | str, digest: str, host: Session, archives: Archives) -> Build:
-    origin = place.name if isinstance(place, Path) else _without_secrets(place)
-    content = _read(place) if isinstance(place, Path) else cached(archives, digest) or _download(place, origin, host)
-    if sha256(content) != digest:
-        raise InputError(
-            f"wrong digest: {origin} has the sha256 {sha256(content)}, not {digest}",
-            "Fetch it again from a place that you trust, or correct slurm.source.sha256 in labslurm.yml.",
-        )
-    build = describe_build(series or series_of(origin, content), origin, content)
-    archives.put(digest, content)
-    return build
+    def _download(self, url: str, origin: str) -> bytes:
+        """From here, since hosts often have no way out; failing that, from the host."""
+        try:
+            with open_url(url, self.proxy) as response:
+                return response.read(LARGEST_SOURCE)
+        except (OSError, HTTPException) as here:
+            try:
+                return base64.b64decode(self.host.call("download", 900, url=url, limit=LARGEST_SOURCE))
+            except LabslurmError as there:
+                raise Unavailable(
+                    f"{origin} cannot be downloaded",
+                    "Name a `proxy` in labslurm.yml, or fetch it by hand and name the file as slurm.source.path.",
+                    (f"from here: {here}", there.cause),
+                ) from None
 
 
 def _without_secrets(url: str) -> str:
@@ -109,19 +128,3 @@ def _read(path: Path) -> bytes:
             return file.read(LARGEST_SOURCE)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}", "Correct slurm.source.path in labslurm.yml.") from None
-
-
-def _download(url: str, origin: str, host: Session) -> bytes:
-    """From here, since hosts often have no way out; failing that, from the host."""
-    try:
-        with urllib.request.urlopen(url, timeout=30) as response:
-            return bytes(response.read(LARGEST_SOURCE))
-    except (OSError, HTTPException) as here:
-        try:
-            return base64.b64decode(host.call("download", 900, url=url, limit=LARGEST_SOURCE))
-        except LabslurmError as there:
-            raise Unavailable(
-                f"{origin} cannot be downloaded",
-                "Fetch it by hand, and name the file as slurm.source.path in labslurm.yml.",
-                (f"from here: {here}", there.cause),
-            ) from None

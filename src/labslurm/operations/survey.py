@@ -84,15 +84,26 @@ def make_contact(run: Run, *, lock: str | None, skip: Collection[str] = (), only
         fleet.lock(controller, paths.LOCK, f"{author()} (labslurm {lock}, since {now()})")
     stored = fleet[controller].read(paths.RECORD)
     record = _new_record(fleet[controller]) if stored is None else parse_record(stored)
-    names = _slurm_names(run, record)
+    return with_names(run, Contact(record, inventory.hosts, failures), _slurm_names(run, record))
+
+
+def with_names(run: Run, contact: Contact, names: Mapping[str, str]) -> Contact:
+    """The contact and its sessions, with these hosts under their new names."""
+    names = {name: names.get(name, name) for name in contact.hosts}
     for old, new in names.items():
-        if old in fleet.sessions:
-            fleet.rename(old, new)
+        if old in run.fleet.sessions:
+            run.fleet.rename(old, new)
     return Contact(
-        record,
-        {names[old]: host for old, host in inventory.hosts.items()},
-        {names[old]: replace(finding, hosts=(names[old],)) for old, finding in failures.items()},
+        contact.record,
+        {names[old]: host for old, host in contact.hosts.items()},
+        {names[old]: replace(finding, hosts=(names[old],)) for old, finding in contact.failures.items()},
     )
+
+
+def named_as_recorded(run: Run, contact: Contact, record: Record) -> Contact:
+    """For a record that the controller does not have yet."""
+    recorded = {host.inventory_name: name for name, host in record.hosts.items()}
+    return with_names(run, contact, {name: recorded.get(host.name, name) for name, host in contact.hosts.items()})
 
 
 def _new_record(controller: Session) -> Record:

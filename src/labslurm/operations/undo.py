@@ -143,7 +143,7 @@ def _own_leftovers(record: Record, stamped: Collection[str]) -> Leftovers:
         paths=(*always, *(path for role, own in by_role.items() if role in stamped for path in own)),
         folders=(
             *(f"{_UNITS}/{daemon}.service.d" for daemon in DAEMONS),
-            *(f"{layout.config_dir}/{name}" for name in ("prolog.d", "epilog.d")),
+            *(f"{layout.config_dir}/{name}" for name in ("prolog.d", "epilog.d", "task-prolog.d")),
             *(layout.config_dir, layout.spool_dir, layout.builds_dir),
         ),
     )

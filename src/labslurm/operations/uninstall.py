@@ -80,8 +80,9 @@ def uninstall(run: Run, removal: Removal, wait_seconds: float | None) -> list[st
         refuse_faults(_check(run, situation, hosts))
     if situation.slurm:
         _empty_the_nodes(run, controller, wait_seconds)
-    undo_hosts(run, record, [name for name in hosts if name != controller], "Restoring the hosts", for_good=True)
-    undo_hosts(run, record, [name for name in hosts if name == controller], "Restoring the controller", for_good=True)
+    last = {controller, record.file_server} if record.installed else {controller}
+    undo_hosts(run, record, [name for name in hosts if name not in last], "Restoring the hosts", for_good=True)
+    undo_hosts(run, record, [name for name in hosts if name in last], "Restoring the controller", for_good=True)
     if removal.deleted:
         with run.report.phase("Deleting the data") as phase:
             patterns = [f"{glob.escape(it.folder)}/{name}" for it in removal.deleted for name in it.names]

@@ -8,6 +8,8 @@ from labslurm.parts.accounting.part import AccountingPart
 from labslurm.parts.adoption.adopted import AdoptedPart
 from labslurm.parts.cloud_init.part import CloudInitPart
 from labslurm.parts.directory.part import DirectoryPart
+from labslurm.parts.fast_network.part import FastNetworkPart
+from labslurm.parts.former_controller.part import FormerControllerPart
 from labslurm.parts.health.part import HealthPart
 from labslurm.parts.hooks.part import HooksPart
 from labslurm.parts.job_network.part import JobNetworkPart
@@ -15,6 +17,8 @@ from labslurm.parts.kept.part import KeptPart
 from labslurm.parts.logs.part import LogsPart
 from labslurm.parts.munge.part import MungePart
 from labslurm.parts.power.part import PowerPart
+from labslurm.parts.proxy.part import ProxyPart
+from labslurm.parts.renaming.part import RenamingPart
 from labslurm.parts.slurmd_timeout.part import SlurmdTimeoutPart
 from labslurm.parts.smt.part import SmtPart
 from labslurm.parts.software.part import SoftwarePart
@@ -42,11 +46,15 @@ def all_parts() -> tuple[Part, ...]:
         MariadbPart(),
         AccountingPart(),
         JobNetworkPart(),
+        FastNetworkPart(),
         LimitsPart(),
         IpcPart(),
         CudaPart(),
         HealthPart(),
         AdoptedPart(),
+        FormerControllerPart(),
+        RenamingPart(),
+        ProxyPart(),
         LogsPart(),
         SlurmdTimeoutPart(),
     )

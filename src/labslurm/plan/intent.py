@@ -13,6 +13,7 @@ class Intent:
     remove: frozenset[str] = frozenset()
     skip: frozenset[str] = frozenset()
     adopt: bool = False
+    moves_controller: bool = False  # which has been agreed to, and whose old slurmctld has stopped
     resume: bool = False
     full: bool = False
     renumber: bool = False

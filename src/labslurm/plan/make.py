@@ -17,6 +17,7 @@ from labslurm.plan.conf_changes import ConfChange, Need, compare
 from labslurm.plan.diffs import file_diffs, setting_changes
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Compile, Plan, Todo
+from labslurm.plan.renames import find_renamed
 from labslurm.plan.restarts import plan_restarts
 from labslurm.plan.service import plan_service
 from labslurm.plan.situation import Situation
@@ -60,7 +61,8 @@ def make_plan(
     emptied &= (wanted if intent.adopt else previous).nodes.keys()
     if intent.switch and intent.switch.cold:
         emptied |= previous.nodes.keys() & situation.facts.keys()
-    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller]) | leaving | emptied)
+    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller], intent) | leaving | emptied)
+    renamed = {old: new for old, new in find_renamed(situation).items() if new in wanted.hosts}
     service = plan_service(situation, intent, wanted, drains, target.in_doubt)
     compiles, build_faults = _compiles(situation.facts, todos, built)
     settings, turned_off = setting_changes(previous.config, wanted.config)
@@ -69,7 +71,7 @@ def make_plan(
         *safety.check_refused_keys(change, safety.keys_freed(intent, previous, wanted)),
         *safety.check_blind_drain(situation, drains),
         *(() if intent.accept_fewer_gpus else safety.check_fewer_gpus(previous, wanted)),
-        *(safety.check_queue(state, target.cluster, leaving) if state else ()),
+        *(safety.check_queue(state, target.cluster, leaving, renamed) if state else ()),
         *(safety.check_lost_types(state, target.cluster) if state and drains else ()),
     ]
     return replace(
@@ -80,7 +82,8 @@ def make_plan(
         compiles=compiles,
         diffs=file_diffs(target.steps, observed, previous),
         restarts=restarts,
-        added=tuple(name for name in wanted.hosts if name not in previous.hosts),
+        added=tuple(name for name in wanted.hosts if name not in {*previous.hosts, *renamed.values()}),
+        renamed=renamed,
         removed=tuple(sorted(intent.remove)),
         hardware={
             name: tuple(lines)
@@ -108,13 +111,17 @@ def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
     return silent | {todo.step.host for todo in todos if todo.step.role == "munge" and not todo.forced}
 
 
-def _unsafe_nodes(previous: Record, wanted: Record, change: ConfChange, controller: Observed) -> set[str]:
+def _unsafe_nodes(
+    previous: Record, wanted: Record, change: ConfChange, controller: Observed, intent: Intent
+) -> set[str]:
     """The nodes whose running jobs would not survive. slurmctld may have loaded a hand edit, so the disk counts too."""
     if not previous.installed:
         return set()
     on_disk = {name: controller.texts[f"{wanted.layout.config_dir}/{name}"] or "" for name in wanted.files}
     changes = (change, compare(on_disk, wanted.files))
-    if any(Need.IDLE in each.keys.values() for each in changes):
+    # The former controller passes on what running jobs send to it.
+    harmless = ("SlurmctldHost",) if intent.moves_controller else ()
+    if any(need == Need.IDLE and key not in harmless for each in changes for key, need in each.keys.items()):
         return set(previous.nodes)
     swapped = {name for name, now in wanted.nodes.items() if previous.nodes.get(name, now).cards != now.cards}
     return swapped.union(*(each.reshaped_nodes & previous.nodes.keys() for each in changes))

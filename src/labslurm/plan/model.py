@@ -44,6 +44,7 @@ class Plan:
     restarts: Restarts = field(default_factory=Restarts)
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the new name of each old one
     hardware: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     settings: tuple[str, ...] = ()
     turned_off: tuple[str, ...] = ()
@@ -66,7 +67,16 @@ class Plan:
 
     @property
     def has_work(self) -> bool:
-        parts = (self.todos, self.restarts, self.added, self.removed, self.hardware, self.drains, self.holds)
+        parts = (
+            self.todos,
+            self.restarts,
+            self.added,
+            self.removed,
+            self.renamed,
+            self.hardware,
+            self.drains,
+            self.holds,
+        )
         return any(parts) or bool(self.switch or self.admit or self.unproven or self.settings or self.turned_off)
 
     @property

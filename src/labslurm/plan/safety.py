@@ -27,12 +27,15 @@ def check_refused_keys(change: ConfChange, freed: Collection[str] = ()) -> Itera
             yield Finding("setting-refused", (), cause, "Set it back in labslurm.yml.")
 
 
-def check_queue(state: SlurmState, cluster: Cluster, leaving: Collection[str]) -> Iterator[Finding]:
-    """slurmctld ends a job whose partition is gone, or that names a node which is."""
+def check_queue(
+    state: SlurmState, cluster: Cluster, leaving: Collection[str], renamed: Collection[str] = ()
+) -> Iterator[Finding]:
+    """slurmctld ends a job whose partition is gone, or that names a node which is. A waiting one follows a rename."""
     partitions = {partition.name for partition in cluster.partitions}
     for job in state.jobs:
         if job.state == "COMPLETING":
             continue
+        going = set(leaving) - set(renamed if job.state == "PENDING" else ())
         if gone := [name for name in job.partitions if name not in partitions]:
             yield Finding(
                 "partition-in-use",
@@ -42,7 +45,7 @@ def check_queue(state: SlurmState, cluster: Cluster, leaving: Collection[str]) -
                 "waiting one.",
                 (str(job),),
             )
-        elif (named := [name for name in job.named_nodes if name in leaving]) and not set(job.nodes) & set(leaving):
+        elif (named := [name for name in job.named_nodes if name in going]) and not set(job.nodes) & set(leaving):
             yield Finding(
                 "node-named-by-job",
                 tuple(named),

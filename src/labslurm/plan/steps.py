@@ -189,9 +189,10 @@ def _firewall(name: str, record: Record, host: HostFacts, more: tuple[str, ...])
     if host.firewall:
         ports = [f"{first}/tcp" if first == last else f"{first}-{last}/tcp" for first, last in record.ports(name)]
         ports += ["123/udp"] if record.hosts[name].is_controller and keeps_time(host) else []
+        fast = [it.fast_address for other, it in record.hosts.items() if it.fast_address and other != name]
         variables = {
             "firewall_kind": host.firewall,
-            "firewall_peers": _peers(name, record),
+            "firewall_peers": list(dict.fromkeys([*_peers(name, record), *fast])),
             "firewall_ports": [*ports, *more],
             "firewall_job_peers": job_peers(record, name, host),
             "firewall_job_ports": [f"{JOB_PORTS}/tcp"],

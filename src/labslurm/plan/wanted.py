@@ -1,12 +1,12 @@
 """The record as it will be once a change is made."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from labslurm.checks import hosts as host_checks
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.recovery import check_restore_finished
-from labslurm.cluster.addresses import choose_addresses
+from labslurm.cluster.addresses import choose_addresses, fast_interface
 from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.hardware import Hardware, accept
 from labslurm.cluster.ids import choose_ids
@@ -17,6 +17,7 @@ from labslurm.facts.topology import Topology, parse_slurmd_c
 from labslurm.hostlist import is_plain_name
 from labslurm.plan.diffs import setting_changes
 from labslurm.plan.intent import Intent
+from labslurm.plan.renames import check_renamed, find_renamed
 from labslurm.plan.situation import Situation
 
 
@@ -31,16 +32,19 @@ class Wanted:
 def want(situation: Situation, intent: Intent) -> Wanted:
     previous, config = situation.record, situation.config
     facts = {name: host for name, host in situation.facts.items() if not leaves_wholly(situation, intent, name)}
-    addresses = choose_addresses(facts, config.network, {name: host.address for name, host in previous.hosts.items()})
+    renamed = find_renamed(situation)
+    recorded = {renamed.get(name, name): host.address for name, host in previous.hosts.items()}
+    addresses = choose_addresses(facts, config.network, recorded)
     asked = {name: AccountIds(uid=number, gid=number) for name, number in config.ids if number is not None}
     fixed = previous.ids if previous.installed else asked
     ids = choose_ids({name: host.accounts for name, host in facts.items()}, fixed)
     findings = [
-        *_check_membership(situation, intent),
+        *_check_membership(situation, intent, renamed),
+        *check_renamed(situation, renamed),
         *_check_names(situation),
         *check_restore_finished(previous, intent.command),
         *_check_settled(situation, asked),
-        *host_checks.check_systems(facts, facts if intent.untested_os else previous.hosts),
+        *host_checks.check_systems(facts, facts if intent.untested_os else recorded),
         *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),
         *host_checks.check_clocks(facts),
         *host_checks.check_disks(facts),
@@ -49,6 +53,9 @@ def want(situation: Situation, intent: Intent) -> Wanted:
         *host_checks.check_host_key_policy({name: host.connection for name, host in situation.hosts.items()}),
     ]
     hosts = {name: host for name, host in previous.hosts.items() if not leaves_wholly(situation, intent, name)}
+    earlier = {**previous.hosts, **{new: hosts.pop(old, previous.hosts[old]) for old, new in renamed.items()}}
+    if config.fast_network is None:
+        hosts = {name: host.model_copy(update={"fast_address": None}) for name, host in hosts.items()}
     in_doubt = set()
     for name, given in situation.hosts.items():
         if name in facts:
@@ -60,10 +67,11 @@ def want(situation: Situation, intent: Intent) -> Wanted:
             hosts[name] = HostRecord(
                 inventory_name=given.name,
                 address=addresses[name] or "",
+                fast_address=found[1] if (found := fast_interface(facts[name], config.fast_network)) else None,
                 hostname=facts[name].hostname,
                 fqdn=facts[name].fqdn,
                 hardware=hardware,
-                display_cards=_display_cards(situation, intent, name, hardware) if hardware else (),
+                display_cards=_display_cards(situation, intent, name, hardware, earlier.get(name)) if hardware else (),
                 gpu_sockets=_gpu_sockets(situation, name, hardware) if hardware else {},
                 verified=name in previous.nodes and hosts[name].verified and hardware == previous.nodes[name],
             )
@@ -108,9 +116,10 @@ def _hardware(situation: Situation, intent: Intent, name: str) -> tuple[Hardware
     return accepted, [Finding(kind, (name,), cause, f"Run `labslurm refresh-gres {name}`.", severity="warning")]
 
 
-def _display_cards(situation: Situation, intent: Intent, name: str, hardware: Hardware) -> tuple[str, ...]:
+def _display_cards(
+    situation: Situation, intent: Intent, name: str, hardware: Hardware, before: HostRecord | None
+) -> tuple[str, ...]:
     """A card is judged once, when it comes. One that jobs have had, in an adopted cluster too, stays theirs."""
-    before = situation.record.hosts.get(name)
     known = {card.uuid for card in before.hardware.cards} if before and before.hardware else set()
     found = [] if intent.adopt else find_display_cards(situation.config, name, hardware.cards)
     taken = {*(before.display_cards if before else ()), *(card.uuid for card in found if card.uuid not in known)}
@@ -152,14 +161,14 @@ def _topology(situation: Situation, name: str, accepted: Hardware | None) -> Top
     )
 
 
-def _check_membership(situation: Situation, intent: Intent) -> Iterator[Finding]:
+def _check_membership(situation: Situation, intent: Intent, renamed: Collection[str]) -> Iterator[Finding]:
     previous = situation.record
     for name, finding in situation.unreachable.items():
         named = name in (intent.accept or ())
         away = name in intent.remove or (name in previous.hosts and finding.id == "unreachable" and not named)
         if name not in situation.asleep:
             yield finding.as_warning() if away else finding
-    for name in previous.hosts.keys() - intent.remove:
+    for name in previous.hosts.keys() - intent.remove - set(renamed):
         if name not in situation.hosts:
             cause = "it is in the cluster but not in the inventory, and stays as it is"
             remedy = f"Put it back in the inventory, or run `labslurm remove-node {name}`."

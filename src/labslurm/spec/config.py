@@ -15,6 +15,7 @@ from labslurm.spec.diagnosis import Doctor, Logs
 from labslurm.spec.hooks import Hooks
 from labslurm.spec.identity import Directory
 from labslurm.spec.power import PowerSaving
+from labslurm.spec.proxy import Proxy
 from labslurm.spec.scheduling import Scheduling
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
@@ -107,6 +108,11 @@ class Config(Section):
 
     cluster: values.ClusterName = Field(default="lab", description="The cluster's name.")
     network: values.Network | None = Field(default=None, description="The network to use, on hosts with several.")
+    fast_network: values.Network | None = Field(
+        default=None, description="A faster network that some hosts are on, for NFS and between a job's nodes."
+    )
+    # It is not recorded, as it says how to download and changes nothing on the hosts.
+    proxy: Proxy | None = Field(default=None, exclude=True, description="The HTTP proxy for all downloads.")
     groups: Groups = Field(default=Groups(), description="The inventory's own group names.")
     slurm: Slurm = Field(default=Slurm(), description="Which Slurm to build, and its settings.")
     ids: Ids = Field(default=Ids(), description="The ids of the service accounts.")
@@ -123,6 +129,17 @@ class Config(Section):
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
     doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
     logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")
+
+    @field_validator("proxy", mode="before", json_schema_input_type=Proxy | str | None)
+    @classmethod
+    def _empty_means_none(cls, proxy: object) -> object:
+        return proxy or None
+
+    @model_validator(mode="after")
+    def _has_its_fast_network(self) -> Self:
+        if self.fast_network is None and any(folder.fast_from for folder in self.storage.shared):
+            raise EntryError("storage", "has a `fast_from`, which needs `fast_network`")
+        return self
 
     @field_validator("partitions")
     @classmethod

@@ -18,13 +18,16 @@ from pydantic import (
     model_validator,
 )
 
+from labslurm.hostlist import is_plain_name
 from labslurm.spec import values
+from labslurm.spec.mount_options import mount_options
 from labslurm.spec.section import Section
 from labslurm.spec.slurm_settings import EntryError
 
 # Nothing that fstab, exports, a unit file, sshd_config or a shell would have to quote.
 _PATH = r"(/[A-Za-z0-9_][A-Za-z0-9_.+-]*)+"
 _SYSTEM_TREES = r"/(s?bin|boot|dev|etc|lib\w*|proc|root|run|sys|usr|var|opt/slurm|opt/labslurm-conda)(/.*)?|/opt|/tmp"
+_NOT_SERVED = r"vers=3|sec=krb|xprtsec=m?tls|(proto=)?rdma|noresvport|port=|mount"
 
 
 def _folder(text: str) -> str:
@@ -42,6 +45,12 @@ def _export(text: str) -> str:
     if not found or not found[2].isprintable() or re.search(r"//|/\.\.?(/|$)", found[2]):
         raise ValueError("must be SERVER:/PATH, such as nas:/export/data")
     return f"{found[1]}:{found[2].rstrip('/') or '/'}"
+
+
+def _host(text: str) -> str:
+    if not is_plain_name(text.strip()):
+        raise ValueError("must be the name of one host in the inventory")
+    return text.strip()
 
 
 def _serial(text: str) -> str:
@@ -68,21 +77,27 @@ Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], BeforeV
 Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(_listed), _LIST]
 Networks = Annotated[tuple[values.Network, ...], BeforeValidator(_listed), _LIST]
 
+MountOptions = Annotated[tuple[str, ...], BeforeValidator(mount_options), _LIST]
+
 # Python has no way to write a field called `from` in a class.
 _FROM: dict[str, Any] = {"from": (Export | None, Field(default=None, description="An NFS server's export, as nas:/x."))}
 _WithOrigin = create_model("_WithOrigin", __base__=Section, **_FROM)
 
 
 class SharedFolder(_WithOrigin):
-    path: Folder = Field(description="Where it is on every host. Without `from`, the controller serves it.")
+    path: Folder = Field(description="Where it is on every host. Without `from`, the cluster serves it.")
     trust_root: bool = Field(default=False, description="Whether root on every host is root in this folder too.")
+    options: MountOptions = Field(default=(), description="Options for mounting it, such as [ro, vers=3, nconnect=4].")
+    fast_from: Export | None = Field(default=None, description="The same export, for the hosts on `fast_network`.")
 
     @model_validator(mode="before")
     @classmethod
     def _has_a_path(cls, given: object) -> object:
         if isinstance(given, str):
             return {"path": given}
-        if given is None or (isinstance(given, Mapping) and not given.get("path") and set(given) <= {"path", "from"}):
+        if given is None or (
+            isinstance(given, Mapping) and not given.get("path") and set(given) <= cls.model_fields.keys()
+        ):
             raise ValueError("needs a path, as in {path: /home}")
         return given
 
@@ -90,6 +105,12 @@ class SharedFolder(_WithOrigin):
     def _ours_to_decide(self) -> Self:
         if self.trust_root and self.origin:
             raise EntryError("trust_root", "does not go with `from`: that server decides whom it trusts")
+        if self.fast_from and not self.origin:
+            raise EntryError("fast_from", "needs `from`; the cluster's own folders take the fast network by themselves")
+        if not self.origin and (others := [it for it in self.options if re.match(_NOT_SERVED, it)]):
+            raise EntryError(
+                "options", f"has {others[0]}, but the cluster serves its own folders as plain NFS 4 over TCP"
+            )
         return self
 
     @property
@@ -113,6 +134,9 @@ class Scratch(Section):
 
 class Storage(Section):
     shared: tuple[SharedFolder, ...] = Field(default=(), description="Folders that are the same on every host.")
+    server: Annotated[str, AfterValidator(_host)] | None = Field(
+        default=None, description="The host that serves those without `from`. By default, the controller."
+    )
     own_networks: Networks = Field(
         default=(), description="Networks of public addresses that only the lab's machines can join."
     )

@@ -3,6 +3,7 @@
 from labslurm.cluster.backup import Item
 from labslurm.cluster.record import Record
 from labslurm.operations.apply import run_work
+from labslurm.operations.proxy import use_proxy
 from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run
 from labslurm.parts.accounting import mariadb, setup
@@ -19,6 +20,7 @@ def item(run: Run, record: Record) -> Item:
     """One transaction sees every table at one moment, and holds up no writer."""
     if not run.fleet[record.controller].run(*mariadb.RUN, "mariadb-dump", "--version").ok:
         # A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything.
+        use_proxy(run)
         with run.report.phase("Installing mariadb-dump") as phase:
             run_work(run, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
     options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")

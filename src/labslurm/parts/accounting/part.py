@@ -47,7 +47,8 @@ class AccountingPart(Part):
     _restoring: Restoring | None = None
 
     def look(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
-        if setup.SERVER in facts.stamped and situation.record.config.accounting.enabled:
+        is_ours = setup.SERVER in facts.stamped and session.name == situation.controller
+        if is_ours and situation.record.config.accounting.enabled:
             return Seen(database.read_rules(session))
         return None
 
@@ -81,6 +82,8 @@ class AccountingPart(Part):
             rules = (seen and seen.rules) or database.Rules(True, True, None)
             if fault := rules.fault(accounting.max_gpus_per_user):
                 yield Step(host, RULES, fault=fault, stage="own")
+        else:
+            yield from setup.undoing_server(record, host, facts)
 
     def secrets(self, run: Run, record: Record, todo: Todo) -> Mapping[str, Any]:
         if todo.step.role != setup.SERVER or todo.step.undoes:
@@ -115,8 +118,10 @@ class AccountingPart(Part):
             # The reservation for the test jobs can name only a user whom the database knows.
             prover = Prover(run, record, proposal.target.cluster, proposal.situation.facts, intent.verify_as)
             database.enrol(controller, [prover.user], required)
-        elif moment == "started" and undoing:
-            with run.report.phase("Turning accounting off") as phase:
+        if moment == "started" and undoing:
+            with run.report.phase(
+                "Stopping the old database" if accounting.enabled else "Turning accounting off"
+            ) as phase:
                 apply_todos(run, record, undoing, phase.detail)
         return False
 
@@ -182,7 +187,7 @@ def _may_meet_new_database(proposal: Proposal) -> bool:
 
 
 def _sets_up_server(proposal: Proposal) -> bool:
-    return any(todo.step.role == setup.SERVER for todo in proposal.plan.todos)
+    return any(todo.step.role == setup.SERVER and not todo.step.undoes for todo in proposal.plan.todos)
 
 
 def _serves(record: Record, host: str) -> bool:

@@ -113,6 +113,10 @@ def undoing_steps(record: Record, host: str, facts: HostFacts) -> Iterator[Step]
     """They run once slurmctld has let go of the database."""
     if ENROL in facts.stamped:
         yield Step(host, ENROL, enrol_off(record), stage="own", undoes=True)
+    yield from undoing_server(record, host, facts)
+
+
+def undoing_server(record: Record, host: str, facts: HostFacts) -> Iterator[Step]:
     if SERVER in facts.stamped:
         yield Step(host, SERVER, server_off(record), stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
 

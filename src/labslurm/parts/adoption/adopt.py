@@ -6,15 +6,16 @@ from typing import Any
 from labslurm.checks.finding import refuse_faults
 from labslurm.cluster.ids import PREFERRED
 from labslurm.errors import InputError, LabslurmError
+from labslurm.hostlist import is_plain_name, short_name
 from labslurm.operations.change import Outcome, change, preview
 from labslurm.operations.drains import StillBusy
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
-from labslurm.operations.survey import Contact, survey
+from labslurm.operations.survey import Contact, survey, with_names
 from labslurm.parts.adoption import blockers, switch
 from labslurm.parts.adoption.carry import carry
 from labslurm.parts.adoption.found import Found, find_slurm
-from labslurm.parts.adoption.old_config import read_old_config
+from labslurm.parts.adoption.old_config import OldConfig, read_old_config
 from labslurm.parts.adoption.part import AdoptionPart
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
@@ -61,11 +62,13 @@ def _read(run: Run, contact: Contact, intent: Intent) -> _Adoption:
     refuse_faults(blockers.check_found(found, controller))
     own = found[controller]
     old = read_old_config(own.files, {name: host.files.get("gres.conf", "") for name, host in found.items()})
+    if names := _old_names(old, contact):
+        return _read(run, with_names(run, contact, names), intent)
     cards = {name: situation.gpus[name].cards for name in old.nodes if name in situation.gpus}
     memory_mb = {name: situation.facts[name].memory_mb for name in cards}
     has_default = any(partition.default for partition in run.spec.config.partitions.values())
     carried = carry(old, own.series or "", cards, memory_mb, has_default)
-    refuse_faults(blockers.check_old_config(old, carried.layout, situation, own))
+    refuse_faults(blockers.check_old_config(old, situation, own))
     path = run.spec.config_path or default_config_path(run.spec.inventory.path)
     edit = ConfigEdit(path, run.spec.config, {**carried.config, **_ids(situation)}, fixed=("cluster", "slurm.version"))
     # Once the old Slurm is aside it cannot be read again, so a run that is cut off finds it here.
@@ -75,13 +78,21 @@ def _read(run: Run, contact: Contact, intent: Intent) -> _Adoption:
     return _Adoption(replace(run, parts=(*run.parts, part)), replace(contact, record=record), part)
 
 
+def _old_names(old: OldConfig, contact: Contact) -> dict[str, str]:
+    """Jobs know a node by its NodeName, which may have a domain or other capitals than the inventory."""
+    names = {}
+    for name in contact.hosts.keys() - old.nodes.keys():
+        alike = [node for node in old.nodes.keys() - contact.hosts.keys() if short_name(node) == short_name(name)]
+        if len(alike) == 1 and is_plain_name(alike[0]):
+            names[name] = alike[0]
+    return names
+
+
 def _found(run: Run, situation: Situation) -> dict[str, Found]:
     kept = situation.record.parts.get(AdoptionPart.name, {}) if blockers.has_begun(situation) else {}
+    earlier = {short_name(name): Found.model_validate(found) for name, found in kept.items()}
     with run.report.phase("Reading the old cluster"):
-        return run.fleet.each(
-            situation.facts,
-            lambda session: Found.model_validate(kept[session.name]) if session.name in kept else find_slurm(session),
-        )
+        return run.fleet.each(situation.facts, lambda it: earlier.get(short_name(it.name)) or find_slurm(it))
 
 
 def _ids(situation: Situation) -> dict[str, Any]:
@@ -100,7 +111,8 @@ def _gone_back(it: _Adoption, agreed: Proposal, error: LabslurmError) -> Labslur
     try:
         if part.switched:
             run.report.warn(f"{error.cause}. Going back to the old Slurm.")
-            switch.go_back(run, agreed, part.found, part.unsafe_nodes(record), part.old.value("slurmuser") or "root")
+            user, state_dir = part.old.value("slurmuser") or "root", part.carried.old_layout.state_dir
+            switch.go_back(run, agreed, part.found, part.unsafe_nodes(record), user, state_dir)
         elif blockers.has_begun(agreed.situation):
             return error  # An earlier run has begun the switch, and this one has not touched it.
         switch.release_nodes(run.fleet[record.controller])

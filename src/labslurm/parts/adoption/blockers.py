@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
 
 from labslurm.catalog.paths import Layout
 from labslurm.catalog.series import SERIES
 from labslurm.checks.finding import Finding
 from labslurm.checks.hosts import SET_ASIDE
 from labslurm.cluster.model import Cluster
-from labslurm.hostlist import fold
+from labslurm.hostlist import fold, short_name
 from labslurm.parts.adoption.found import Found
 from labslurm.parts.adoption.old_config import OldConfig
 from labslurm.plan.situation import Situation
 
 SHOW_MEMORY = ("squeue", "--all", "--noheader", "--states=PENDING", "--format=%i|%P|%m")
-_SHARED_FOLDER = re.compile(
-    r"/|/(tmp|home|opt|srv|run|etc|mnt|data)|/var(/(spool|lib|tmp|run|log|local))?|/usr(/local)?"
-)
 _MB = {"": 1, "M": 1, "G": 2**10, "T": 2**20}
 
 
@@ -48,25 +44,20 @@ def check_found(found: Mapping[str, Found], controller: str) -> Iterator[Finding
             yield Finding("config-shared", (name,), cause, "Put a local copy of that folder in its place.")
 
 
-def check_old_config(old: OldConfig, layout: Layout, situation: Situation, found: Found) -> Iterator[Finding]:
+def check_old_config(old: OldConfig, situation: Situation, found: Found) -> Iterator[Finding]:
     controller = (situation.controller,)
-    if old.controllers > 1:
-        remedy = "Stop the backup's slurmctld, and take it out of slurm.conf."
-        yield Finding("backup-controller", controller, "it has a backup controller, and labslurm runs one", remedy)
+    known = {short_name(it) for name, facts in situation.facts.items() for it in (name, facts.hostname)}
+    if strangers := [name for name in old.controllers[1:] if short_name(name) not in known]:
+        cause = (
+            "it is the old cluster's backup controller, whose slurmctld would take over, and is not in the inventory"
+        )
+        remedy = "List it under [login], and the adoption stops that. If it is dead, take it out of slurm.conf."
+        yield Finding("backup-controller", tuple(strangers), cause, remedy)
     if found.runs("slurmctld") and situation.slurm is None and not has_begun(situation):
         cause = "its slurmctld runs, but `scontrol ping` fails, so its jobs cannot be seen"
         yield Finding(
             "queue-unseen", controller, cause, "Mend that. Root must find scontrol in /usr/bin or /usr/local/bin."
         )
-    computes = situation.hosts[situation.controller].is_compute
-    holds_spool = computes and PurePosixPath(layout.spool_dir).is_relative_to(layout.state_dir)
-    for key, folder in (("StateSaveLocation", layout.state_dir), ("SlurmdSpoolDir", layout.spool_dir)):
-        if _SHARED_FOLDER.fullmatch(folder) or "%" in folder or (holds_spool and folder == layout.state_dir):
-            cause = f"{key} is {folder}, but labslurm sets the owner and mode of that folder, so it must be its own"
-            remedy = (
-                "While no job runs, stop the daemons, move their files to a new folder and name that in slurm.conf."
-            )
-            yield Finding("folder-shared", controller, cause, remedy)
     listed = {name for name, host in situation.hosts.items() if host.is_compute}
     states = situation.slurm.nodes if situation.slurm else {}
     dead = {name for name, state in states.items() if not (state.registered or state.asleep or state.cpus_used)}

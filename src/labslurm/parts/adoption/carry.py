@@ -12,6 +12,7 @@ from labslurm.cluster.gpu_type import gpu_type
 from labslurm.facts.gpus import Card
 from labslurm.hostlist import fold
 from labslurm.parts.adoption import job_terms, keys
+from labslurm.parts.adoption.folders import own_folders
 from labslurm.parts.adoption.old_config import OldConfig, OldNode
 from labslurm.plan.conf_text import Setting, Settings
 from labslurm.render.settings import CGROUP_DEFAULTS, default_settings
@@ -28,8 +29,18 @@ _TAKEN_FROM_THE_HOST = re.compile(
 class Carried:
     config: dict[str, Any] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
+    old_layout: Layout = field(default_factory=Layout)
     left_behind: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
+
+    @property
+    def moved_folders(self) -> dict[str, tuple[str, str]]:
+        """The old and the new place, by the key in slurm.conf."""
+        places = {
+            "StateSaveLocation": (self.old_layout.state_dir, self.layout.state_dir),
+            "SlurmdSpoolDir": (self.old_layout.spool_dir, self.layout.spool_dir),
+        }
+        return {key: (old, new) for key, (old, new) in places.items() if old != new}
 
     def keep(self, settings: Sequence[Setting], check: Callable[[object], object], where: str = "") -> dict[str, Any]:
         """Those of the settings that labslurm.yml can hold."""
@@ -61,7 +72,7 @@ def carry(
 
     `has_default` is whether labslurm.yml names a default partition already.
     """
-    carried = Carried(layout=_layout(old))
+    carried = Carried(layout=own_folders(_layout(old), len(old.controllers) > 1), old_layout=_layout(old))
     slurm = {"version": series, "settings": _settings(old, series, carried), "cgroup": _cgroup(old, carried)}
     everywhere, by_node = _gpu_types(old, cards, carried)
     config: dict[str, Any] = {
@@ -80,6 +91,10 @@ def carry(
     carried.changes += job_terms.other_changes(old)
     carried.config = {key: value for key, value in config.items() if value}
     carried.left_behind += (f"{line}: labslurm.yml has no such lines" for line in old.other_lines)
+    if backups := old.controllers[1:]:
+        carried.left_behind.append(
+            f"the backup controller {fold(backups)}: labslurm runs one, so its slurmctld is stopped"
+        )
     if gone := old.nodes.keys() - cards.keys():
         carried.left_behind.append(f"NodeName={fold(gone)}: not in the inventory; `add-node` brings one back")
     return carried
@@ -106,7 +121,7 @@ def _settings(old: OldConfig, series: str, carried: Carried) -> dict[str, Any]:
     differing = [
         setting
         for key, setting in given.items()
-        if key not in (*keys.ABSORBED, *keys.MOVED_LOGS)
+        if key not in (*keys.ABSORBED, *keys.MOVED_LOGS, *map(str.lower, carried.moved_folders))
         and setting.value
         and not keys.same(setting.value, ours.get(key) or keys.SLURM_DEFAULTS.get(key, ""))
     ]

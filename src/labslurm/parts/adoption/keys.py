@@ -9,7 +9,8 @@ def _table(text: str) -> dict[str, str]:
 
 # The inventory, the units and the record have these.
 ABSORBED = frozenset(
-    "clustername slurmctldhost controlmachine controladdr slurmctldpidfile slurmdpidfile grestypes".split()  # noqa: SIM905
+    """clustername slurmctldhost controlmachine controladdr backupcontroller backupaddr slurmctldpidfile slurmdpidfile
+    grestypes""".split()  # noqa: SIM905
 )
 MOVED_LOGS = ("slurmctldlogfile", "slurmdlogfile")
 # Slurm's own defaults, which its configurator spells out.

@@ -77,7 +77,7 @@ class OldConfig:
     nodes: dict[str, OldNode] = field(default_factory=dict)
     partitions: dict[str, Settings] = field(default_factory=dict)
     node_sets: dict[str, Settings] = field(default_factory=dict)
-    controllers: int = 0
+    controllers: list[str] = field(default_factory=list)  # the primary first
     other_lines: list[str] = field(default_factory=list)
 
     def value(self, key: str) -> str:
@@ -117,7 +117,9 @@ def read_old_config(files: Mapping[str, str], gres_confs: Mapping[str, str]) -> 
         elif kind == "nodeset":
             old.node_sets[keys[kind].value] = keys
         elif kind not in defaults:
-            old.controllers += len(keys.keys() & {"slurmctldhost", "controlmachine", "backupcontroller"})
+            for key in keys.keys() & {"slurmctldhost", "controlmachine", "backupcontroller"}:
+                place = 0 if key == "controlmachine" else len(old.controllers)
+                old.controllers.insert(place, keys[key].value.partition("(")[0])
             old.settings |= with_earlier(keys, old.settings)
         elif (name := keys.pop(kind).value).upper() == "DEFAULT":
             defaults[kind] |= keys

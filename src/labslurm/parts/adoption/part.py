@@ -70,6 +70,7 @@ class AdoptionPart(Part):
         if self._unsafe is None or self._unsafe[0] is not record:
             changed = differences.changed_keys(self.old, record.files, Need.IDLE)
             changed += ["SlurmUser"] if self.old.value("slurmuser") != "slurm" else []
+            changed += self.carried.moved_folders.keys() & {"SlurmdSpoolDir"}
             reasons = {
                 node.name: (f"{', '.join(changed)} changes" if changed else None)
                 or differences.why_jobs_must_end(self.old.nodes[node.name], node)
@@ -106,11 +107,12 @@ class AdoptionPart(Part):
         refused = [
             Finding("setting-refused", (), f"{key} must stay as the old cluster has it", "Take it out of labslurm.yml.")
             for key in differences.changed_keys(self.old, target.record.files, Need.REFUSED)
-            if key not in ("SlurmUser", "ClusterName")
+            if key not in ("SlurmUser", "ClusterName", *self.carried.moved_folders)
         ]
         sections = {
             f"Adopt {self.found[target.record.controller].version}": (
                 f"back up its config, programs, munge key and state in {paths.ADOPTED} on each host",
+                *(f"move {key} from {old} to {new}" for key, (old, new) in self.carried.moved_folders.items()),
                 f"write the settings below into {self.edit.path}",
             ),
             "Where the old config disagrees with the hardware": tuple(
@@ -147,7 +149,7 @@ class AdoptionPart(Part):
             self.agreed = proposal
         elif moment == "switching":
             self.agreed, self.switched = proposal, True
-            switch.set_aside(run, proposal, self.found)
+            switch.set_aside(run, proposal, self.found, self.carried.old_layout.state_dir)
         return False
 
     def summary(self, record: Record) -> Iterator[str]:

@@ -15,6 +15,7 @@ from labslurm.operations.propose import Proposal
 from labslurm.operations.registration import READY_SECONDS
 from labslurm.operations.run import Run, poll
 from labslurm.operations.survey import save_record
+from labslurm.parts.adoption import folders
 from labslurm.parts.adoption.found import Found
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.service import CHANGING
@@ -54,14 +55,21 @@ def back_up(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
     _run_role(run, proposal, found, "copied", "Backing up the old Slurm")
 
 
-def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
+def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found], old_state: str) -> None:
     """With slurmctld stopped, no job or step starts on a node whose programs are half changed."""
     record = proposal.target.record
     controller, layout = run.fleet[record.controller], record.layout
     with run.report.phase("Setting the old Slurm aside") as phase:
+        if old_state != layout.state_dir:
+            folders.clear_once(controller, layout.state_dir, f"{paths.ADOPTED}/earlier-state")
         require_room_for_queue(controller, record)
+        # First, or one would take over.
+        backups = _backup_controllers(record, found)
+        run.fleet.each(backups, lambda session: session.run("systemctl", "stop", "slurmctld", timeout=120))
         _stop_unit(controller)
         run.fleet.each(found, lambda session: _stop_strays(session, found[session.name]))
+        if old_state != layout.state_dir:
+            folders.copy_state(controller, old_state, layout.state_dir)
         archive = f"{paths.ADOPTED}/state.tar.gz"
         if not controller.run("test", "-e", archive).ok:
             controller.call("remove", paths=[f"{archive}.partial"])
@@ -70,6 +78,10 @@ def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found]) -> None:
         controller.must("chown", "-R", "slurm:", layout.state_dir, timeout=600)
         controller.run("chown", "slurm:", f"{layout.log_dir}/slurmctld.log")
         apply_todos(run, record, [todo for todo in proposal.plan.todos if todo.step.role == ROLE], phase.detail)
+
+
+def _backup_controllers(record: Record, found: Mapping[str, Found]) -> list[str]:
+    return [name for name, host in found.items() if name != record.controller and host.runs("slurmctld")]
 
 
 def _stop_unit(controller: Session) -> None:
@@ -90,8 +102,10 @@ def _stop_strays(session: Session, found: Found) -> None:
             raise LabslurmError(cause, "Stop it, then run this again.")
 
 
-def go_back(run: Run, proposal: Proposal, found: Mapping[str, Found], unsafe: Collection[str], user: str) -> None:
-    """The state folder stays as it is, so a job that was submitted meanwhile is kept too."""
+def go_back(
+    run: Run, proposal: Proposal, found: Mapping[str, Found], unsafe: Collection[str], user: str, old_state: str
+) -> None:
+    """With the state as it is now, so a job that was submitted meanwhile is kept too."""
     record = proposal.target.record
     controller = run.fleet[record.controller]
     if unsafe and slurm.answers(controller):
@@ -103,9 +117,12 @@ def go_back(run: Run, proposal: Proposal, found: Mapping[str, Found], unsafe: Co
     run.fleet.each(found, _stop_our_slurmd)
     _run_role(run, proposal, found, "restored", "Going back to the old Slurm")
     controller.must("chown", "-R", f"{user}:", record.layout.state_dir, timeout=600)
+    if old_state != record.layout.state_dir:
+        folders.copy_state(controller, record.layout.state_dir, old_state)
     controller.run("rm", "-f", f"{paths.ADOPTED}/state.tar.gz")
     run.fleet.each(found, lambda session: _start(session, found[session.name], "slurmd"))
-    _start(controller, found[record.controller], "slurmctld")
+    for name in (record.controller, *_backup_controllers(record, found)):
+        _start(run.fleet[name], found[name], "slurmctld")
     run.fleet.each(found, lambda session: clear_stamps(session, [ROLE]))
     if found[record.controller].runs("slurmctld") and not poll(lambda: slurm.answers(controller), READY_SECONDS):
         raise slurm.daemon_failure(controller, "slurmctld", "the old slurmctld does not answer")

@@ -115,7 +115,7 @@ class DirectoryPart(Part):
         # One that is back may know of ids that a restored directory does not.
         back = any(host.behind and name in proposal.situation.facts for name, host in earlier.hosts.items())
         if source and source.kind == "managed" and (servers or clients or back or self._restoring):
-            self._serve(run, proposal, source, servers)
+            self._serve(run, proposal, source, [todo for todo in servers if not todo.step.undoes])
         seen = own_hosts(proposal.situation)
 
         def check(session: Session) -> None:
@@ -128,9 +128,9 @@ class DirectoryPart(Part):
             with run.report.phase("Downloading sssd"):
                 run.fleet.each(bare, client.download_packages)
         apply_guarded(run, record, "Setting up logins", clients, client.GUARDED, check)
-        if servers and servers[0].step.undoes:
+        if stopping := [todo for todo in servers if todo.step.undoes]:
             with run.report.phase("Stopping the directory, whose data stays") as phase:
-                apply_todos(run, record, servers, phase.detail)
+                apply_todos(run, record, stopping, phase.detail)
 
     def _serve(self, run: Run, proposal: Proposal, source: Source, todos: Sequence[Todo]) -> None:
         record, facts = proposal.target.record, proposal.situation.facts

@@ -75,7 +75,7 @@ def changing(run: Run, command: str, ask_admin: AskAdmin | None) -> Iterator["Pe
     contact = make_contact(run, lock=command)
     record = contact.installed_record()
     source, controller = _installed(record), run.fleet[record.controller]
-    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.controller, name))
+    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.file_server, name))
     local = run.fleet.each(hosts, _local_accounts)
     source = _as_admin(run.spec, controller, source, ask_admin)
     with connect_any(controller, source) as ldap:

@@ -2,7 +2,7 @@
 
 import random
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -47,16 +47,20 @@ class JobNetworkPart(Part):
         if len(nodes) < 2:
             return
         names = [node.name for node in nodes]
-        program = files(__package__).joinpath("ring.py").read_text()
-        # Several, as any one may be in use on a node.
-        ports = ",".join(map(str, random.sample(_EPHEMERAL, 3)))
-        command = shlex.join(["python3", "-I", "-c", program, str(PATIENCE_SECONDS), ports, *names])
-        proof = prover.job(CLAIM, names, command, partial(judge_ring, names))
+        proof = prover.job(CLAIM, names, ring_command({name: name for name in names}), partial(judge_ring, names))
         if proof.result == "failed" and prover.admitting:
             # Jobs on one node still run, so this keeps no node out of service and undoes no change.
             prover.run.report.warn(f"Jobs that span nodes will hang: {proof.detail}")
         else:
             yield proof
+
+
+def ring_command(addresses: Mapping[str, str]) -> str:
+    program = files(__package__).joinpath("ring.py").read_text()
+    # Several, as any one may be in use on a node.
+    ports = ",".join(map(str, random.sample(_EPHEMERAL, 3)))
+    nodes = (f"{name}={address}" for name, address in addresses.items())
+    return shlex.join(["python3", "-I", "-c", program, str(PATIENCE_SECONDS), ports, *nodes])
 
 
 def judge_ring(names: Sequence[str], output: str) -> str | None:

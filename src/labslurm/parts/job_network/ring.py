@@ -1,4 +1,4 @@
-"""A test job's task: ring.py SECONDS PORT,PORT... NODE... Each node listens, and connects to the next one by name.
+"""A test job's task: ring.py SECONDS PORT,PORT... NODE[=ADDRESS]... Each node listens, and connects to the next.
 
 It runs on a node's own Python, as an ordinary user.
 """
@@ -50,7 +50,9 @@ def main(seconds: str, port_list: str, *nodes: str) -> None:
             listeners.append(socket.create_server(("", port)))
     server = threading.Thread(target=serve, args=(listeners, greeting, deadline))
     server.start()
-    print(me, connect(nodes[(nodes.index(me) + 1) % len(nodes)], ports, greeting, deadline))
+    names = [node.partition("=")[0] for node in nodes]
+    following = nodes[(names.index(me) + 1) % len(nodes)].rpartition("=")[2]
+    print(me, connect(following, ports, greeting, deadline))
     server.join()
 
 

@@ -86,8 +86,8 @@ class PowerPart(Part):
             if power.enabled:
                 differs = CONTROL in stamped and self._passwords_for(record) != self._stored
                 yield setup.control_step(record, "the BMC passwords have changed" if differs else None)
-            elif CONTROL in stamped:
-                yield Step(host, CONTROL, {f"{CONTROL}_enabled": False}, stage="own", undoes=True)
+        if CONTROL in stamped and not (power.enabled and host == record.controller):
+            yield Step(host, CONTROL, {f"{CONTROL}_enabled": False}, stage="own", undoes=True)
         if self._sleepers is None or self._sleepers[0] is not record:
             self._sleepers = record, frozenset(choice.sleepers(record))
         if host in self._sleepers[1]:

@@ -3,17 +3,18 @@
 import hashlib
 import shutil
 import tempfile
-import urllib.request
+from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
 
 from labslurm.errors import InputError
+from labslurm.operations.proxy import open_url
 from labslurm.spec import recorded
 from labslurm.spec.redaction import without_tokens
 from labslurm.spec.workspace import CondaInstaller
 
 
-def fetch(installer: CondaInstaller, cache: Path) -> Path:
+def fetch(installer: CondaInstaller, cache: Path, proxy: Mapping[str, str] | None = None) -> Path:
     recorded.refuse(installer.path or installer.url)
     kept = cache / installer.sha256
     if kept.is_file() and _digest(kept) == installer.sha256:
@@ -26,7 +27,7 @@ def fetch(installer: CondaInstaller, cache: Path) -> Path:
             if installer.path:
                 shutil.copyfile(installer.path, partial)
             else:
-                with urllib.request.urlopen(str(installer.url), timeout=30) as response, partial.open("wb") as file:
+                with open_url(str(installer.url), proxy or {}) as response, partial.open("wb") as file:
                     shutil.copyfileobj(response, file)
         except (OSError, HTTPException, ValueError) as error:
             raise InputError(

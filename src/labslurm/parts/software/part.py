@@ -39,7 +39,7 @@ class SoftwarePart(Part):
         conda = record.config.software.conda
         if conda and not self._installer and not all(situation.seen[self.name].values()):
             with run.report.phase("Checking conda's installer"):
-                self._installer = installer.fetch(conda, Archives(run.fleet[record.controller]).folder)
+                self._installer = installer.fetch(conda, Archives(run.fleet[record.controller]).folder, run.proxy)
         return record, ()
 
     def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:

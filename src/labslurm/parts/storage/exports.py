@@ -1,4 +1,4 @@
-"""What the controller exports over NFS, to whom, and whom it trusts."""
+"""What the cluster exports over NFS, to whom, and whom it trusts."""
 
 import re
 from collections import defaultdict
@@ -14,14 +14,14 @@ from labslurm.facts.host import HostFacts
 from labslurm.facts.text import printable
 from labslurm.operations.run import Run
 from labslurm.parts.storage.seen import Seen, ask
-from labslurm.parts.storage.shared import served
+from labslurm.parts.storage.shared import options, served
 from labslurm.plan.steps import Step
 from labslurm.remote.session import Session
 
 EXPORTS = "/etc/exports.d/labslurm.exports"
 FIRST_USER_PORT = 1024
 # `secure` takes only source ports that need root, so that a user cannot speak NFS and claim another's uid.
-_OPTIONS = "rw,sync,no_subtree_check,sec=sys,secure"
+_OPTIONS = "sync,no_subtree_check,sec=sys,secure"
 _REPORT = TypeAdapter(dict[str, list[str]])
 # By host and folder, what would fail if root were squashed there now.
 AtWork = Mapping[tuple[str, str], Sequence[str]]
@@ -39,7 +39,7 @@ def parse(running: str, ours: str) -> dict[str, object]:
 
 def squashed(record: Record) -> list[str]:
     """The folders in which root on another host is to be nobody."""
-    ours = served(record, record.controller)
+    ours = served(record, record.file_server)
     return [folder.path for folder in record.config.storage.shared if folder.path in ours and not folder.trust_root]
 
 
@@ -53,10 +53,10 @@ def _still_trusted(record: Record, server: Seen) -> dict[str, list[str]]:
 
 def root_at_work(run: Run, record: Record, server: Seen, present: Collection[str], skipped: Collection[str]) -> AtWork:
     """Only hosts where root is still trusted are asked, so this costs nothing once it is squashed."""
-    trusted, address = _still_trusted(record, server), record.hosts[record.controller].address
+    trusted = _still_trusted(record, server)
 
     def look(session: Session) -> dict[str, list[str]]:
-        program = "shared_exports/files/root_at_work.py"
+        program, address = "shared_exports/files/root_at_work.py", record.hosts[record.file_server].address
         return _REPORT.validate_python(ask(session, program, address, *trusted[session.name]))
 
     reports = run.fleet.each([name for name in trusted if name in present], look)
@@ -81,9 +81,9 @@ def check_squashed(record: Record, server: Seen) -> Iterator[Finding]:
 
 def check_addresses(record: Record, facts: Mapping[str, HostFacts]) -> Iterator[Finding]:
     """NFS knows a host by its address alone, and a campus lends public ones to any machine that is plugged in."""
-    folders, own = served(record, record.controller), record.config.storage.own_networks
-    addresses = {name: IPv4Address(host.address) for name, host in record.hosts.items()} if folders else {}
-    public = {name: it for name, it in addresses.items() if it.is_global and not any(it in net for net in own)}
+    folders, own = served(record, record.file_server), record.config.storage.own_networks
+    addresses = [(name, IPv4Address(it)) for name in record.hosts for it in _addresses(record, name)] if folders else []
+    public = {name: it for name, it in addresses if it.is_global and not any(it in net for net in own)}
     if not public:
         return
     subnets = {it.ip: it.network for name in public if name in facts for _, it in facts[name].interfaces}
@@ -97,6 +97,11 @@ def check_addresses(record: Record, facts: Mapping[str, HostFacts]) -> Iterator[
         f"put `own_networks: [{', '.join(networks)}]` under `storage` in labslurm.yml.",
         tuple(f"{name} is {address}" for name, address in public.items())[:8],
     )
+
+
+def _addresses(record: Record, name: str) -> list[str]:
+    host, is_fast = record.hosts[name], record.hosts[record.file_server].fast_address is not None
+    return list(dict.fromkeys([host.address, *([host.fast_address] if is_fast and host.fast_address else ())]))
 
 
 def check_ports(host: str, seen: Seen) -> Iterator[Finding]:
@@ -128,7 +133,10 @@ def _step(record: Record, host: str, folders: list[str], seen: Seen, at_work: At
             trusted = path not in squashing or (name, path) in at_work
         else:  # It is on its way out, and stays as it is until then.
             trusted = path in seen.trusted.get(others[name], ())
-        return f"{others[name]}({_OPTIONS},{'no_root_squash' if trusted else 'root_squash'})"
+        access = "ro" if "ro" in options(record).get(path, ()) else "rw"
+        terms = f"({access},{_OPTIONS},{'no_root_squash' if trusted else 'root_squash'})"
+        addresses = _addresses(record, name) if path in served(record, host) else [others[name]]
+        return " ".join(address + terms for address in addresses)
 
     lines = [" \\\n    ".join([path, *(client(name, path) for name in others)]) + "\n" for path in folders]
     text = "".join(["# Written by labslurm: the cluster's hosts, and no others.\n", *lines]) if folders else ""

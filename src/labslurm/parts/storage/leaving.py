@@ -27,7 +27,8 @@ def unmount_guarded(run: Run, session: Session, mounter: str) -> None:
     folders = Seen(folders=ask(session, _PROGRAM, "look")).folders
     if not (sources := {path: folder.ours for path, folder in folders.items() if folder.ours}):
         return
-    mount_again = ["sh", "-c", 'printf %s "$1" | "$2" apply "$3"', "sh", json.dumps(sources), mounter, session.user]
+    mounts = {path: [source, *folders[path].options] for path, source in sources.items()}
+    mount_again = ["sh", "-c", 'printf %s "$1" | "$2" apply "$3"', "sh", json.dumps(mounts), mounter, session.user]
     session.promise(_PROMISE, mount_again)
     session.must(mounter, "leave", timeout=300)
     try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from labslurm.checks.finding import Finding
+from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.checks.proofs import Proof
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
@@ -19,6 +19,7 @@ from labslurm.operations.run import Run
 from labslurm.parts.storage import exports, homes, proofs, scratch, shared
 from labslurm.parts.storage.hiding import Consent
 from labslurm.parts.storage.leaving import check_unused, unmount_guarded
+from labslurm.parts.storage.nas_owners import check_nas
 from labslurm.parts.storage.required import required_step
 from labslurm.parts.storage.seen import Seen, ask
 from labslurm.plan.intent import Intent
@@ -53,10 +54,15 @@ class StoragePart(Part):
             found["is_container"] = (
                 "shared_mounts" not in facts.stamped and session.run("systemd-detect-virt", "--container").ok
             )
-        if host.is_controller and (storage.shared or "shared_exports" in facts.stamped):
+        serves = (
+            storage.server.lower() in (session.name.lower(), host.name.lower())
+            if storage.server
+            else host.is_controller
+        )
+        if (serves and storage.shared) or "shared_exports" in facts.stamped:
             running = session.run("sh", "-c", "systemctl is-active --quiet nfs-server && exportfs -s").stdout
             found |= exports.parse(running, (session.read(exports.EXPORTS) or b"").decode(errors="replace"))
-        elif not host.is_controller and any(not folder.origin for folder in storage.shared):
+        elif any(not folder.origin for folder in storage.shared):
             lowest = session.run("cat", "/proc/sys/net/ipv4/ip_unprivileged_port_start").stdout.strip()
             found["lowest_user_port"] = lowest or exports.FIRST_USER_PORT
         if storage.scratch and host.is_compute:
@@ -70,7 +76,9 @@ class StoragePart(Part):
     def settle(
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
-        server = self._seen(situation, record.controller)
+        if faults := list(shared.check_server(situation.record, record)):
+            return record, faults
+        server = self._seen(situation, record.file_server)
         self._root_at_work = exports.root_at_work(run, record, server, situation.facts.keys(), intent.skip)
         return record, [
             *self._check(record, situation),
@@ -142,6 +150,7 @@ class StoragePart(Part):
             self._consent.given()
         elif moment == "configured":
             _keep_the_way_in(run, self._hiding(record, situation))
+            self._check_new_nas(run, record, situation)
         elif moment == "started":
             late = [it for it in todos if it.step.role in ("shared_exports", "job_folders") and it.step.stage == "own"]
             if late:
@@ -149,11 +158,27 @@ class StoragePart(Part):
                     apply_todos(run, record, late, phase.detail)
         return False
 
+    def _check_new_nas(self, run: Run, record: Record, situation: Situation) -> None:
+        """It can be asked only once it is mounted. If users would own each other's files, it is unmounted again."""
+        views = {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
+        new = {
+            host: [path for path, it in shared.moves(record, host, seen)[0].items() if not it.ours]
+            for host, seen in views.items()
+        }
+        findings = list(_check_nas(run, record, new))
+        for finding in findings:
+            if finding.severity == "warning":
+                run.report.warn("\n  ".join((f"{finding}. {finding.remedy}", *finding.evidence)))
+        if any(finding.severity == "fault" for finding in findings):
+            earlier = {host: shared.as_it_was(seen) for host, seen in views.items() if new[host]}
+            run_work(run, {host: {"shared_mounts": variables} for host, variables in earlier.items()}, lambda _: None)
+            refuse_faults(findings, "it was unmounted again")
+
     def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterator[Proof]:
         storage, names = prover.record.config.storage, [node.name for node in nodes]
         yield from (proofs.prove_shared(prover, names, folder.path) for folder in storage.shared)
         record, hosts = prover.record, dict.fromkeys([*names, *(login.name for login in prover.logins)])
-        for path in exports.squashed(record):
+        for path in exports.squashed(record) if record.file_server in prover.present else ():
             clients = [it for it in hosts if it in prover.present and path in shared.sources(record, it)]
             if clients := [it for it in clients if (it, path) not in self._root_at_work]:
                 yield proofs.prove_squashed(prover, clients, path)
@@ -166,8 +191,14 @@ class StoragePart(Part):
             if finding.id in ("server-silent", "not-mounted", "nfs-public", "nfs-low-ports"):
                 yield replace(finding, severity="fault")
         if record.installed:
-            yield from exports.check_squashed(record, self._seen(situation, record.controller))
-        for host in situation.facts.keys() & record.hosts.keys():
+            yield from exports.check_squashed(record, self._seen(situation, record.file_server))
+        present = [host for host in situation.facts if host in record.hosts]
+        folders = {host: self._seen(situation, host).folders for host in present}
+        working = {
+            host: [path for path, it in own.items() if it.mounted and it.answers] for host, own in folders.items()
+        }
+        yield from _check_nas(run, record, working)
+        for host in present:
             for path, folder in self._seen(situation, host).folders.items():
                 if folder.ours and not folder.mounted:
                     remedy = "See `journalctl -u labslurm-shared-folders` there. It is tried again until it mounts."
@@ -188,14 +219,14 @@ class StoragePart(Part):
     def kept(self, record: Record, is_controller: bool) -> Iterator[Kept]:
         if wanted := record.config.storage.scratch:
             yield Kept("scratch, with its disks and its line in /etc/fstab", wanted.path)
-        if is_controller:
+        if is_controller or record.config.storage.server:
             yield from (Kept("a shared folder", it.path) for it in record.config.storage.shared if not it.origin)
 
     def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
         undo = {
             **_NO_MOUNTS,
             "shared_exports": {"shared_exports_folders": [], "shared_exports_text": ""},
-            homes.ROLE: homes.variables([], shared.served(record, record.controller)),
+            homes.ROLE: homes.variables([], shared.served(record, record.file_server)),
             "job_folders": scratch.folders_step("", None).variables,
             "required_mounts": required_step("", (), (), ()).variables,
         }
@@ -209,6 +240,13 @@ class StoragePart(Part):
                 "its output there, and a batch job fails silently if its folder is missing there. To share them, put "
                 "`storage: {shared: [{path: /home}]}` in labslurm.yml."
             )
+
+
+def _check_nas(run: Run, record: Record, mounted: Mapping[str, Collection[str]]) -> Iterator[Finding]:
+    """One host answers for each folder, as all give a user the same uid."""
+    for folder in record.config.storage.shared:
+        if folder.origin and (host := next((it for it in mounted if folder.path in mounted[it]), None)):
+            yield from check_nas(run.fleet[host], folder.path, folder.origin)
 
 
 def _keep_the_way_in(run: Run, hosts: Collection[str]) -> None:

@@ -16,7 +16,11 @@ _REMOVAL_SECONDS = 60
 def prove_shared(prover: Prover, names: list[str], path: str) -> Proof:
     login, folder = prover.logins[0], f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
     # Only on its server is root sure to be root in a shared folder.
-    maker = prover.controller if path in shared.served(prover.record, prover.record.controller) else login
+    server = prover.record.file_server
+    maker = (
+        prover.run.fleet[server] if server in prover.present and path in shared.served(prover.record, server) else login
+    )
+    read_only = "ro" in shared.options(prover.record).get(path, ())
     maker.promise(f"proof in {path}", ["timeout", "10", "rm", "-rf", folder])
     made = maker.run("install", "--directory", "--mode=0700", f"--owner={prover.uid}", folder)
 
@@ -24,7 +28,7 @@ def prove_shared(prover: Prover, names: list[str], path: str) -> Proof:
         absent = set(names) - set(login.run("ls", folder, user=prover.user).stdout.split())
         return f"what {fold(absent)} wrote is not there" if absent else None
 
-    if made.ok and maker.run("test", "-w", folder, user=prover.user).ok:
+    if made.ok and not read_only and maker.run("test", "-w", folder, user=prover.user).ok:
         claim = f"a file that a job writes in {path} is on {login.name}"
         proof = prover.job(claim, names, f'echo >"{folder}/$SLURMD_NODENAME"', judge)
     else:
@@ -39,7 +43,7 @@ def prove_shared(prover: Prover, names: list[str], path: str) -> Proof:
 
 def prove_squashed(prover: Prover, names: list[str], path: str) -> Proof:
     """Root on these hosts tries to list a folder that is root's alone."""
-    server, folder = prover.controller, f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
+    server, folder = prover.run.fleet[prover.record.file_server], f"{path}/.labslurm-verify-{secrets.token_hex(4)}"
     server.promise(f"proof in {path}", ["rmdir", folder])
     server.must("mkdir", "--mode=0700", folder)
     tries = prover.run.fleet.each(names, lambda client: client.run("ls", folder))

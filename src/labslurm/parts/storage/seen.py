@@ -17,6 +17,7 @@ class Process(BaseModel):
 
 class Folder(BaseModel):
     ours: str | None = None  # The source that labslurm mounts here.
+    options: tuple[str, ...] = ()  # Those that it was given.
     mounted: str | None = None  # The source of the NFS mount that is here now.
     answers: bool = True
     fstab: str | None = None

@@ -14,7 +14,12 @@ from typing import Any
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 OUTPUT_LIMIT = 32 * 2**20
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 running: set[int] = set()
+
+
+def use_proxy(variables: dict[str, str]) -> None:
+    os.environ.update(variables)
 
 
 def run(
@@ -28,7 +33,10 @@ def run(
     """Return the exit code (None past the time limit, 127 if there is no such program) and both outputs."""
     environment = {"PATH": PATH, "LC_ALL": "C", "HOME": "/root", **(env or {})}
     identity: dict[str, Any] = {}
-    if user is not None:
+    if user is None:
+        # Never for a user's command, as the address may hold a password.
+        environment.update({name: os.environ[name] for name in _PROXY_VARIABLES if name in os.environ})
+    else:
         account = pwd.getpwnam(user)
         identity = {
             "user": account.pw_uid,

@@ -35,6 +35,7 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "run": commands.run,
     "run_beside": commands.run_beside,
     "take_failed_cleanups": leaving.take_failures,
+    "use_proxy": commands.use_proxy,
     "write": files.write,
 }
 _sending = threading.Lock()

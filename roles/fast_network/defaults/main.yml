@@ -1,0 +1,3 @@
+---
+fast_network_interface: ""
+fast_network_nodes: []

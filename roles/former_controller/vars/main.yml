@@ -1,0 +1,2 @@
+---
+__former_controller_unit: /etc/systemd/system/labslurm-former-controller

@@ -1,0 +1,1 @@
+"""A host that `move-controller` has relieved."""

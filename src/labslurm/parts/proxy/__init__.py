@@ -1,0 +1,1 @@
+"""`proxy:`, as the plan and `doctor` see it."""

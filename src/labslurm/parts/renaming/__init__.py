@@ -1,0 +1,1 @@
+"""What Slurm itself holds of a node that is renamed."""
