@@ -55,8 +55,8 @@ class Lab:
         assert "internal error" not in output + (errors or ""), output
         return output.strip()
 
-    def json(self, *arguments, status=0):
-        return json.loads(self.labslurm(*arguments, "--json", status=status, stderr=subprocess.PIPE))
+    def json(self, *arguments, status=0, **variables):
+        return json.loads(self.labslurm(*arguments, "--json", status=status, stderr=subprocess.PIPE, **variables))
 
     def sandbox(self, *arguments, **options):
         return self.labslurm("sandbox", *arguments, program=PROGRAM, **options)
