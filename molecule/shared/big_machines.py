@@ -87,7 +87,8 @@ class BigCluster:
         (self.folder / "hosts.ini").write_text("[controller]\ncontrol\n[compute]\n" + "\n".join(self.machines))
         settings = {
             "SlurmctldPort": 7917,
-            "SlurmctldParameters": "node_reg_mem_percent=1",
+            # For the memory. Slurm drops node_reg_mem_percent whenever a stale errno is set.
+            "SlurmdParameters": "config_overrides",
             "StateSaveLocation": f"{FOLDER}/state",
             "SlurmdSpoolDir": f"{FOLDER}/spool-%n",
             "SlurmctldPidFile": f"{FOLDER}/state/pid",
@@ -118,7 +119,8 @@ class BigCluster:
         subprocess.run(send, input=packed.getvalue(), check=True)
         self.lab.on("control", "sudo bash -s", typed=START)
         wait_until(lambda: "SlurmdStartTime=None" not in self.on("scontrol show nodes"))
-        assert self.on("sinfo -hR") == ""
+        reasons = self.on("sinfo -hR -o '%N %T %E'")
+        assert reasons == "", reasons
 
     def submit(self, options):
         """The job's id, or None if Slurm says that no node could ever run it."""

@@ -5,7 +5,7 @@ import json
 from big_machines import big_cluster
 from lab import wait_until
 from old_munge import LEAKING, install_old_munge, munge_versions
-from scheduling import MACHINES, check_placement, check_shares, check_whole_nodes
+from scheduling import MACHINES, ONE_A100, check_placement, check_whole_nodes
 
 APT = "/etc/apt/preferences.d/no-updates"
 
@@ -50,7 +50,7 @@ def test_a_host_whose_munge_cannot_be_upgraded_never_gets_the_key(lab):
     pin = f"Package: munge libmunge2\nPin: version {LEAKING}\nPin-Priority: 1001\n"
     lab.on("new", f"sudo tee {APT}", typed=pin)
     output = lab.labslurm("add-node", "new", "--address", lab.hosts()["new"]["address"], "-v", status=1)
-    assert f"munge {LEAKING} has a known vulnerability, and apt offers nothing newer" in output
+    assert f"munge2 {LEAKING} has a known vulnerability, and apt offers nothing newer" in output
     assert "Place the munge key" not in output.partition("Going back")[0]
     lab.on("new", f"sudo rm {APT}")
 
@@ -68,8 +68,9 @@ def test_a_node_is_added_and_its_card_swapped_under_a_running_job(lab):
     assert "No changes" in lab.labslurm("install")
 
 
-def test_jobs_get_their_share_of_large_and_unlike_machines(lab, tmp_path):
+def test_small_nodes_fill_first_and_a_job_gets_the_share_that_fits_every_node(lab, tmp_path):
     with big_cluster(lab, tmp_path, MACHINES) as big:
         check_placement(big)
-        check_shares(big)
+        assert len(big.run(ONE_A100).cpus) == 8
+        big.clear()
         check_whole_nodes(big)

@@ -88,7 +88,7 @@ def test_an_unfit_card_drains_its_node_and_noise_does_not(lab, mended):
     lab.sandbox("break", "a", "noise")
     check_health(lab)
     wait_until(lambda: lab.node("a").startswith("idle "))
-    assert "passed     a: a job with gpu:rtx3090:2" in lab.labslurm("verify")
+    assert "passed     a,b: a job with gpu:rtx3090:2" in lab.labslurm("verify")
 
 
 def test_slurmd_readies_the_driver_and_doctor_names_what_is_left(lab, mended):

@@ -54,3 +54,16 @@ def test_jobs_outlive_their_share_partition(big):
     big.on(f"scancel {running}")
     wait_until(lambda: big.on(f"squeue -h -j {waiting} -o '%T %P'") == "RUNNING main")
     big.clear()
+
+
+def test_on_like_nodes_jobs_without_gpus_leave_memory_for_every_card(big):
+    big.start(partitions={"main": {"nodes": "large", "default": True}})
+    assert big.submit("--mem=400G") is None
+    assert big.run("--mem=100G").memory_mb == 100 * 1024
+    one_more = big.submit("--mem=100G")
+    assert [len(big.run(ONE_A100).cards) for _ in range(4)] == [1] * 4
+    assert big.on(f"squeue -h -j {one_more} -o %T") == "PENDING"
+    big.clear()
+    assert len(big.run("--gres=gpu:4 --exclusive --mem=0").cpus) == 128
+    big.clear()
+    assert big.run("--gres=gpu:1 --mem-per-gpu=400G").memory_mb == 400 * 1024

@@ -75,6 +75,24 @@ def test_cores_are_kept_for_each_card(made, machine, cores, cards, slurm, kept):
     assert node.number("RestrictedCoresPerGPU") == kept
 
 
+@pytest.mark.parametrize(
+    ("cores", "config", "is_kept"),
+    [
+        (16, {"scheduling": NEW}, True),
+        (32, {"scheduling": NEW}, False),
+        (16, {}, False),
+        (16, {"scheduling": NEW, "slurm": {"version": "22.05"}}, False),
+        (16, {"scheduling": NEW, "slurm": {"settings": {"MaxMemPerCPU": None}}}, False),
+        (16, {"scheduling": NEW, "partitions": {"p": {"settings": {"DefMemPerNode": "64G"}}}}, False),
+    ],
+)
+def test_memory_goes_with_cpus_on_like_nodes_that_keep_cores(made, machine, cores, config, is_kept):
+    cluster = made.cluster([machine("a", [RTX3090] * 2, cores=16), machine("b", [RTX3090] * 2, cores=cores)], **config)
+    node, limit = cluster.nodes[0], int(cluster.partitions[-1].settings.get("MaxMemPerCPU", 0))
+    assert bool(limit) == is_kept
+    assert not limit or node.job_memory <= limit * node.job_cpus < node.job_memory + node.job_cpus
+
+
 @given(
     sockets=st.sampled_from([1, 2, 4]),
     cores=st.integers(1, 48),

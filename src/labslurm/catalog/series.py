@@ -70,6 +70,11 @@ class Series:
         """Whether RestrictedCoresPerGPU works. 24.05 has it, but miscounts exclusive jobs and CoreSpecCount."""
         return self.name >= "24.11"
 
+    @property
+    def defaults_follow_partition(self) -> bool:
+        """22.05 gives a job that is submitted to several partitions no DefCpuPerGPU. 23.02 to 24.05 are untried."""
+        return self.name >= "24.11"
+
 
 def _holes(year: int, *numbers: int, fixed_in: str | None = None) -> dict[str, str | None]:
     return {f"CVE-{year}-{number}": fixed_in for number in numbers}

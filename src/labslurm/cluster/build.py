@@ -8,6 +8,7 @@ from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
 from labslurm.cluster.hardware import real_memory
+from labslurm.cluster.kept_memory import with_memory_kept
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.node_tuning import can_reserve_cores, knows_sockets, tune_nodes
@@ -41,6 +42,7 @@ def build_cluster(
     nodes = tune_nodes(config, nodes, controller.name)
     partitions, partition_warnings = build_partitions(config, members, nodes, known, empty)
     partitions, share_warnings = with_shares(config, partitions, nodes)
+    partitions = tuple(with_memory_kept(config, partition, nodes) for partition in partitions)
     cards = {node.name: {key for gpu in node.gpus for key in gpu.card.keys} for node in nodes}
     warnings = [warning for node in nodes for warning in _node_warnings(node, config)]
     warnings += check_retired(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
+from labslurm.catalog.series import SERIES
 from labslurm.cluster.job_defaults import gpu_default
 from labslurm.cluster.model import Node, Partition
 from labslurm.cluster.node_tuning import hands_out_cores, size_of
@@ -29,7 +30,9 @@ def short_changed(nodes: Sequence[Node], partition_of: PartitionOf) -> list[Node
 def can_route(config: Config, partitions: Sequence[Partition]) -> bool:
     """Among several partitions, or beside one with terms of its own, a job would get where it was not meant to."""
     own_plugins = any(key.lower() == "jobsubmitplugins" for key in config.slurm.settings)
-    return len(partitions) == 1 and partitions[0].is_plain and hands_out_cores(config) and not own_plugins
+    series = SERIES.get(config.slurm.version)
+    slurm_can = bool(series and series.defaults_follow_partition) and hands_out_cores(config) and not own_plugins
+    return slurm_can and len(partitions) == 1 and partitions[0].is_plain
 
 
 def share_partitions(whole: Partition, nodes: Sequence[Node], partition_of: PartitionOf) -> list[Partition]:

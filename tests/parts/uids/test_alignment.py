@@ -173,6 +173,14 @@ def test_a_swap_waits_as_a_whole(use, jobs, why):
     assert not why or why in waiting[0].why
 
 
+def test_the_queue_holds_up_no_host_that_has_yet_to_join():
+    lab = lab_of(SWAPPED)
+    wanted, uses = plan_alignment(lab).work, {host: Use() for host in SWAPPED}
+    jobs = {"uid": {move.old: "7" for move in wanted["c"].moves}}
+    assert restrain(lab, Activity(uses, jobs), wanted)[0] == {}
+    assert restrain(lab, Activity(uses, jobs, newcomers={"c"}), wanted) == (wanted, [])
+
+
 def test_a_server_and_its_client_move_together_or_not_at_all():
     lab = lab_of({"a": {"ada": 1001}, "b": {"ada": 1001}}, {"ada": 5000})
     wanted, uses = plan_alignment(lab).work, {"a": Use(), "b": home_on("a", 1001)}

@@ -89,7 +89,12 @@ def _activity(run: Run, situation: Situation, names: Mapping[str, str]) -> Activ
     homes = {name: _own_homes(facts.accounts) for name, facts in situation.facts.items()}
     uses = run.fleet.each(homes, lambda session: read_use(session, homes[session.name]))
     members = [name for name, facts in situation.facts.items() if facts.membership and facts.membership.cluster_id]
-    return Activity(uses, _jobs(run, situation), names, members)
+    return Activity(uses, _jobs(run, situation), names, members, _newcomers(situation))
+
+
+def _newcomers(situation: Situation) -> set[str]:
+    """Before an adoption, every host may be running jobs."""
+    return situation.facts.keys() - situation.record.hosts.keys() if situation.record.installed else set()
 
 
 def _own_homes(accounts: Accounts) -> dict[str, str]:
@@ -112,8 +117,8 @@ def _jobs(run: Run, situation: Situation) -> dict[Kind, dict[int, str]]:
 
 def _require_no_new_job(run: Run, plan: AlignPlan) -> None:
     """The question may have been open for long, and a job would keep a number that becomes someone else's."""
-    jobs = _jobs(run, plan.situation)
-    for move in (move for work in plan.work.values() for move in work.moves):
+    jobs, newcomers = _jobs(run, plan.situation), _newcomers(plan.situation)
+    for move in (move for host, work in plan.work.items() if host not in newcomers for move in work.moves):
         if job := jobs.get(move.kind, {}).get(move.old):
             cause = f"Slurm's job {job} has come with the {move.kind} of {move.name} (nothing was changed)"
             raise LabslurmError(cause, "Run this again.")
