@@ -316,6 +316,17 @@ def test_ad_a_nested_member_runs_a_job_and_an_outsider_is_refused(lab, campus, p
     assert "No changes" in lab.labslurm("install")
 
 
+def test_ad_a_group_with_a_space_in_its_name_restricts_a_partition(lab, campus):
+    partitions = {"main": {"default": True}, "staff": {"allow_groups": ["GPU Users"]}}
+    lab.configure(directory=ad(campus), partitions=partitions)
+    lab.labslurm("install")
+    job = "srun -Q -p staff -D /tmp --mem=100M id -un"
+    assert lab.on("control", f"sudo -u ada {job}") == "ada"
+    assert "not permitted" in lab.on("control", job, status=1)
+    lab.configure(directory=ad(campus))
+    lab.labslurm("install", "--yes")
+
+
 def test_ad_people_are_managed_with_an_administrators_password(lab, campus, person):
     def as_admin(*arguments, then="", status=0):
         typed = f"{campus.passwords['administrator']}\n{then}\n"

@@ -103,5 +103,6 @@ class Lab:
         return [line.split(": ")[1] for line in output.splitlines() if line.endswith("No such device or address")]
 
     def daemon_starts(self, *hosts):
-        line = "systemctl show --value -p ExecMainStartTimestampMonotonic slurmctld slurmd munge"
+        """Not by the process, which from Slurm 23.11 a reconfigure replaces."""
+        line = "systemctl show --value -p InvocationID slurmctld slurmd munge"
         return {host: self.on(host, line) for host in hosts}

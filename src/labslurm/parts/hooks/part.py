@@ -71,9 +71,11 @@ class HooksPart(Part):
 
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
         record, stage = proposal.target.record, _STAGES.get(moment)
-        if stage is None or self._failed:
+        if stage is None:
             return False
         todos = [todo for todo in proposal.plan.todos if todo.step.role == ROLE]
+        # Going back after a hook has failed runs no script, but forgets that hook.
+        todos = [todo for todo in todos if not (self._failed and self._due(record, proposal.situation, todo.step.host))]
         due = {
             host: [entry for entry in self._due(record, proposal.situation, host) if entry.stage == stage]
             for host in (todo.step.host for todo in todos)
