@@ -41,7 +41,7 @@ def edit_inventory(lab, pattern, replacement):
 
 
 def test_hosts_whose_only_way_out_is_a_proxy_are_installed(lab, proxy):
-    assert "Name a `proxy`" in lab.labslurm("plan", status=1, http_proxy="", https_proxy="http://127.0.0.1:1")
+    assert "name a `proxy`" in lab.labslurm("plan", status=1, http_proxy="", https_proxy="http://127.0.0.1:1")
     (lab.folder / "hook.sh").write_text("#!/bin/sh\ncd /var/tmp && apt-get -qq update && apt-get -qq download hello\n")
     SETTINGS.update(proxy=proxy, hooks={"post_install": [{"script": "hook.sh", "on": "controller"}]})
     lab.configure(**SETTINGS)
@@ -52,7 +52,9 @@ def test_hosts_whose_only_way_out_is_a_proxy_are_installed(lab, proxy):
     logs = "".join(path.read_text() for path in (lab.folder / "state").rglob("*.log"))
     assert "PLAY RECAP" in logs
     assert "s3cret" not in output + logs
-    assert lab.on("control", "sudo sh -c 'journalctl; grep -r . /var/lib/labslurm /etc/apt' | grep -ac s3cret", 1) == "0"
+    assert (
+        lab.on("control", "sudo sh -c 'journalctl; grep -r . /var/lib/labslurm /etc/apt' | grep -ac s3cret", 1) == "0"
+    )
     assert "No changes" in lab.labslurm("install")
     assert lab.json("doctor", LAB_PROXY="")["findings"] == []
 
@@ -160,7 +162,12 @@ def test_the_controller_moves_while_a_job_runs_and_the_job_ends_well(lab, job):
 
 def test_the_old_controller_leaves(lab):
     lab.labslurm("remove-node", "control", "--yes")
-    assert lab.on("control", "sudo ss -Hltn sport = :6817; sudo ls /etc/munge /etc/systemd/system | grep -e slurm -e key", 1) == ""
+    assert (
+        lab.on(
+            "control", "sudo ss -Hltn sport = :6817; sudo ls /etc/munge /etc/systemd/system | grep -e slurm -e key", 1
+        )
+        == ""
+    )
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from by_hand import APT, as_root, names, put
 from lab import wait_until
 
-SAMPLES = Path(os.environ.get("LABSLURM_SAMPLES") or Path(__file__).parents[3] / "shared/samples") / "adoption"
+SAMPLES = Path(__file__).parents[3] / "shared/samples/adoption"
 SHAPE = "CPUs=32 Sockets=1 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=128000"
 LARGE = """
 sed 's/^MemTotal:.*/MemTotal: 131072000 kB/' /proc/meminfo >/run/meminfo; mount --bind /run/meminfo /proc/meminfo

@@ -36,7 +36,7 @@ def target_of(situation, intent):
     wanted = want(situation, intent)
     cluster = cluster_of(wanted.record)
     record = wanted.record.but(build=BUILD, files=render_config(cluster, wanted.record.layout))
-    steps = steps_for(record, cluster, situation.facts, dict.fromkeys(NAMES, Additions()))
+    steps = steps_for(record, cluster, situation.facts, dict.fromkeys(situation.facts, Additions()))
     return Target(record, cluster, steps, wanted.in_doubt)
 
 
@@ -274,3 +274,34 @@ def test_going_back_keeps_the_share_partitions_of_the_failed_change(world):
     assert 'PartitionName=t4 Nodes="" State=DRAIN' in back.files["slurm.conf"]
     assert back.files == render_config(cluster_of(back), back.layout)
     assert keeping_shares(previous, previous) == previous
+
+
+def renamed(world, old="b", new="big"):
+    def under_new_name(table):
+        return {new if name == old else name: value for name, value in table.items()}
+
+    situation = world.situation
+    world.observed = under_new_name(world.observed)
+    world.observed[new].texts.setdefault("/etc/slurm/accepted-gpus.json", None)
+    hosts = under_new_name({**situation.hosts, old: replace(situation.hosts[old], name=new)})
+    return {"hosts": hosts, **{it: under_new_name(getattr(situation, it)) for it in ("facts", "gpus", "slurmd_c")}}
+
+
+def test_a_machine_under_a_new_name_is_renamed_once_it_is_empty(world):
+    changes = renamed(world)
+    plan = world.plan(jobs=[job("PENDING", nodes=(), named=("b",))], **changes)
+    assert (plan.renamed, plan.added, plan.removed, plan.drains) == ({"b": "big"}, (), (), ("b",))
+    assert (plan.admit, faults(plan)) == (("big",), [])
+    assert faults(world.plan(jobs=[job(named=("b",))], **changes)) == ["node-named-by-job"]
+
+
+def test_a_new_name_loses_neither_options_nor_cards(world):
+    changes = renamed(world)
+
+    def refusals(config=None, **more):
+        situation = replace(world.situation, config=Config.model_validate(config), **{**changes, **more})
+        return [finding.id for finding in want(situation, INSTALL).findings if finding.hosts]
+
+    assert refusals({"partitions": {"p": {"nodes": "a,b"}}}) == ["old-name-in-config"]
+    assert refusals({"nodes": {"b,big": {"features": "x"}}}) == []
+    assert refusals(gpus={**changes["gpus"], "big": world.cards("b", "Tesla T4")}) == ["fewer-gpus"]

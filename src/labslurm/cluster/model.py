@@ -124,7 +124,9 @@ class Partition:
     @property
     def is_plain(self) -> bool:
         """False if it could refuse a small job of anyone's, or would stop another's for it."""
-        return not self.allow_groups and all(re.fullmatch(r"(?i)Def\w+|MaxTime|MaxMemPerCPU", key) for key in self.settings)
+        return not self.allow_groups and all(
+            re.fullmatch(r"(?i)Def\w+|MaxTime|MaxMemPerCPU", key) for key in self.settings
+        )
 
 
 @dataclass(frozen=True)

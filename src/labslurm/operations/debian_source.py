@@ -16,7 +16,7 @@ _DEBIAN_SUITE = re.compile(r"(?:bookworm|trixie|forky|duke|oldstable|stable|test
 _FIELDS = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(ORIGIN)"
 # Not "is not signed", which apt also says of a mirror that answers 403.
 _TAMPERING = re.compile(r"NO_PUBKEY|BADSIG|EXPKEYSIG|signature|Hash Sum mismatch", re.IGNORECASE)
-_REMEDY = "Check that host's way to its mirror, or name another mirror or an archive as slurm.source in labslurm.yml."
+_REMEDY = "Check that host's way to its mirror. Or in labslurm.yml, name a `proxy`, or another source as slurm.source."
 
 
 class Unavailable(LabslurmError):

@@ -74,7 +74,7 @@ class SourceFinder:
             except Unavailable as second:
                 raise LabslurmError(
                     "no Slurm without known vulnerabilities can be had, from Debian or from upstream",
-                    "Fix apt on that host, or name an archive or a Debian mirror under slurm.source in labslurm.yml.",
+                    "Fix apt on that host. Or in labslurm.yml, name a `proxy`, or another source as slurm.source.",
                     (first.cause, *first.evidence, second.cause, *second.evidence),
                 ) from None
         return build

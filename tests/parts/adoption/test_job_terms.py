@@ -89,3 +89,32 @@ def test_the_plan_names_autodetect_return_to_service_and_sockets(adopt):
     assert list(against_hardware(old, cluster.nodes[0])) == [
         "it says that its cores are in 2 sockets, but they are in 1"
     ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "state", "spool"),
+    [
+        ("", "/var/spool/slurmctld", "/var/spool/slurmd"),
+        ("StateSaveLocation=/var/spool/\nSlurmdSpoolDir=/var/spool", "/var/spool/slurmctld", "/var/spool/slurmd"),
+        ("StateSaveLocation=/var/lib/s\nSlurmdSpoolDir=/var/lib/s/d", "/var/spool/slurmctld", "/var/lib/s/d"),
+        ("StateSaveLocation=/var/lib/s\nSlurmdSpoolDir=/var/lib/d.%n", "/var/lib/s", "/var/spool/slurmd"),
+        ("StateSaveLocation=/nfs/s\nSlurmctldHost=x\nSlurmctldHost=y", "/var/spool/slurmctld", "/var/spool/slurmd"),
+    ],
+)
+def test_folders_that_are_not_slurms_own_move(adopt, lines, state, spool):
+    carried, cluster = adopt(f"{lines}\n{ONE_NODE}")
+    assert (carried.layout.state_dir, carried.layout.spool_dir) == (state, spool)
+    assert cluster.settings.keys().isdisjoint(carried.moved_folders)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "SlurmctldHost=x(10.0.0.1)\nSlurmctldHost=y(10.0.0.2)",
+        "BackupController=y\nBackupAddr=10.0.0.2\nControlMachine=x",
+    ],
+)
+def test_a_backup_controller_is_given_up_in_words(adopt, lines):
+    carried, cluster = adopt(f"{lines}\n{ONE_NODE}")
+    assert carried.left_behind == ["the backup controller y: labslurm runs one, so its slurmctld is stopped"]
+    assert not [key for key in cluster.settings if "backup" in key.lower()]
