@@ -63,7 +63,7 @@ FAULTS = [
         "drifted-slurmctld",
         "control",
         STATE,
-        f"systemctl stop slurmctld; chown root {STATE}; systemctl start slurmctld",
+        f"systemctl stop slurmctld; chown root {STATE}; systemctl start slurmctld || true",
         f"chown slurm {STATE}; systemctl restart slurmctld",
         2,
     ),
@@ -72,21 +72,21 @@ FAULTS = [
         "cpu",
         "Address already in use",
         f"systemctl stop slurmd; systemd-run --unit=squatter {LISTEN}\n"
-        "until ss -ltn | grep -q :6818; do sleep 0.2; done; systemctl start slurmd",
+        "until ss -ltn | grep -q :6818; do sleep 0.2; done; systemctl start slurmd || true",
         f"systemctl stop squatter; {RESTART}",
     ),
     Fault(
         "plugin-stale",
         "cpu",
         "spank_pyxis.so",
-        f"echo required /usr/lib/spank_pyxis.so >/etc/slurm/plugstack.conf; {RESTART}",
+        f"echo required /usr/lib/spank_pyxis.so >/etc/slurm/plugstack.conf; {RESTART} || true",
         f"rm /etc/slurm/plugstack.conf; {RESTART}",
     ),
     Fault(
         "cluster-name-mismatch",
         "control",
         "CLUSTER NAME MISMATCH",
-        f"systemctl stop slurmctld; printf other >{STATE}/clustername; systemctl start slurmctld",
+        f"systemctl stop slurmctld; printf other >{STATE}/clustername; systemctl start slurmctld || true",
         f"rm {STATE}/clustername; systemctl restart slurmctld",
     ),
     Fault(
