@@ -48,4 +48,7 @@ def _missing(facts: Mapping[str, HostFacts], plan: Plan) -> dict[str, list[str]]
         names.setdefault(todo.step.host, set()).update(
             todo.step.variables.get("packages_names", ()), todo.step.installs
         )
+    for todo in plan.todos:
+        if todo.step.may_set_up_apt:
+            names.pop(todo.step.host, None)
     return {host: missing for host, own in names.items() if (missing := sorted(own - facts[host].packages))}

@@ -44,6 +44,7 @@ class Step:
     stage: Literal["prepare", "configure", "own"] = "configure"
     needs_empty_node: bool = False
     needs_proof: bool = False  # The host is verified after it has run.
+    may_set_up_apt: bool = False  # It comes before the packages, and nobody knows what it does.
     undoes: bool = False  # It takes the role off the host, stamp and all.
 
     @property

@@ -65,7 +65,9 @@ class HooksPart(Part):
         if entries := self._entries(record, host):
             due = [f"{entry.hook.script.name} ({entry.stage})" for entry in self._due(record, situation, host)]
             variables = {"hooks_kept": [entry.id for entry in entries]}
-            yield Step(host, ROLE, variables, fault=f"runs {', '.join(due)}" if due else None, stage="own")
+            first = any(entry.stage == "pre_install" for entry in self._due(record, situation, host))
+            fault = f"runs {', '.join(due)}" if due else None
+            yield Step(host, ROLE, variables, fault=fault, stage="own", may_set_up_apt=first)
         elif ROLE in situation.facts[host].stamped:
             yield Step(host, ROLE, {"hooks_kept": []}, stage="own", undoes=True)
 
