@@ -9,24 +9,25 @@ from pathlib import Path
 import pytest
 from lab import wait_until
 
-from labslurm.sandbox import power, state
+from labslurm.sandbox import package_cache, power, state
 
 APT_PROXY = "/etc/apt/apt.conf.d/proxy"
 PASSWORD = "s3cret p@ss/word"
-SETTINGS = {"directory": {"type": "managed"}}
+SETTINGS = {"directory": {"type": "managed"}, "hooks": {"post_install": [{"script": "hook.sh", "on": "controller"}]}}
 SHOW = "sh -c 'echo $SLURMD_NODENAME ${NCCL_SOCKET_IFNAME-none} ${OMPI_MCA_btl_tcp_if_include-none}'"
 # It ends when it is told to, with one more step.
 PATIENT = "until test -e /tmp/finish; do sleep 0.5; done; srun touch /tmp/finished"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def proxy(lab):
     """The sandbox's only way out, which apt is made to forget."""
-    [url] = re.findall(r'Proxy "(\S+)"', lab.on("control", f"cat {APT_PROXY}"))
+    url = f"http://{state.load(lab.name).bridge_address}:{package_cache.PORT}"
     for host in lab.hosts():
         lab.on(host, f"sudo sed -i /Proxy/d {APT_PROXY}")
     lab.variables["LAB_PROXY"] = PASSWORD
-    return {"url": url, "user": "lab", "password": {"env": "LAB_PROXY"}}
+    SETTINGS["proxy"] = {"url": url, "user": "lab", "password": {"env": "LAB_PROXY"}}
+    return url
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +44,16 @@ def edit_inventory(lab, pattern, replacement):
 def test_hosts_whose_only_way_out_is_a_proxy_are_installed(lab, proxy):
     assert "name a `proxy`" in lab.labslurm("plan", status=1, http_proxy="", https_proxy="http://127.0.0.1:1")
     (lab.folder / "hook.sh").write_text("#!/bin/sh\ncd /var/tmp && apt-get -qq update && apt-get -qq download hello\n")
-    SETTINGS.update(proxy=proxy, hooks={"post_install": [{"script": "hook.sh", "on": "controller"}]})
     lab.configure(**SETTINGS)
     output = lab.labslurm("install", "-v", XDG_STATE_HOME=str(lab.folder / "state"))
-    assert f"downloads go through {proxy['url']}" in output
+    assert f"downloads go through {proxy}" in output
     assert "passed     a,b: a job with gpu:rtx3090:1" in output
     lab.on("control", "ls /var/tmp/hello_*")
     logs = "".join(path.read_text() for path in (lab.folder / "state").rglob("*.log"))
     assert "PLAY RECAP" in logs
     assert "s3cret" not in output + logs
     assert (
-        lab.on("control", "sudo sh -c 'journalctl; grep -r . /var/lib/labslurm /etc/apt' | grep -ac s3cret", 1) == "0"
+        lab.on("control", "sudo sh -c 'journalctl; grep -ra . /var/lib/labslurm /etc/apt' | grep -ac s3cret", 1) == "0"
     )
     assert "No changes" in lab.labslurm("install")
     assert lab.json("doctor", LAB_PROXY="")["findings"] == []
