@@ -1,4 +1,4 @@
-"""Shared homes on a node whose root the server does not trust. The tests run in order, on hosts with no cluster."""
+"""Shared homes on a node whose root is not trusted, and a NAS. The tests run in order, on hosts with no cluster."""
 
 import subprocess
 
@@ -69,8 +69,48 @@ def test_an_export_that_trusted_root_is_closed_once_root_s_work_has_ended(lab):
     wait_until(lambda: lab.job_state(job) == "CANCELLED", pause=3)
 
 
+def with_nas(lab):
+    """The controller stands in for it, with an export of its own."""
+    nas = {"path": "/sets", "from": "control:/sets", "fast_from": "10.77.0.1:/sets", "options": "ro,vers=3,nconnect=2"}
+    lab.configure(**{**SETTINGS, "storage": {"shared": ["/home", nas]}}, fast_network="10.77.0.0/24")
+
+
+def test_a_nas_on_which_users_would_own_each_others_folders_is_not_left_mounted(lab):
+    for number, host in enumerate(("control", "node"), 1):
+        link = lab.on(host, f"ip -o -4 address show to {lab.hosts()[host]['address']}").split()[1]
+        lab.on(host, f"sudo ip address add 10.77.0.{number}/24 dev {link}")
+    lab.on("control", "sudo install -d -o lee /sets/kim && echo images | sudo tee /sets/index")
+    lab.on("control", "echo '/sets 10.77.0.2(rw,no_subtree_check)' | sudo tee -a /etc/exports && sudo exportfs -ra")
+    with_nas(lab)
+    output = lab.labslurm("install", "--yes", "--no-rollback", status=1)
+    assert "/sets/kim belongs to uid 1600 (lee), but kim is" in output
+    assert lab.on("node", "findmnt /sets", status=1) == ""
+
+
+def test_a_nas_is_mounted_with_its_options_and_both_folders_over_the_fast_network(lab):
+    lab.on("control", "sudo chown kim /sets/kim")
+    assert "passed     node: a job has /sets mounted" in lab.labslurm("install", "--yes")
+    source, options = lab.on("node", "findmnt -no SOURCE,OPTIONS /sets").split()
+    assert source == "10.77.0.1:/sets"
+    assert {"ro", "vers=3", "nconnect=2", "nosuid"} <= set(options.split(","))
+    assert lab.on("node", "findmnt -no SOURCE -t nfs4 /home") == "10.77.0.1:/home"
+    said = lab.on("control", "srun -Q --mem=100M sh -c 'cat /sets/index; touch /sets/new'", status=1)
+    assert said.startswith("images")
+    assert "Read-only file system" in said
+    assert "No changes" in lab.labslurm("install")
+
+
+def test_another_host_than_the_controller_serves_a_folder(lab):
+    lab.configure(**{**SETTINGS, "storage": {"shared": "/home", "server": "node"}})
+    assert "the files in /home are on control" in lab.labslurm("plan", status=1)
+    lab.configure(**{**SETTINGS, "storage": {"shared": "/work", "server": "node"}})
+    output = lab.labslurm("install", "--yes")
+    assert "passed     node: a file that a job writes in /work is on control" in output
+    assert "passed     control: root is nobody in /work" in output
+
+
 def test_uninstall_leaves_the_homes_and_nothing_of_its_own_there(lab):
     lab.labslurm("uninstall", "--cluster", "lab")
     assert lab.on("control", "sudo cat /home/kim/job.out; ls -A /home | grep labslurm", status=1) == "node"
     assert lab.on("control", "systemctl list-units --no-legend 'labslurm-homes*'") == ""
-    assert lab.on("node", "grep -w nfs4 /proc/mounts", status=1) == ""
+    assert [lab.on(host, "grep -w nfs4 /proc/mounts", status=1) for host in ("control", "node")] == ["", ""]
