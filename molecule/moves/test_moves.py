@@ -15,8 +15,7 @@ APT_PROXY = "/etc/apt/apt.conf.d/proxy"
 PASSWORD = "s3cret p@ss/word"
 SETTINGS = {"directory": {"type": "managed"}, "hooks": {"post_install": [{"script": "hook.sh", "on": "controller"}]}}
 SHOW = "sh -c 'echo $SLURMD_NODENAME ${NCCL_SOCKET_IFNAME-none} ${OMPI_MCA_btl_tcp_if_include-none}'"
-# It ends when it is told to, with one more step.
-PATIENT = "until test -e /tmp/finish; do sleep 0.5; done; srun touch /tmp/finished"
+PATIENT = "until test -e /tmp/finish; do sleep 0.5; done"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -32,7 +31,7 @@ def proxy(lab):
 
 @pytest.fixture(scope="module")
 def job(lab):
-    return lab.start_job("-w a --gres=gpu:1", PATIENT)
+    return lab.start_job("-w a --gres=gpu:1", f"{PATIENT}; srun touch /tmp/finished")
 
 
 def edit_inventory(lab, pattern, replacement):
@@ -138,7 +137,7 @@ def kill_after(lab, phase):
 
 def test_the_controller_moves_while_a_job_runs_and_the_job_ends_well(lab, job):
     batch = "sudo -u mia sbatch --parsable -D /tmp -o /dev/null --mem=100M"
-    waiting = lab.on("control", f"{batch} -w a --gres=gpu:2 --wrap 'id -un >/tmp/ran'")
+    waiting = lab.on("control", f"{batch} -w a -d afterok:{job} --wrap 'id -un >/tmp/ran'")
     interactive = lab.spawn("sandbox", "ssh", "control", "--", f"srun -Q -w gpu2 --mem=100M sh -c '{PATIENT}'")
     wait_until(lambda: lab.on("control", "squeue -h -w gpu2 -t running"))
     kill_after(lab, "Unpacking the backup")
@@ -147,7 +146,7 @@ def test_the_controller_moves_while_a_job_runs_and_the_job_ends_well(lab, job):
     assert "new is the controller" in lab.labslurm("move-controller")
     assert "at new is UP" in lab.on("a", "scontrol ping")
     assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
-    assert lab.on("control", "pgrep -x 'slurmctld|slurmdbd|mariadbd|slapd'", status=1) == ""
+    assert lab.on("control", "pidof slurmctld slurmdbd mariadbd slapd", status=1) == ""
     assert "No changes" in lab.labslurm("install")
     assert lab.json("doctor")["findings"] == []
     assert f"job {job} of admin" in lab.labslurm("remove-node", "control", "--yes", status=1)
