@@ -120,7 +120,7 @@ def use_source(lab, makefile):
 
 
 def test_a_failed_compile_that_was_configured_beside_mysqls_headers(lab):
-    package = "Package: libmysqlclient-dev\nVersion: 8.0\nArchitecture: all\nMaintainer: -\nDescription: -\n"
+    package = "Package: libmysqlclient-dev\nVersion: 8.0.43\nArchitecture: all\nMaintainer: -\nDescription: -\n"
     for host in lab.hosts():
         lab.on(host, "install -D -m 644 /dev/stdin mysql/DEBIAN/control", typed=package)
         lab.on(host, "install -D /bin/false mysql/usr/bin/mysql_config; dpkg-deb -b mysql && sudo dpkg -i mysql.deb")

@@ -36,6 +36,7 @@ class OldCluster:
         key, listing, addresses = os.urandom(1024), names(lab), lab.hosts()
         listing += f"echo {addresses['a']['address']} a.lab.example >>/etc/hosts\n"
         files = {"/etc/slurm/slurm.conf": conf, "/etc/munge/munge.key": key, "/usr/lib/large-machine.so": self.library}
+        files["/etc/slurm/cgroup.conf"] = "ConstrainCores=no\n"
         files |= {"/etc/slurm/gres.conf": f"Name=gpu File=/dev/nvidia[0-{len(cards) - 1}]"} if cards else {}
 
         def set_up(host):
