@@ -94,14 +94,20 @@ def enrol(controller: Session, users: Iterable[str], required: bool = True) -> N
 
 
 def adopt_jobs(controller: Session, required: bool) -> None:
-    """Jobs from before accounting have no QOS, and so would be held to no limit."""
-    listing = controller.must("squeue", "--all", "--noheader", "--Format=JobID:|,UserName:|,QOS:|")
-    rows = [line.split("|") for line in listing.splitlines()]
-    loose = [row for row in rows if row[2] in ("", "(null)")]
+    """A job from before accounting has no QOS, and so no limit. It has no account, without which 24.11 starts none."""
+    listing = controller.must("squeue", "--all", "--noheader", "--Format=JobID:|,UserName:|,State:|,QOS:|,Account:|")
+    rows = [line.replace("(null)", "").split("|")[:5] for line in listing.splitlines()]
+    if not (loose := [row for row in rows if not row[3] or (row[2] == "PENDING" and not row[4])]):
+        return
     enrol(controller, (row[1] for row in loose), required)
-    for job, *_ in loose:
-        # One that has ended meanwhile is refused, which is no fault.
-        controller.run("scontrol", "update", f"JobId={job}", f"QOS={USERS_QOS}")
+    users = controller.must(*SHOW, "users", "format=user,defaultaccount").splitlines()
+    accounts = dict(line.lower().partition("|")[::2] for line in users)
+    # One that has started or ended meanwhile is refused, which is no fault.
+    for job, user, state, qos, account in loose:
+        if state == "PENDING" and not account and (own := accounts.get(user.lower())):
+            controller.run("scontrol", "update", f"JobId={job}", f"Account={own}")
+        if not qos:
+            controller.run("scontrol", "update", f"JobId={job}", f"QOS={USERS_QOS}")
 
 
 def lend_verify_qos(controller: Session, user: str) -> None:
