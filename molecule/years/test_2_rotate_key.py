@@ -66,7 +66,7 @@ def test_a_node_stuck_on_the_old_key_keeps_its_job_until_install_finishes_the_ro
     lab.on("a", f"sudo mkdir {STUBBORN} && sudo tee {STUBBORN}/stay.conf", typed="[Unit]\nRefuseManualStop=yes\n")
     lab.on("a", "sudo systemctl daemon-reload")
     assert "a: it may still have the old key" in lab.labslurm("rotate-key", status=1)
-    lab.on("a", "unmunge", typed=lab.on("control", "munge -n"), status=14)
+    wait_until(lambda: not lab.on("a", "pgrep -x munged || true"))
     lab.on("a", f"touch /tmp/cut-off; sudo rm -r {STUBBORN} && sudo systemctl daemon-reload")
     assert lab.on("control", TIMEOUT) == "0"
     assert "the munge key is being changed" in lab.node("a")

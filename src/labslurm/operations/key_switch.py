@@ -32,7 +32,9 @@ LAUNCH_SECONDS = 120
 QUIET_SECONDS = 3
 _STAGED = paths.STAGED_MUNGE_KEY
 _STAGE = f"chown munge: /etc/munge {_STAGED} && chmod 700 /etc/munge && chmod 400 {_STAGED}"
-_SWITCH = ["sh", "-c", f"if [ -e {_STAGED} ]; then mv -f {_STAGED} {paths.MUNGE_KEY}; fi && systemctl restart munge"]
+# No munged is safer than one with the old key: a job that ends tries again to report it, unless it is refused.
+_RESTART = "systemctl restart munge || { systemctl kill munge; false; }"
+_SWITCH = ["sh", "-c", f"if [ -e {_STAGED} ]; then mv -f {_STAGED} {paths.MUNGE_KEY}; fi && {_RESTART}"]
 
 
 def key_digest(key: bytes) -> str:
