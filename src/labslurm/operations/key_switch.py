@@ -113,7 +113,7 @@ def switch_keys(run: Run, record: Record, present: Collection[str]) -> None:
     if failures:
         raise LabslurmError(
             f"{fold(failures)}: it may still have the old key. The other hosts have the new one, and no job was killed",
-            "Mend that, then run the same command again. A job that ends there waits an hour to report it.",
+            "Mend that, then run the same command again. A job that ends there cannot report it until then.",
             [line for error in failures.values() for line in (error.cause, *error.evidence)][:10],
         )
 
