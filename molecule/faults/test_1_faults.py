@@ -113,7 +113,7 @@ FAULTS = [
         "ip rule add ipproto 6 dport 6817 prohibit",
         "ip rule del ipproto 6 dport 6817 prohibit",
     ),
-    Fault("munge-unusable", "cpu", "no credential", "chmod 700 /run/munge", "chmod 755 /run/munge"),
+    Fault("munge-unusable", "cpu", "no credential", "chmod 700 /run/munge", "chmod 755 /run/munge", 1),
     Fault(
         "gpu-unattended-upgrades",
         "gpu",

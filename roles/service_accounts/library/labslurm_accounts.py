@@ -59,11 +59,11 @@ def create_accounts(given: dict[str, Any]) -> dict[str, bool]:
         if given["_ansible_check_mode"]:
             continue
         # usermod refuses an account that has processes.
-        service = f"{account['name']}.service"
-        pause = bool(renumber) and run(["systemctl", "is-active", service]).returncode == 0
+        services = (account.get("services") or [account["name"]]) if renumber else []
+        paused = [name for name in services if run(["systemctl", "is-active", name]).returncode == 0]
         commands = sorted(renumber + create, key=lambda command: command[0].startswith("user"))
-        if pause:
-            commands = [["systemctl", "stop", service], *commands, ["systemctl", "start", service]]
+        if paused:
+            commands = [["systemctl", "stop", *paused], *commands, ["systemctl", "start", *paused]]
         for command in commands:
             if (done := run(command)).returncode != 0:
                 raise OSError(done.stderr or f"`{' '.join(command)}` failed")

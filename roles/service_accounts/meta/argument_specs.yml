@@ -13,6 +13,7 @@ argument_specs:
           uid: {type: int, required: true, description: Its user id.}
           gid: {type: int, required: true, description: Its group id.}
           folders: {type: list, elements: path, default: [], description: Where it owns files that a renumbering must follow.}
+          services: {type: list, elements: str, default: [], description: The units that a renumbering pauses. By default that of its name.}
       service_accounts_renumber:
         description: Whether an account that exists with other ids may be changed.
         type: bool

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from labslurm.checks.daemons import DEATH_IDS
 from labslurm.checks.finding import Finding, merged
-from labslurm.hostlist import expand, fold
+from labslurm.hostlist import expand
 
 _CUT_OFF = ("slurm*-silent", "controller-unanswered", "node-not-responding")
 _DOWN = ("slurmd-down", "slurmctld-down", "config-stale", *_CUT_OFF)
@@ -45,6 +45,8 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     "node-drained": ("unreachable", "slurmd-down"),
     "port-blocked": ("job-ports-blocked", "controller-unanswered", "node-not-responding"),
     "slurm-missing": ("drifted-slurm-install", "program-broken", "config-missing", "accounting-down", *_DOWN),
+    "spool-lost": ("drifted-slurmd", "node-held", "node-unhealthy", *_DOWN),
+    "state-lost": ("drifted-slurmctld", "daemon-permissions", *_DOWN),
     "upgrade-unfinished": ("version-differs", "drifted-*", "accounting-down", "config-*", "node-held", *_DOWN),
     "version-differs": ("drifted-slurm-install", *_CUT_OFF),
 }
@@ -74,7 +76,7 @@ def root_causes(findings: Iterable[Finding], controller: str) -> list[Finding]:
     for finding in findings:
         hosts = tuple(host for host in finding.hosts if finding.id not in explained.get(host, ()))
         if (hosts or not finding.hosts) and finding.id not in everywhere:
-            kept.append(replace(finding, hosts=hosts, remedy=finding.remedy.replace("NAME", fold(hosts) or "NAME")))
+            kept.append(replace(finding, hosts=hosts).naming_hosts())
     return sorted(kept, key=lambda finding: (finding.severity != "fault", finding.id, finding.hosts))
 
 

@@ -89,7 +89,7 @@ def check_daemons(name: str, host: Vitals, install: str | None) -> Iterator[Find
         if not state.running:
             yield _why_down(name, daemon, state, install)
     if "slurmd" in host.daemons and host.daemons["slurmd"].running and not host.slurmd_answer.ok:
-        yield _silent(name, "slurmd", host.slurmd_answer.last_lines(2))
+        yield _silent(name, "slurmd", host.slurmd_answer.last_lines(2), install)
     if host.ping.ok or host.ping.code == 127:
         return
     said = (*host.ping.stderr.splitlines()[:1], *host.ping.stdout.splitlines()[:1])
@@ -97,11 +97,12 @@ def check_daemons(name: str, host: Vitals, install: str | None) -> Iterator[Find
         cause, remedy = "Slurm's commands there get no answer from slurmctld", "Compare `labslurm logs` of both hosts."
         yield Finding("controller-unanswered", (name,), cause, remedy, said)
     elif host.daemons["slurmctld"].running:
-        yield _silent(name, "slurmctld", said)
+        yield _silent(name, "slurmctld", said, install)
 
 
-def _silent(name: str, daemon: str, evidence: tuple[str, ...]) -> Finding:
-    remedy = f"Look for a hung disk or mount, then run `systemctl restart {daemon}` there. Running jobs survive that."
+def _silent(name: str, daemon: str, evidence: tuple[str, ...], install: str | None) -> Finding:
+    restart = install or f"Run `systemctl restart {daemon}` there."
+    remedy = f"{restart} Running jobs survive that. If it happens again, look for a hung disk or mount."
     return Finding(f"{daemon}-silent", (name,), f"{daemon} runs but does not answer", remedy, evidence)
 
 

@@ -1,5 +1,6 @@
 """Something that is wrong, and what to do about it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -23,6 +24,10 @@ class Finding:
     @classmethod
     def from_error(cls, id: str, host: str, error: LabslurmError) -> "Finding":
         return cls(id, (host,), error.cause, error.remedy, error.evidence)
+
+    def naming_hosts(self) -> "Finding":
+        """NAME in its remedy becomes its hosts."""
+        return replace(self, remedy=re.sub(r"\bNAME\b", fold(self.hosts) or "NAME", self.remedy))
 
     def as_warning(self) -> "Finding":
         return replace(self, severity="warning")

@@ -49,7 +49,8 @@ def check_munged(name: str, host: Vitals, install: str | None) -> Iterator[Findi
         yield from _check_parents(name, host)
     if daemon.running and not host.credential.ok:
         cause = "munged runs, but gives an ordinary user no credential"
-        yield Finding("munge-unusable", (name,), cause, "Run `systemctl restart munge`.", host.credential.last_lines(1))
+        remedy = install or "Run `systemctl restart munge`."
+        yield Finding("munge-unusable", (name,), cause, remedy, host.credential.last_lines(1))
 
 
 def _check_parents(name: str, host: Vitals) -> Iterator[Finding]:

@@ -7,8 +7,11 @@ from typing import Literal
 
 from labslurm.cluster.model import Node
 from labslurm.errors import LabslurmError
+from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 
+JOB_MB = 128
+RUNS_JOBS, NO_ROOM = "runs jobs", "busy with other jobs"
 HELLO_JOB = 'echo "hello $SLURMD_NODENAME $(id -u)"'
 # A cgroup's refusal is EPERM. Whether the driver then serves the card is for nvidia-smi to say.
 CARDS_JOB = """
@@ -31,6 +34,18 @@ class Proof:
     hosts: tuple[str, ...]
     result: Literal["passed", "failed", "not tested"]
     detail: str = ""
+
+
+def has_room(node: Node, state: NodeState) -> bool:
+    """For a job without a GPU, which cannot have the cores that are kept for idle cards."""
+    kept = node.cpus_kept_per_gpu * (len(node.offered) - sum(state.gpus_used.values()))
+    has_memory = node.job_memory - state.memory_used_mb >= JOB_MB
+    return state.cpus_used + kept < node.job_cpus and has_memory and not state.owned
+
+
+def without_room(proofs: Iterable[Proof]) -> set[str]:
+    """The nodes that ran no test job, as they were full."""
+    return {name for proof in proofs if (proof.claim, proof.detail) == (RUNS_JOBS, NO_ROOM) for name in proof.hosts}
 
 
 def judge_cards(node: Node, gpu_type: str | None, count: int, output: str) -> str | None:

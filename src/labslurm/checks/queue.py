@@ -1,11 +1,12 @@
 """Why a node takes no jobs, and which jobs will never start."""
 
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from labslurm.checks.finding import Finding
-from labslurm.facts.slurm import OUR_REASON, NodeState, SlurmState
-from labslurm.facts.vitals import WaitingJob
+from labslurm.facts.slurm import OUR_REASON, Job, NodeState, SlurmState
+from labslurm.facts.vitals import StuckJob, WaitingJob
 
 _RESUME = "then run `scontrol update NodeName=NAME State=RESUME`"
 # Slurm's reason, the finding's id, the reason in plain words, and the remedy.
@@ -45,7 +46,7 @@ _REASONS = (
         "Prolog|Epilog|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
         "node-job-failure",
         "a job could not be started or cleaned up there",
-        f"See `labslurm logs NAME`, mend that, {_RESUME}.",
+        f"See `labslurm logs NAME`, mend that, {_RESUME}. `scontrol release N` frees a job that it has left held.",
     ),
     (
         "ResumeTimeout",
@@ -55,6 +56,9 @@ _REASONS = (
     ),
 )
 _FROM_A_NODE = ("Kill task failed", "SlurmdSpoolDir is full", "batch job complete failure")
+_HELD = "it failed to start, and Slurm holds it"
+_OVER_LIMIT = "it is by itself over a limit for one user"
+_WHOLE_NODE = "--exclusive takes all GPUs of a node, which are more than accounting.max_gpus_per_user allows"
 # Why a job waits, where waiting will not help.
 _HOPELESS = (
     ("DependencyNeverSatisfied", "the job that it depends on has failed"),
@@ -64,7 +68,7 @@ _HOPELESS = (
     ("PartitionDown|PartitionInactive", "its partition is turned off"),
     ("InvalidAccount|InvalidQOS|AccountNotAllowed|QOSNotAllowed", "its account or QOS is not valid there"),
     (r"(QOS|Assoc)Max\w+Per(Job|Node)\w*", "it is over a limit for one job"),
-    (r"(?i).*requeued.held|JobHoldMaxRequeue", "it failed to start, and Slurm holds it"),
+    (r"(?i).*requeued.held|JobHoldMaxRequeue", _HELD),
 )
 
 
@@ -101,23 +105,81 @@ def check_node(state: NodeState, install: str | None) -> Iterator[Finding]:
         yield Finding("node-down", hosts, "Slurm took it out of service", f"See `labslurm logs NAME`, {_RESUME}.", said)
 
 
-def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob]) -> Iterator[Finding]:
+def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob], gpu_limit: int | None = None) -> Iterator[Finding]:
     types = {gpu_type for node in state.nodes.values() for gpu_type in node.gpus}
     lost = {job.id for job in state.jobs if set(job.gpu_types) - types}
+    too_large = {job.id for job in state.jobs if gpu_limit and _fewest_cards(state, job) > gpu_limit}
+    running = {job.user for job in state.jobs if job.state != "PENDING"}
     stuck: dict[str, list[WaitingJob]] = {}
     for job in waiting:
         why = next((words for pattern, words in _HOPELESS if re.fullmatch(pattern, job.reason)), None)
+        if job.exclusive and job.id in too_large:
+            why = _WHOLE_NODE
+        elif re.fullmatch(r"QOSMax(GRES|Cpu|Memory|Node|Billing)PerUser\w*", job.reason) and job.user not in running:
+            why = _OVER_LIMIT
         if why := ("it asks for a type of GPU that no node has" if job.id in lost else why):
             stuck.setdefault(why, []).append(job)
     for why, jobs in stuck.items():
+        remedy = "Tell its owner. `scontrol update JobId=N ...` changes a job, and `scancel N` removes it."
+        if why == _HELD:
+            held = ",".join(dict.fromkeys(job.id.partition("_")[0] for job in jobs))
+            remedy = f"Mend its node, then run `scontrol release {held}`."
         yield Finding(
             "job-never-runs",
             (),
             f"{f'{len(jobs)} jobs' if len(jobs) > 1 else 'a job'} can never start: {why}",
-            "Tell its owner. `scontrol update JobId=N ...` changes a job, and `scancel N` removes it.",
-            tuple(f"job {job.id} of {job.user} ({job.reason})" for job in jobs[:5]),
+            remedy,
+            tuple(f"job {job.id} of {job.user} ({job.reason})" for job in jobs),
             "warning",
         )
+
+
+def _fewest_cards(state: SlurmState, job: Job) -> int:
+    """On the nodes that could run it."""
+    nodes = [node for node in state.nodes.values() if not set(node.partitions).isdisjoint(job.partitions)]
+    nodes = [node for node in nodes if node.name in job.wanted_nodes] or nodes
+    fitting = (node for node in nodes if set(job.gpu_types) <= node.gpus.keys() and (node.gpus or not job.wants_gpus))
+    return min((sum(node.gpus.values()) for node in fitting), default=0)
+
+
+def check_partitions(partitions: Mapping[str, str], state: SlurmState) -> Iterator[Finding]:
+    """One that is off beside others is somebody's choice."""
+    used = {name for node in state.nodes.values() for name in node.partitions}
+    if off := [name for name, word in partitions.items() if word != "up" and name in used]:
+        is_all = set(off) >= used
+        commands = " && ".join(f"scontrol update PartitionName={shlex.quote(name)} State=UP" for name in off)
+        yield Finding(
+            "partition-down",
+            (),
+            "no job can start: every partition is turned off" if is_all else f"partition {', '.join(off)} is off",
+            f"Run `{commands}`.",
+            tuple(f"{name} is {partitions[name]}" for name in off),
+            "fault" if is_all else "warning",
+        )
+
+
+def check_stuck(jobs: Iterable[StuckJob]) -> Iterator[Finding]:
+    for job in jobs:
+        yield Finding(
+            "node-stuck",
+            job.nodes,
+            "it takes no jobs, as one that has ended is still being cleaned up",
+            "Look there for an epilog that hangs, with `pstree -ap $(pgrep -xo slurmd)`, and end it.",
+            (f"job {job.id} of {job.user} ended {job.seconds} s ago",),
+        )
+
+
+def check_some_job_can_run(
+    state: SlurmState, partitions: Mapping[str, str], stuck: Collection[StuckJob], install: str | None
+) -> Iterator[Finding]:
+    """Why not. Nodes that wait for a person, whether to resume them or to end work outside Slurm, are no fault."""
+    yield from (finding for finding in check_partitions(partitions, state) if finding.severity == "fault")
+    blocked = {name for job in stuck for name in job.nodes}
+    nodes = state.nodes.values()
+    if not any(it.asleep or (it.registered and it.name not in blocked) for it in nodes if not it.out_of_service):
+        yield from check_stuck(stuck)
+        for node in (node for node in nodes if "in use outside Slurm" not in node.reason):
+            yield from (it.naming_hosts() for it in check_node(node, install) if it.severity == "fault")
 
 
 def check_idle_gpus(state: SlurmState, waiting: Iterable[WaitingJob]) -> Iterator[Finding]:

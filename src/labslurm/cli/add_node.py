@@ -22,7 +22,7 @@ def add_node(
     Example: labslurm add-node gpu4 --address 192.0.2.14
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations.change import change
+    from labslurm.operations.add_node import add_host
     from labslurm.operations.survey import make_contact
     from labslurm.spec.inventory_edit import InventoryEdit, with_host
 
@@ -32,8 +32,7 @@ def add_node(
         contact = make_contact(run, lock="add-node", skip=flags.skipped)
         contact.installed_record()
         intent = replace(flags.intent("add-node", contact), accept=frozenset())
-        outcome = change(run, contact, intent, run.spec.config)
-        written = edit.write()
+        outcome, written = add_host(run, contact, intent, edit)
     print_outcome(outcome)
     if written:
         results.print(f"\n{name} is now in {cluster.inventory}.")

@@ -83,6 +83,8 @@ def _order(plan: Plan) -> Iterator[str]:
         yield f"drain {fold(plan.drains)}{'' if cold else ' and wait until no job runs there'}"
     if plan.switch:
         yield "back up, stop Slurm and set its state aside" if cold else "back up"
+    if plan.trial and plan.trial.node_keys:
+        yield f"try {', '.join(plan.trial.node_keys)} on one node, with a test job"
     yield from restart_order(plan)
     if plan.admit:
         yield f"test {fold(plan.admit)} with real jobs, and put in service"

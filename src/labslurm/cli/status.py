@@ -30,8 +30,8 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
     with cluster.run("status") as run:
         if prometheus:
             diagnosis = diagnose(run, *reach(run))
-            situation = diagnosis.situation
-            described = describe(situation.record, situation.slurm, diagnosis.waiting) if situation.slurm else None
+            record, state = diagnosis.situation.record, diagnosis.situation.slurm
+            described = describe(record, state, diagnosis.waiting, diagnosis.stuck) if state else None
             print(prometheus_text(described, diagnosis.findings), end="")
         elif as_json:
             print_json(asdict(read_status(run)))

@@ -13,7 +13,7 @@ from labslurm.hostlist import fold
 from labslurm.operations.status import STATES, NodeStatus, Resources, Status, total
 
 MOST_ROWS = 12
-_STYLES = {"draining": "yellow", "drained": "yellow", "down": "red", "silent": "red"}
+_STYLES = {"draining": "yellow", "drained": "yellow", "down": "red", "silent": "red", "stuck": "red"}
 Sample = tuple[Mapping[str, str], int]
 
 

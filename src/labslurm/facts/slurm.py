@@ -16,6 +16,7 @@ _JOB_FIELDS = (
 SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" for name in _JOB_FIELDS))
 # --Format has no name for this field, and --format has no letter for most of those above.
 SHOW_EXCLUSIONS = ("squeue", "--all", "--noheader", "--format", "%i|%x")
+SHOW_PARTITIONS = ("sinfo", "--all", "--noheader", "--format", "%R|%a")
 # Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
 _DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
 _ADDED = re.compile(rf"(?: : ({_DOWN}))+$")
@@ -41,6 +42,7 @@ class NodeState:
     gpus: Mapping[str, int] = field(default_factory=dict)
     gpus_used: Mapping[str, int] = field(default_factory=dict)
     partitions: tuple[str, ...] = ()
+    owned: bool = False  # by one user's --exclusive=user job, or by one label's
 
     @property
     def registered(self) -> bool:
@@ -86,6 +88,7 @@ class Job:
     time_left: str
     gpu_types: tuple[str, ...]
     wants_gpus: bool = False
+    wanted_nodes: tuple[str, ...] = ()  # with --nodelist
 
     def __str__(self) -> str:
         left = f", {self.time_left} left" if self.nodes and self.time_left[:1].isdigit() else ""
@@ -129,6 +132,7 @@ def _node(block: str) -> NodeState:
         gpus=_gpu_counts(values.get("Gres", "")),
         gpus_used=_gpu_counts(values.get("GresUsed", "")),
         partitions=tuple(filter(None, values.get("Partitions", "").split(","))),
+        owned=any(values.get(key, "N/A") != "N/A" for key in ("Owner", "MCS_label")),
     )
 
 
@@ -148,6 +152,11 @@ def _gpu_counts(gres: str) -> dict[str, int]:
     return {gpu_type or "gpu": int(count) for gpu_type, count in found}
 
 
+def parse_partitions(text: str) -> dict[str, str]:
+    """The state of each: up, down, drain or inact."""
+    return dict(line.partition("|")[::2] for line in text.splitlines())
+
+
 def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
     excluded = dict(line.partition("|")[::2] for line in exclusions.splitlines())
     rows = [line.split("|") for line in text.splitlines()]
@@ -162,6 +171,7 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             time_left=row[6],
             gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
             wants_gpus="gpu" in "".join(row[7:]),
+            wanted_nodes=_asked_for(row[5]),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)

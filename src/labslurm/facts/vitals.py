@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labslurm.facts.output import Output
+from labslurm.hostlist import expand
 
 _FINE = Output(0, "", "")
 
@@ -62,13 +63,38 @@ class WaitingJob:
     id: str
     user: str
     reason: str
+    exclusive: bool = False
 
 
-SHOW_WAITING = ("squeue", "--all", "--noheader", "--states=PENDING", "--format=%i|%u|%r")
+@dataclass(frozen=True)
+class StuckJob:
+    """It has ended, and its nodes take no other job until it is cleaned up."""
+
+    id: str
+    user: str
+    nodes: tuple[str, ...]
+    seconds: int
+
+
+SHOW_WAITING = ("squeue", "--all", "--noheader", "--states=PENDING", "--format=%i|%u|%h|%r")
+SHOW_COMPLETING = (
+    *("sh", "-c"),
+    "date +%s && SLURM_TIME_FORMAT=%s squeue --all --noheader --states=COMPLETING '--format=%i|%u|%e|%N'",
+)
+# By Slurm's defaults, KillWait and UnkillableStepTimeout are both over by then.
+STUCK_SECONDS = 90
+
+
+def parse_stuck(text: str) -> tuple[StuckJob, ...]:
+    now, _, listing = text.partition("\n")
+    rows = re.findall(r"^([^|\n]+)\|([^|\n]+)\|([0-9]+)\|(\S+)$", listing, re.MULTILINE)
+    jobs = (StuckJob(job, user, tuple(expand(nodes)), int(now) - int(end)) for job, user, end, nodes in rows)
+    return tuple(job for job in jobs if job.seconds >= STUCK_SECONDS)
 
 
 def parse_waiting(text: str) -> tuple[WaitingJob, ...]:
-    return tuple(WaitingJob(*line.split("|", 2)) for line in text.splitlines() if line.count("|") >= 2)
+    rows = (line.split("|", 3) for line in text.splitlines() if line.count("|") >= 3)
+    return tuple(WaitingJob(job, user, reason, sharing == "NO") for job, user, sharing, reason in rows)
 
 
 def conf_value(text: str, key: str) -> str | None:

@@ -1,27 +1,20 @@
 """Proving changed nodes with real jobs before users' jobs can reach them."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
 
 from labslurm.catalog import paths
-from labslurm.checks.proofs import Proof, require_passed
+from labslurm.checks.proofs import Proof, require_passed, without_room
 from labslurm.cluster.record import Record
-from labslurm.errors import LabslurmError
-from labslurm.hostlist import fold
 from labslurm.operations.apply import clear_stamps
 from labslurm.operations.drains import hold
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
-from labslurm.operations.run import Run, poll
+from labslurm.operations.run import Run
 from labslurm.operations.survey import save_record
 from labslurm.plan.intent import Intent
-from labslurm.plan.service import SQUATTERS, UNVERIFIED
-from labslurm.plan.stamps import UNPROVEN
+from labslurm.plan.service import SQUATTERS
+from labslurm.plan.stamps import UNPROVEN, UNTESTED
 from labslurm.remote import slurm
-from labslurm.remote.session import Session
-
-RESERVATION = "labslurm-verify"
-_DELETE = ["scontrol", "delete", f"ReservationName={RESERVATION}"]
 
 
 def mark_unproven(run: Run, hosts: Collection[str]) -> None:
@@ -48,9 +41,9 @@ def admit_nodes(
     with run.report.phase("Verifying with real jobs") as phase:
         proofs = prover.prove_hosts({*entering, *touched, *proposal.plan.added} & situation.facts.keys())
         if entering:
-            with _reserved(controller, entering, prover.user):
+            with prover.reserving(entering, drain_unless_passed=True):
                 slurm.resume(controller, [states[name] for name in entering])
-                proofs += prover.prove_nodes(entering, phase, RESERVATION)
+                proofs += prover.prove_nodes(entering, phase)
                 require_passed(proofs)
                 hold(run, record.controller, _squatted(proposal, entering))
         if changed or not entering:
@@ -59,8 +52,18 @@ def admit_nodes(
     untested = {name for proof in proofs if proof.result != "passed" for name in proof.hosts}
     record = record.with_hosts(set(entering) - untested, verified=True)
     save_record(run, record.controller, record)
+    note_tested(run, {*entering, *changed}, proofs)
     run.fleet.each(record.hosts.keys() & situation.facts.keys(), lambda session: clear_stamps(session, [UNPROVEN]))
     return record, tuple(proofs)
+
+
+def note_tested(run: Run, changed: Collection[str], proofs: Collection[Proof]) -> None:
+    """A changed node that had no room stays untested until a job of a later run has passed there."""
+    tested = {
+        name for proof in proofs if proof.claim.startswith("srun ") and proof.result == "passed" for name in proof.hosts
+    }
+    run.fleet.each(without_room(proofs) & set(changed), lambda it: it.write(f"{paths.STAMPS}/{UNTESTED}", b""))
+    run.fleet.each(tested, lambda session: clear_stamps(session, [UNTESTED]))
 
 
 def _squatted(proposal: Proposal, entering: Collection[str]) -> dict[str, str]:
@@ -69,26 +72,3 @@ def _squatted(proposal: Proposal, entering: Collection[str]) -> dict[str, str]:
         for name, owners in proposal.situation.gpu_squatters.items()
         if name in entering
     }
-
-
-@contextmanager
-def _reserved(controller: Session, nodes: Collection[str], user: str) -> Iterator[None]:
-    """Keep the nodes for one user's jobs. Unless the block ends well, they end up drained, even if the run dies."""
-    undo = (slurm.drain_command(nodes, UNVERIFIED), ["scancel", f"--reservation={RESERVATION}"], _DELETE)
-    controller.promise("reservation", *undo)
-    controller.run(*_DELETE)
-    controller.must(
-        *("scontrol", "create", "reservation", f"ReservationName={RESERVATION}", f"Nodes={fold(nodes)}"),
-        *(f"Users={user}", "StartTime=now", "Duration=30", "Flags=MAINT,IGNORE_JOBS"),
-    )
-    try:
-        yield
-    except LabslurmError:
-        with suppress(LabslurmError):
-            for command in undo:
-                controller.run(*command)
-            controller.promise("reservation")
-        raise
-    if not poll(lambda: controller.run(*_DELETE).ok, 20):
-        controller.must(*_DELETE)
-    controller.promise("reservation")

@@ -1,10 +1,12 @@
 """The one flow of every change: install, add a node, swap a card, remove a node, roll back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from labslurm.checks.finding import refuse_faults
 from labslurm.checks.proofs import Proof
+from labslurm.checks.queue import check_some_job_can_run
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
@@ -13,27 +15,29 @@ from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.hostlist import fold
 from labslurm.operations.admit import admit_nodes, mark_unproven
-from labslurm.operations.apply import apply_todos
-from labslurm.operations.daemons import check_config, restart_daemons, stamp_loaded
-from labslurm.operations.drains import StillBusy, hold, wait_until_empty
-from labslurm.operations.part import Moment
-from labslurm.operations.ports import check_ports
+from labslurm.operations.controller import check_room
+from labslurm.operations.daemons import check_config
+from labslurm.operations.drains import StillBusy
+from labslurm.operations.drift import INSTALL
+from labslurm.operations.failed_jobs import BY_THE_CLUSTER, describe_failed, read_failed
 from labslurm.operations.prepare import claim_hosts, prepare_hosts
 from labslurm.operations.proofs import choose_user
 from labslurm.operations.propose import Proposal, plan_towards, propose
 from labslurm.operations.retire import retire_hosts
 from labslurm.operations.run import Run, author, now
 from labslurm.operations.survey import Contact, save_record, survey
+from labslurm.operations.switch import drain_for_change, parts_act, switch_config
 from labslurm.plan.intent import Intent
-from labslurm.plan.model import Plan, Todo
-from labslurm.plan.safety import check_none_left, check_queue
-from labslurm.plan.service import CHANGING
+from labslurm.plan.model import Plan
 from labslurm.remote import slurm
+from labslurm.remote.session import Session
 from labslurm.remote.unexpected import unexpected_errors
 from labslurm.render.slurm import with_partitions
 from labslurm.spec.config import Config
 
-_COMMAND_ROLES = ("slurm_install", "slurm_enrol")
+
+class RolledBack(LabslurmError):
+    """The change failed, and was undone."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             run.report.confirm("Go ahead?", agreed.plan.needs_yes)
         # A new build is recorded only once it runs.
         save_record(run, controller, previous if intent.switch else previous.but(ids=record.ids, build=record.build))
+        failed_before = read_failed(run.fleet[controller]) if agreed.situation.slurm else None
         claim_hosts(run, record, agreed.situation.facts)
         try:
             with unexpected_errors(run.fleet.log):
@@ -77,44 +82,62 @@ def change(run: Run, contact: Contact, intent: Intent, config: Config) -> Outcom
             # The earlier generation knows a renamed host by a name that the inventory no longer has.
             can_go_back = previous.installed and _is_new_generation(agreed) and not agreed.plan.renamed
             if can_go_back and intent.roll_back and not run.fleet.stopped():
-                raise _rolled_back(run, contact, intent, agreed, error) from None
+                raise _rolled_back(run, contact, intent, agreed, error, failed_before) from None
+            error.evidence += tuple(describe_failed(_failed_since(run, controller, failed_before)))
             raise
         retire_hosts(run, record, intent.remove)
-    state = slurm.read_state(run.fleet[controller])
-    refuse_faults(check_none_left(agreed.situation.slurm, state), "the change stays in force")
+        failed = _failed_since(run, controller, failed_before)
+        for line in describe_failed({job: state for job, state in failed.items() if state in BY_THE_CLUSTER}):
+            run.report.warn(line)
+    state = _require_working(run.fleet[controller], record, agreed.plan.has_work)
     first_success = not any(host.verified for host in previous.hosts.values()) and len(previous.generations) <= 1
     notes = tuple(line for part in run.parts for line in part.summary(record))
     return Outcome(agreed.plan.has_work, first_success, record, proposal.target.cluster, state, proofs, notes)
+
+
+def _failed_since(run: Run, controller: str, before: Collection[str] | None) -> dict[str, str]:
+    with suppress(LabslurmError):  # It must not hide the error that is being reported.
+        if before is not None and not run.fleet.stopped():
+            return {job: state for job, state in read_failed(run.fleet[controller]).items() if job not in before}
+    return {}
+
+
+def _require_working(controller: Session, record: Record, changed: bool) -> SlurmState:
+    """Success means that a job can run, also where there was nothing to do."""
+    state, partitions = slurm.read_state(controller), slurm.read_partitions(controller)
+    stuck = slurm.read_stuck(controller) if any(job.state == "COMPLETING" for job in state.jobs) else ()
+    findings = [
+        *check_room(controller, record.layout.state_dir),
+        *check_some_job_can_run(state, partitions, stuck, INSTALL),
+    ]
+    refuse_faults(findings, f"no job can run; {'the change stays in force' if changed else 'nothing was changed'}")
+    return state
 
 
 def _carry_out(
     run: Run, contact: Contact, intent: Intent, proposal: Proposal
 ) -> tuple[Proposal, Record, tuple[Proof, ...]]:
     controller = contact.controller
-    if _parts_act("begin", run, intent, proposal):
+    if parts_act("begin", run, intent, proposal):
         proposal = _plan_again(run, contact, intent, proposal)
     touched = _touched(proposal.plan)
     if proposal.plan.preparations:
         prepare_hosts(run, proposal.situation, intent, proposal.target.record, proposal.plan)
         proposal = _plan_again(run, contact, intent, proposal)
     check_config(run.fleet[controller], proposal.target.record)
-    _parts_act("prepared", run, intent, proposal)
-    _drain(run, intent, proposal)
-    if _parts_act("drained", run, intent, proposal):
+    parts_act("prepared", run, intent, proposal)
+    drain_for_change(run, intent, proposal)
+    if parts_act("drained", run, intent, proposal):
         proposal = _plan_again(run, contact, intent, proposal)
-        _drain(run, intent, proposal)
-    _parts_act("switching", run, intent, proposal)
+        drain_for_change(run, intent, proposal)
+    parts_act("switching", run, intent, proposal)
     touched |= _touched(proposal.plan)
     mark_unproven(run, {controller, *touched} & proposal.situation.facts.keys())
-    _switch(run, intent, proposal)
+    switch_config(run, intent, proposal)
     record = _commit(run, intent, proposal)
     record, proofs = admit_nodes(run, intent, proposal, record, touched)
-    _parts_act("verified", run, intent, proposal)
+    parts_act("verified", run, intent, proposal)
     return proposal, record, proofs
-
-
-def _parts_act(moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
-    return sum(part.at(moment, run, intent, proposal) for part in run.parts) > 0
 
 
 def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) -> Proposal:
@@ -137,49 +160,6 @@ def _plan_again(run: Run, contact: Contact, intent: Intent, agreed: Proposal) ->
         cause = f"{fold(unagreed)} must be drained too, which the plan could not know"
         raise LabslurmError(cause, "Run the same command with --yes.")
     return again
-
-
-def _drain(run: Run, intent: Intent, proposal: Proposal) -> None:
-    plan, target = proposal.plan, proposal.target
-    controller = target.record.controller
-    if slurm.answers(run.fleet[controller]):
-        hold(run, controller, {**plan.holds, **dict.fromkeys(plan.drains, CHANGING)})
-        if plan.drains:
-            wait_until_empty(run, controller, plan.drains, intent.wait_seconds)
-        # Jobs have been submitted since the plan was made.
-        state = slurm.read_state(run.fleet[controller])
-        refuse_faults(check_queue(state, target.cluster, state.nodes.keys() - target.record.nodes.keys(), plan.renamed))
-
-
-def _switch(run: Run, intent: Intent, proposal: Proposal) -> None:
-    """Put the new configuration in force."""
-    plan, target = proposal.plan, proposal.target
-    # Else one that the GPU check holds back would start by itself, and register against the old configuration.
-    restarting = {
-        name
-        for name in plan.restarts.slurmds
-        if name in plan.drains and proposal.situation.facts[name].units["slurmd"].exists
-    }
-    run.fleet.each(restarting, lambda session: session.must("systemctl", "stop", "slurmd", timeout=120))
-    todos = [todo for todo in plan.todos if todo.step.stage == "configure"]
-    # Running jobs call srun, which must not be newer than the daemons.
-    last = [todo for todo in todos if plan.switch and not plan.switch.cold and todo.step.role in _COMMAND_ROLES]
-    _apply(run, "Configuring hosts", target.record, [todo for todo in todos if todo not in last])
-    opened = [todo.step.host for todo in todos if todo.step.role == "firewall"]
-    refuse_faults(check_ports(run, target.record, plan.added, opened), "even with its own firewall opened")
-    _parts_act("configured", run, intent, proposal)
-    if plan.restarts:
-        restart_daemons(run, target, plan)
-    stamp_loaded(run, target)
-    _apply(run, "Switching Slurm's commands", target.record, last)
-    _parts_act("started", run, intent, proposal)
-
-
-def _apply(run: Run, title: str, record: Record, todos: Sequence[Todo]) -> None:
-    if hosts := {todo.step.host for todo in todos}:
-        with run.report.phase(title, len(hosts)) as phase:
-            apply_todos(run, record, todos, phase.detail)
-            phase.advance(len(hosts))
 
 
 def _is_new_generation(proposal: Proposal) -> bool:
@@ -220,7 +200,14 @@ def keeping_shares(previous: Record, failed: Record) -> Record:
     return previous.but(files={**previous.files, "slurm.conf": text}, share_partitions=shares)
 
 
-def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, error: LabslurmError) -> LabslurmError:
+def _rolled_back(
+    run: Run,
+    contact: Contact,
+    intent: Intent,
+    agreed: Proposal,
+    error: LabslurmError,
+    failed_before: Collection[str] | None,
+) -> LabslurmError:
     """Go back to the state before this run, and return the error to report."""
     previous, plan = contact.record, agreed.plan
     run.report.warn(f"{error.cause}. Going back to generation {previous.generations[-1].number}.")
@@ -236,12 +223,16 @@ def _rolled_back(run: Run, contact: Contact, intent: Intent, agreed: Proposal, e
             situation = survey(run, contact, previous.config, previous, {*intent.skip, *plan.added})
             back = plan_towards(run, situation, intent, previous, agreed.target.in_doubt.union(plan.hardware))
             refuse_faults(back.plan.findings, "the new configuration stays")
-            _drain(run, intent, back)
-            _switch(run, intent, back)
+            drain_for_change(run, intent, back)
+            switch_config(run, intent, back)
             prepare_hosts(run, situation, intent, previous, back.plan)
             admit_nodes(run, intent, back, _commit(run, intent, back), ())
     except LabslurmError as second:
         evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
+        evidence += tuple(describe_failed(_failed_since(run, contact.controller, failed_before)))
         return LabslurmError(error.cause, "Mend both, then run `labslurm install`.", evidence)
     but = f", but {fold(lost)} is behind" if lost else ""
-    return LabslurmError(f"{error.cause} (the cluster is as it was before{but})", error.remedy, error.evidence)
+    if failed := _failed_since(run, contact.controller, failed_before):
+        cause = f"{error.cause} (the settings are as they were before{but}, and users' jobs have failed meanwhile)"
+        return RolledBack(cause, error.remedy, (*error.evidence, *describe_failed(failed)))
+    return RolledBack(f"{error.cause} (the cluster is as it was before{but})", error.remedy, error.evidence)

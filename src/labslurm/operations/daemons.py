@@ -6,6 +6,7 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SHOW_NODES, NodeState, parse_nodes
 from labslurm.operations.apply import clear_stamps, write_stamp
+from labslurm.operations.controller import reconfigure_controller, start_controller, stop_controller
 from labslurm.operations.drains import hold
 from labslurm.operations.registration import READY_SECONDS
 from labslurm.operations.run import Run, poll
@@ -16,10 +17,6 @@ from labslurm.plan.service import UNVERIFIED
 from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
-
-QUEUE_MB = 10
-REVIVAL = "labslurm-revive-slurmctld"
-REVIVAL_SECONDS = 150
 
 
 def check_config(controller: Session, record: Record) -> None:
@@ -51,11 +48,9 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
                 raise slurm.daemon_failure(session, "slurmd", "slurmd does not start")
             phase.advance()
 
-        if restarts.slurmctld or restarts.reload:
-            require_room_for_queue(controller, record)
         if restarts.slurmctld:
             clear_stamps(controller, [loaded_name("slurmctld")])
-            stop_controller(controller)
+            stop_controller(controller, plan.renamed)
             if restarts.controller_first:
                 start_controller(controller)
         try:
@@ -65,12 +60,11 @@ def restart_daemons(run: Run, target: Target, plan: Plan) -> None:
                 start_controller(controller)
         if restarts.reload:
             clear_stamps(controller, [loaded_name("slurmctld")])
-            if not controller.run("scontrol", "reconfigure", timeout=120).ok:
-                raise slurm.daemon_failure(controller, "slurmctld", "slurmctld did not take the new settings")
+            reconfigure_controller(controller)
         hold(run, record.controller, {**dict.fromkeys(fresh, UNVERIFIED), **plan.holds})
         run.fleet.each(fresh, restart_slurmd)
         phase.detail("waiting for the nodes to register")
-        _await_nodes(run, controller, set(restarts.slurmds) - target.in_doubt, before)
+        await_slurmds(run, controller, set(restarts.slurmds) - target.in_doubt, before)
         if restarts.slurmctld:
             _await_the_rest(controller, {step.host for step in target.steps if step.role == "slurmd"} - target.in_doubt)
 
@@ -86,43 +80,7 @@ def _await_the_rest(controller: Session, names: Collection[str]) -> None:
     poll(known, READY_SECONDS)
 
 
-def require_room_for_queue(controller: Session, record: Record) -> None:
-    """On a full disk the queue is in slurmctld's memory alone, and a restart would lose it."""
-    folder = record.layout.state_dir
-    free = controller.call("free_bytes", folders=[folder])[folder]
-    if free is None or free < QUEUE_MB * 2**20:
-        trouble = "hangs" if free is None else f"has {free // 2**20} MB free and needs {QUEUE_MB}"
-        raise LabslurmError(
-            f"{controller.name}: slurmctld was left running, as it could not save its queue: {folder} {trouble}",
-            "Mend that, then run the same command again.",
-        )
-
-
-def stop_controller(controller: Session) -> None:
-    """If this run dies, its connection's end starts slurmctld again; if that dies too, the timer does."""
-    start = ["systemctl", "start", "slurmctld"]
-    controller.promise("slurmctld", start, ["systemctl", "stop", f"{REVIVAL}.timer"])
-    controller.run("systemctl", "stop", f"{REVIVAL}.timer")
-    timer = (f"--unit={REVIVAL}", f"--on-active={REVIVAL_SECONDS}", "--timer-property=AccuracySec=1", "--collect")
-    controller.must("systemd-run", *timer, *start)
-    controller.must("systemctl", "stop", "slurmctld", timeout=120)
-
-
-def start_controller(controller: Session) -> None:
-    controller.run("systemctl", "start", "slurmctld", timeout=120)
-    controller.run("systemctl", "stop", f"{REVIVAL}.timer")
-    controller.promise("slurmctld")
-
-    def up() -> bool:
-        if slurm.unit_failed(controller, "slurmctld"):
-            raise slurm.daemon_failure(controller, "slurmctld", "slurmctld does not start")
-        return slurm.answers(controller)
-
-    if not poll(up, READY_SECONDS):
-        raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
-
-
-def _await_nodes(run: Run, controller: Session, names: Collection[str], before: Mapping[str, NodeState]) -> None:
+def await_slurmds(run: Run, controller: Session, names: Collection[str], before: Mapping[str, NodeState]) -> None:
     waiting = sorted(names)
 
     def registered() -> bool:

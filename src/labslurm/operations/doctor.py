@@ -14,7 +14,7 @@ from labslurm.cluster.new_defaults import Offer, offers
 from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
-from labslurm.facts.vitals import SHOW_WAITING, Vitals, WaitingJob, parse_waiting
+from labslurm.facts.vitals import SHOW_WAITING, StuckJob, Vitals, WaitingJob, parse_waiting
 from labslurm.operations.containers import exposed_containers, with_cards
 from labslurm.operations.drift import INSTALL, check_record
 from labslurm.operations.examine import Examiner, gap
@@ -32,6 +32,7 @@ class Diagnosis:
     silenced: list[Finding]
     waiting: tuple[WaitingJob, ...]
     offers: list[Offer]
+    stuck: tuple[StuckJob, ...] = ()
 
     @property
     def faults(self) -> int:
@@ -50,7 +51,8 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
         vitals = examiner.vitals()
         containers = examiner.each(with_cards(situation.facts, vitals), exposed_containers)
         answering = sorted((name for name in vitals if vitals[name].ping.ok), key=lambda it: it != contact.controller)
-        state, waiting = next(iter(examiner.each(answering[:1], _ask_slurm).values()), (None, ()))
+        asked = examiner.each(answering[:1], _ask_slurm)
+        state, waiting, partitions, stuck = next(iter(asked.values()), (None, (), {}, ()))
         situation = replace(situation, slurm=state)
         between_jobs = examiner.job_ports(vitals)
         findings = [
@@ -72,11 +74,12 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
         ]
     if state:
         findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
-        findings += queue.check_waiting(state, waiting)
+        findings += [*queue.check_partitions(partitions, state), *queue.check_stuck(stuck)]
+        findings += queue.check_waiting(state, waiting, record.config.accounting.max_gpus_per_user)
         findings += queue.check_idle_gpus(state, waiting)
     causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
     heard, silenced = split_silenced(causes, run.spec.config.doctor.silence)
-    return Diagnosis(situation, heard, silenced, waiting, offers(run.spec.config, record))
+    return Diagnosis(situation, heard, silenced, waiting, offers(run.spec.config, record), stuck)
 
 
 def _survey(run: Run, contact: Contact) -> tuple[Situation, list[Finding]]:
@@ -98,8 +101,9 @@ def _is_stranger(situation: Situation, name: str) -> bool:
     return not (facts.membership or facts.slurm_programs or facts.slurm_confs or facts.units["slurmd"].exists)
 
 
-def _ask_slurm(session: Session) -> tuple[SlurmState, tuple[WaitingJob, ...]]:
-    return slurm.read_state(session), parse_waiting(session.must(*SHOW_WAITING))
+def _ask_slurm(session: Session) -> tuple[SlurmState, tuple[WaitingJob, ...], dict[str, str], tuple[StuckJob, ...]]:
+    state, waiting = slurm.read_state(session), parse_waiting(session.must(*SHOW_WAITING))
+    return state, waiting, slurm.read_partitions(session), slurm.read_stuck(session)
 
 
 def _check_hosts(situation: Situation, vitals: Mapping[str, Vitals], install: str | None) -> Iterator[Finding]:

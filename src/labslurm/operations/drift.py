@@ -17,6 +17,7 @@ from labslurm.plan.diffs import setting_changes
 from labslurm.plan.intent import Intent
 from labslurm.plan.model import Plan
 from labslurm.plan.situation import Situation
+from labslurm.plan.stamps import UNTESTED
 
 INSTALL = "Run `labslurm install`."
 
@@ -27,6 +28,9 @@ def check_record(run: Run, situation: Situation, with_parts: bool) -> Iterator[F
     for finding in host_checks.check_ids(facts, record.ids, renumber=False):
         yield replace(finding, remedy="Run `labslurm install --renumber`.") if finding.id == "id-differs" else finding
     yield from _check_files(run, situation)
+    if untested := tuple(name for name, host in facts.items() if UNTESTED in host.stamped):
+        cause = "it had no room for a test job after its last change"
+        yield Finding("node-untested", untested, cause, "Run `labslurm verify` once it has.", severity="warning")
     run = run if with_parts else replace(run, parts=())
     told: set[tuple[str, str]] = set()
     try:
@@ -69,6 +73,7 @@ def _check_files(run: Run, situation: Situation) -> Iterator[Finding]:
 
 
 def _check_plan(plan: Plan, told: set[tuple[str, str]]) -> Iterator[Finding]:
+    yield from (replace(it, severity="fault") for it in plan.findings if it.id in ("state-lost", "spool-lost"))
     for diff in plan.diffs:
         if diff.edited_by_hand:
             keep = f"To keep the edit, first put this in labslurm.yml: {'; '.join(diff.keep_with)}"

@@ -24,6 +24,7 @@ from labslurm.facts.vitals import (
     parse_parents,
     told_config,
 )
+from labslurm.operations.liveness import ASK_SLURMD, decode_credential, make_credential
 from labslurm.operations.run import Run
 from labslurm.plan.situation import Situation
 from labslurm.remote import slurm
@@ -80,7 +81,7 @@ class Examiner:
             "names": ("sh", "-c", _RESOLVE, "-", *names),
         }
         if host.is_compute and daemons["slurmd"].running:
-            commands["slurmd"] = ("scontrol", "show", "slurmd")
+            commands["slurmd"] = ASK_SLURMD
         if "unattended-upgrades" in facts.packages:
             commands["apt"] = ("apt-config", "dump", "APT::Periodic", "Unattended-Upgrade")
         outputs = in_parallel(lambda argv: session.run(*argv, timeout=25), commands.values(), len(commands))
@@ -96,7 +97,7 @@ class Examiner:
             version=said["version"],
             ping=said["ping"],
             slurmd_answer=said.get("slurmd", Vitals.slurmd_answer),
-            credential=session.run("munge", "--no-input", timeout=15, user="nobody"),
+            credential=make_credential(session),
             munge_access=parse_access(said["access"].stdout),
             munge_parents=parse_parents(said["parents"].stdout),
             resolved={row[0]: tuple(dict.fromkeys(row[1:])) for row in rows if row},
@@ -109,7 +110,7 @@ class Examiner:
         working = [name for name, host in vitals.items() if host.credential.ok]
 
         def decode(maker: str, session: Session) -> Output:
-            return session.run("unmunge", "--no-output", stdin=self.run.fleet[maker].must("munge", "--no-input"))
+            return decode_credential(session, self.run.fleet[maker].must("munge", "--no-input"))
 
         if not working:
             return {}

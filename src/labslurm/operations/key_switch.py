@@ -17,7 +17,7 @@ from labslurm.errors import LabslurmError
 from labslurm.facts.launches import SHOW_LAUNCHES, Launch, parse_launches
 from labslurm.hostlist import fold
 from labslurm.operations.apply import MUNGE_KEY_BYTES, write_stamp
-from labslurm.operations.daemons import require_room_for_queue, start_controller, stop_controller
+from labslurm.operations.controller import require_safe_restart, start_controller, stop_controller
 from labslurm.operations.drains import drain, hold, release
 from labslurm.operations.registration import await_registration
 from labslurm.operations.run import Run, poll
@@ -70,6 +70,7 @@ def check_away(record: Record, away: Collection[str], launches: Collection[Launc
 def stop_launches(run: Run, record: Record, present: Collection[str], keys_agree: bool) -> None:
     """Drain every node, and let the jobs that are starting start. If `keys_agree`, a run that dies undoes the drain."""
     controller = run.fleet[record.controller]
+    require_safe_restart(controller)  # The switch asks again, but by then the cluster is committed to a new key.
     with run.report.phase("Holding back new jobs") as phase:
         serving = [name for name, state in slurm.read_nodes(controller).items() if not state.out_of_service]
         if serving and keys_agree:
@@ -134,7 +135,6 @@ def _switch_together(run: Run, record: Record, present: Collection[str]) -> dict
             return error
         return None
 
-    require_room_for_queue(controller, record)
     write_override(controller, record)
     controller.promise("new-key")
     stop_controller(controller)

@@ -21,7 +21,7 @@ from labslurm.operations.apply import run_work
 from labslurm.operations.backup import take_backup
 from labslurm.operations.backup_files import LONGEST_SECONDS, check
 from labslurm.operations.change import Outcome, change, preview
-from labslurm.operations.daemons import require_room_for_queue
+from labslurm.operations.controller import require_safe_restart
 from labslurm.operations.drains import hold, wait_until_empty
 from labslurm.operations.part import Part
 from labslurm.operations.propose import Proposal
@@ -148,7 +148,7 @@ def _get_ready(run: Run, contact: Contact, intent: Intent) -> None:
 
 def _hand_over(run: Run, old: Session, new: Session, record: Record) -> None:
     units = ["slurmctld", *(["slurmdbd"] if record.config.accounting.enabled else ())]
-    require_room_for_queue(old, record)
+    require_safe_restart(old)
     with run.report.phase(f"Stopping slurmctld on {old.name}"):
         old.must("install", "-d", str(PurePosixPath(_GUARD).parent))
         old.write(_GUARD, _GUARD_TEXT.encode())

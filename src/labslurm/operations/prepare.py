@@ -58,9 +58,9 @@ def prepare_hosts(run: Run, situation: Situation, intent: Intent, record: Record
             return {**packed[name], "slurm_install_replace": not todo.forced}
         return {}
 
-    # A later plan, of this run or the next, must still know that these hosts' daemons have been without munge.
-    remunged = [todo.step.host for todo in todos if todo.step.role == "munge" and not todo.forced]
-    run.fleet.each(remunged, lambda session: clear_stamps(session, map(loaded_name, DAEMONS)))
+    # A later plan, of this run or the next, must still know that these hosts' daemons must restart.
+    outdated = {todo.step.host for todo in todos if todo.outdates_daemons}
+    run.fleet.each(outdated, lambda session: clear_stamps(session, map(loaded_name, DAEMONS)))
     key = munge_key(controller, situation.record)
     if plan.compiles:
         todos = _compile_while_preparing(

@@ -1,7 +1,7 @@
 """Proving a cluster with real credentials and real jobs, run by an ordinary user."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from labslurm.checks.job_conditions import SHOW_CUDA, SHOW_LIMITS, UNDER_LOW_LIMITS, judge_cuda, judge_limits
@@ -9,7 +9,11 @@ from labslurm.checks.proofs import (
     CARDS_JOB,
     GIVEN_CARDS_JOB,
     HELLO_JOB,
+    JOB_MB,
+    NO_ROOM,
+    RUNS_JOBS,
     Proof,
+    has_room,
     judge_cards,
     judge_given_cards,
     judge_hello,
@@ -22,15 +26,17 @@ from labslurm.facts.output import Output
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 from labslurm.operations.registration import await_registration
+from labslurm.operations.reservation import RESERVATION, has_rivals, reserved
 from labslurm.operations.run import Phase, Run, poll
 from labslurm.remote import slurm
 from labslurm.remote.fleet import in_parallel
 from labslurm.remote.session import Session
 
 JOB_NAME = "labslurm-verify"
-JOB_MB = 128
 START_SECONDS = 20
 JOB_SECONDS = 90
+# How long a full node gets to finish a short job.
+ROOM_SECONDS = 5
 
 
 class Prover:
@@ -51,6 +57,8 @@ class Prover:
         self.logins = [run.fleet[name] for name in logins]
         self.user, self.uid = choose_user(run, self.present, user, self.logins[0].user)
         self._options: list[str] = []
+        self._reserved = False
+        self._states: Mapping[str, NodeState] = {}  # as the test jobs began
 
     def prove_hosts(self, names: Collection[str]) -> list[Proof]:
         """munge, the version of the commands, and what the parts can test without a job."""
@@ -70,30 +78,55 @@ class Prover:
         own = [proof for proofs in self.run.fleet.each(sorted(names), prove).values() for proof in proofs]
         return [*own, *(proof for part in self.run.parts for proof in part.verify_hosts(self, names))]
 
-    def prove_nodes(self, names: Collection[str], phase: Phase, reservation: str | None = None) -> list[Proof]:
+    def prove_nodes(self, names: Collection[str], phase: Phase) -> list[Proof]:
         states = slurm.read_nodes(self.controller)
         # Whoever has just ended a drain, the node may not have been heard from since.
         if silent := [name for name in names if not states[name].registered and not states[name].out_of_service]:
             await_registration(self.controller, silent, START_SECONDS)
             states = slurm.read_nodes(self.controller)
         proofs = [self._registration(states[name]) for name in names]
-        usable = [name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"]
-        free = [node for node in self.cluster.nodes if node.name in usable and _has_room(node, states[node.name])]
-        if busy := set(usable) - {node.name for node in free}:
-            proofs.append(Proof("runs jobs", tuple(sorted(busy)), "not tested", "busy with other jobs"))
-        if not free:
+        passed = {name for name, proof in zip(names, proofs, strict=True) if proof.result == "passed"}
+        if not (usable := [node for node in self.cluster.nodes if node.name in passed]):
             return proofs
-        with self._submitting(free, reservation):
+        with nullcontext() if self._reserved or not has_rivals(self.controller) else self.reserving(passed):
+
+            def free() -> list[Node]:
+                states.update(slurm.read_nodes(self.controller))
+                return [node for node in usable if has_room(node, states[node.name])]
+
+            poll(lambda: free() == usable, ROOM_SECONDS)
+            nodes = free()
+            if busy := passed - {node.name for node in nodes}:
+                proofs.append(Proof(RUNS_JOBS, tuple(sorted(busy)), "not tested", NO_ROOM))
+            return proofs + (self._run_jobs(nodes, phase) if nodes else [])
+
+    def _run_jobs(self, nodes: list[Node], phase: Phase) -> list[Proof]:
+        with self.submitting([node.name for node in nodes]):
             phase.detail("srun")
-            proofs += [self._srun_across(login, free) for login in self.logins]
-            batch = self._submit_batch(free[0])
+            proofs = [self._srun_across(login, nodes) for login in self.logins]
+            batch = self._submit_batch(nodes[0])
             phase.detail("GPU jobs")
-            for found in in_parallel(lambda node: self._cards(node, states[node.name]), free, self.run.fleet.forks):
+            forks = self.run.fleet.forks
+            for found in in_parallel(lambda node: self._cards(node, self._states[node.name]), nodes, forks):
                 proofs += found
-            proofs += [self._kept_cores(node) for node in free if node.cpus_kept_per_gpu]
+            proofs += [self._kept_cores(node) for node in nodes if node.cpus_kept_per_gpu]
             phase.detail("sbatch")
             proofs.append(batch())
-            return [*proofs, *(proof for part in self.run.parts for proof in part.prove(self, free))]
+            return [*proofs, *(proof for part in self.run.parts for proof in part.prove(self, nodes))]
+
+    @contextmanager
+    def reserving(self, names: Collection[str], drain_unless_passed: bool = False) -> Iterator[None]:
+        """The test jobs go ahead of the queue, and of others' reservations."""
+        self._part_options()  # A reservation can name only a user whom accounting knows.
+        with reserved(self.controller, names, self.user, drain_unless_passed):
+            self._reserved = True
+            try:
+                yield
+            finally:
+                self._reserved = False
+
+    def _part_options(self) -> list[str]:
+        return [option for part in self.run.parts for option in part.job_options(self)]
 
     def job(
         self, claim: str, names: list[str], script: str, judge: Callable[[str], str | None], *options: str
@@ -110,12 +143,12 @@ class Prover:
         return _proof(claim, [state.name], None if state.version == version else f"its slurmd is {state.version}")
 
     @contextmanager
-    def _submitting(self, nodes: list[Node], reservation: str | None) -> Iterator[None]:
+    def submitting(self, nodes: Collection[str]) -> Iterator[None]:
         """Use a partition of the users' where one will do, else a hidden one of our own, and leave no job behind."""
-        names = {node.name for node in nodes}
-        fitting = [
-            partition for partition in self.cluster.partitions if names <= set(partition.nodes) and partition.is_plain
-        ]
+        names, words = set(nodes), slurm.read_partitions(self.controller)
+        self._states = slurm.read_nodes(self.controller)
+        plain = (it for it in self.cluster.partitions if it.is_plain and words.get(it.name) == "up")
+        fitting = [partition for partition in plain if names <= set(partition.nodes)]
         tidy = [["scancel", f"--name={JOB_NAME}", f"--user={self.user}"]]
         tidy += [] if fitting else [["scontrol", "delete", f"PartitionName={JOB_NAME}"]]
         self.controller.promise("jobs", *tidy)
@@ -125,12 +158,8 @@ class Prover:
             self.controller.must("scontrol", "create", *own)
         partition = max(fitting, key=lambda partition: partition.default).name if fitting else JOB_NAME
         self._options = [f"--job-name={JOB_NAME}", f"--partition={partition}", f"--mem={JOB_MB}", "--time=2"]
-        self._options += [
-            "--chdir=/tmp",
-            "--cpus-per-task=1",
-            *([f"--reservation={reservation}"] if reservation else []),
-        ]
-        self._options += [option for part in self.run.parts for option in part.job_options(self)]
+        self._options += ["--chdir=/tmp", "--cpus-per-task=1", *self._part_options()]
+        self._options += [f"--reservation={RESERVATION}"] if self._reserved else []
         yield
         for command in tidy:
             poll(partial(lambda argv: self.controller.run(*argv).ok, command), 10)
@@ -146,16 +175,22 @@ class Prover:
         return login.run(*under, *argv, timeout=JOB_SECONDS, user=self.user)
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
-        if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._others_queue():
-            return Proof(claim, tuple(names), "not tested", "busy with other jobs")
+        if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._taken(names):
+            return Proof(claim, tuple(names), "not tested", NO_ROOM)
         failure = _failure(output)
         if not failure and (failure := judge(output.stdout)):
             # srun can exit with 0 although its task never started.
             failure = "; ".join([failure, *(line for line in output.stderr.splitlines() if "error" in line)][:3])
         return _proof(claim, names, failure)
 
-    def _others_queue(self) -> bool:
-        return any(name != JOB_NAME for name in self.controller.must("squeue", "-ah", "-o", "%j").splitlines())
+    def _taken(self, names: Collection[str]) -> bool:
+        """Whether somebody's job has taken the room, or a card, that one of these very nodes had."""
+        states = slurm.read_nodes(self.controller)
+        return any(
+            not has_room(node, now) or sum(now.gpus_used.values()) > sum(self._states[node.name].gpus_used.values())
+            for node in self.cluster.nodes
+            if node.name in names and (now := states[node.name])
+        )
 
     def _srun_across(self, login: Session, nodes: list[Node]) -> Proof:
         names = [node.name for node in nodes]
@@ -188,8 +223,8 @@ class Prover:
                 return _proof(claim, [node.name], _failure(submitted))
             poll(lambda: state() not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING"), 2 * START_SECONDS, 0.3)
             last = state()
-            if last == "PENDING" and self._others_queue():
-                return Proof(claim, (node.name,), "not tested", "busy with other jobs")
+            if last == "PENDING" and self._taken([node.name]):
+                return Proof(claim, (node.name,), "not tested", NO_ROOM)
             return _proof(claim, [node.name], None if last == "COMPLETED" else f"the job is {last}")
 
         return result
@@ -219,7 +254,7 @@ class Prover:
                 claim = f"a job with {gres} gets its own, though nothing keeps it from the others"
                 script, judge = GIVEN_CARDS_JOB, partial(judge_given_cards, node, count)
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
-                proofs.append(Proof(claim, (node.name,), "not tested", "busy with other jobs"))
+                proofs.append(Proof(claim, (node.name,), "not tested", NO_ROOM))
             elif count:
                 proofs.append(self._gpu_job(claim, node, script, judge, f"--gres={gres}"))
             else:
@@ -239,12 +274,6 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
         "Name one who is with --as.",
         [f"{name}: {uid.strip() or 'no such user'}" for name, uid in list(uids.items())[:10]],
     )
-
-
-def _has_room(node: Node, state: NodeState) -> bool:
-    """For a job without a GPU, which cannot have the cores that are kept for idle cards."""
-    kept = node.cpus_kept_per_gpu * (len(node.offered) - sum(state.gpus_used.values()))
-    return state.cpus_used + kept < node.job_cpus and node.job_memory - state.memory_used_mb >= JOB_MB
 
 
 def _failure(output: Output) -> str | None:

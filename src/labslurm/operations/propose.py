@@ -11,6 +11,7 @@ from labslurm.cluster.series_choice import with_series
 from labslurm.operations.apt_preflight import check_packages
 from labslurm.operations.containers import check_containers, reloading_hosts
 from labslurm.operations.doubts import check_change
+from labslurm.operations.liveness import with_liveness
 from labslurm.operations.ports import check_ports
 from labslurm.operations.prepare import archives_of
 from labslurm.operations.proxy import use_proxy
@@ -37,6 +38,7 @@ class Proposal:
 def propose(run: Run, situation: Situation, intent: Intent, build: Build | None = None) -> Proposal:
     """`build` is given when a run plans a second time, and has already been through the preflight."""
     use_proxy(run)
+    situation = with_liveness(run, situation)
     wanted = want(situation, intent)
     findings = list(wanted.findings)
     if build is None and all(host.address for host in wanted.record.hosts.values()):

@@ -11,9 +11,8 @@ from labslurm.catalog import paths
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.operations.apply import clear_stamps
-from labslurm.operations.daemons import require_room_for_queue
-from labslurm.operations.registration import READY_SECONDS, answering, await_registration
-from labslurm.operations.run import poll
+from labslurm.operations.controller import restart_controller
+from labslurm.operations.registration import answering, await_registration
 from labslurm.plan.steps import config_paths
 from labslurm.remote import slurm
 from labslurm.remote.session import Session
@@ -67,7 +66,9 @@ def restore_timeout(controller: Session, record: Record) -> None:
         return
     withdraw_override(controller)
     if _runs_with_override(controller, record):
-        _restart(controller, record)
+        before = slurm.read_nodes(controller).values() if slurm.answers(controller) else ()
+        restart_controller(controller)
+        await_registration(controller, answering(before))
     controller.call("remove", paths=[override_path(record)])
     clear_stamps(controller, [STAMP])
 
@@ -75,13 +76,3 @@ def restore_timeout(controller: Session, record: Record) -> None:
 def _runs_with_override(controller: Session, record: Record) -> bool:
     pid = controller.must("systemctl", "show", "--value", "--property=MainPID", "slurmctld").strip()
     return override_path(record).encode() in (controller.read(f"/proc/{pid}/environ") or b"")
-
-
-def _restart(controller: Session, record: Record) -> None:
-    require_room_for_queue(controller, record)
-    before = slurm.read_nodes(controller).values() if slurm.answers(controller) else ()
-    # One job of systemd's, which starts it again even if this run dies.
-    controller.run("systemctl", "restart", "slurmctld", timeout=120)
-    if not poll(lambda: slurm.answers(controller), READY_SECONDS):
-        raise slurm.daemon_failure(controller, "slurmctld", f"slurmctld does not answer after {READY_SECONDS} s")
-    await_registration(controller, answering(before))

@@ -8,12 +8,12 @@ from labslurm.checks.queue import plain_reason
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState, SlurmState
-from labslurm.facts.vitals import SHOW_WAITING, WaitingJob, parse_waiting
+from labslurm.facts.vitals import SHOW_WAITING, StuckJob, WaitingJob, parse_waiting
 from labslurm.operations.run import Run
 from labslurm.operations.survey import make_contact
 from labslurm.remote import slurm
 
-STATES = ("idle", "busy", "asleep", "waking", "draining", "drained", "down", "silent")
+STATES = ("idle", "busy", "asleep", "waking", "draining", "drained", "down", "silent", "stuck")
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,14 @@ def read_status(run: Run) -> Status:
     state = slurm.state_if_up(controller)
     if state is None:
         raise LabslurmError(f"{contact.controller}: slurmctld does not answer", "Run `labslurm doctor` to learn why.")
-    return describe(contact.record, state, parse_waiting(controller.must(*SHOW_WAITING)))
+    return describe(contact.record, state, parse_waiting(controller.must(*SHOW_WAITING)), slurm.read_stuck(controller))
 
 
-def describe(record: Record, state: SlurmState, waiting: Iterable[WaitingJob]) -> Status:
-    nodes = tuple(map(_node, state.nodes.values()))
+def describe(
+    record: Record, state: SlurmState, waiting: Iterable[WaitingJob], stuck: Iterable[StuckJob] = ()
+) -> Status:
+    cleaning = {name: job for job in stuck for name in job.nodes}
+    nodes = tuple(_node(node, cleaning.get(name)) for name, node in state.nodes.items())
     versions = {name: node.version for name, node in state.nodes.items() if node.version}
     version = record.build.version if record.build else max(versions.values(), default="unknown")
     behind = {name: f"has Slurm {theirs}" for name, theirs in versions.items() if theirs != version}
@@ -94,11 +97,14 @@ def _short(reason: str) -> str:
     return "NodesOutOfService" if reason.startswith(("ReqNodeNotAvail", "Nodes required")) else reason
 
 
-def _node(node: NodeState) -> NodeStatus:
+def _node(node: NodeState, stuck: StuckJob | None) -> NodeStatus:
+    word, reason = node.word, plain_reason(node) if node.out_of_service else ""
+    if stuck and word in ("idle", "busy"):
+        word, reason = "stuck", f"job {stuck.id} ended {stuck.seconds} s ago, and is still being cleaned up"
     return NodeStatus(
         name=node.name,
-        state=node.word,
-        reason=plain_reason(node) if node.out_of_service else "",
+        state=word,
+        reason=reason,
         partitions=node.partitions,
         cpus=Use(node.cpus_used, node.cpus),
         memory_mb=Use(node.memory_used_mb, node.memory_mb),

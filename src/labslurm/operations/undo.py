@@ -15,7 +15,7 @@ from labslurm.cluster.record import Record
 from labslurm.facts.host import Membership
 from labslurm.facts.units import parse_units
 from labslurm.operations.apply import apply_todos, clear_stamps, run_work
-from labslurm.operations.daemons import REVIVAL
+from labslurm.operations.controller import REVIVAL
 from labslurm.operations.run import Run
 from labslurm.operations.slurmd_timeout import DROP_IN, override_path
 from labslurm.plan.leftovers import Leftovers

@@ -1,7 +1,10 @@
 """`labslurm verify`: prove the whole cluster as it stands."""
 
 from labslurm.checks.proofs import Proof
+from labslurm.checks.queue import check_partitions
 from labslurm.cluster.assemble import cluster_of
+from labslurm.facts.slurm import SlurmState
+from labslurm.operations.admit import note_tested
 from labslurm.operations.proofs import Prover
 from labslurm.operations.run import Run
 from labslurm.operations.survey import make_contact
@@ -33,6 +36,10 @@ def verify(run: Run, user: str | None) -> list[Proof]:
         proofs += prover.prove_hosts(present)
         nodes = [name for name in record.nodes if name in states and name not in contact.failures]
         proofs += prover.prove_nodes(nodes, phase)
+    note_tested(run, (), proofs)
+    for finding in check_partitions(slurm.read_partitions(controller), SlurmState(states, ())):
+        if finding.severity == "fault":
+            proofs.append(Proof("some partition takes jobs", tuple(states), "failed", ", ".join(finding.evidence)))
     if all(state.out_of_service for state in states.values()):
         proofs.append(Proof("some node takes jobs", tuple(states), "failed", "every node is out of service"))
     return proofs

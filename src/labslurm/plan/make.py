@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from labslurm.catalog.distributions import distribution_of
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
+from labslurm.checks.proofs import has_room
+from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.hardware import describe_change
 from labslurm.cluster.ids import PREFERRED
 from labslurm.cluster.model import Cluster
@@ -16,12 +18,14 @@ from labslurm.plan import safety
 from labslurm.plan.conf_changes import ConfChange, Need, compare
 from labslurm.plan.diffs import file_diffs, setting_changes
 from labslurm.plan.intent import Intent
+from labslurm.plan.job_start import plan_trial
+from labslurm.plan.lost_folders import SPOOL_LOST, check_spool, check_state_folder, untracked_nodes
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.renames import find_renamed
 from labslurm.plan.restarts import plan_restarts
-from labslurm.plan.service import plan_service
+from labslurm.plan.service import CHANGING, TRYING, plan_service
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import UNPROVEN, Observed, why_run
+from labslurm.plan.stamps import UNPROVEN, UNTESTED, Observed, why_run
 from labslurm.plan.steps import Step
 
 MB_PER_COMPILER = 512
@@ -43,7 +47,7 @@ def make_plan(
     """`built` are the platforms whose build is cached."""
     previous, wanted, state = situation.record, target.record, situation.slurm
     change = compare(previous.files, wanted.files)
-    todos = _todos(target.steps, observed, intent.full)
+    todos = _todos(_with_munge_faults(situation, target.steps, observed), observed, intent.full)
     restarts = plan_restarts(
         previous,
         wanted,
@@ -63,15 +67,27 @@ def make_plan(
         emptied |= previous.nodes.keys() & situation.facts.keys()
     drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller], intent) | leaving | emptied)
     renamed = {old: new for old, new in find_renamed(situation).items() if new in wanted.hosts}
-    service = plan_service(situation, intent, wanted, drains, target.in_doubt)
+    untracked = untracked_nodes(situation, observed)
+    service = _keeping_out(plan_service(situation, intent, wanted, drains, target.in_doubt), situation, untracked)
+    if trial := plan_trial(change, [name for name in _serving(situation, intent, target) if name not in untracked]):
+        holds = {**{name: TRYING for name in trial.nodes if name not in drains}, **service.holds}
+        service = replace(service, trial=trial, holds=holds, admit=tuple(dict.fromkeys(service.admit + trial.nodes)))
+        # A reload reaches the nodes some time after it has ended, and an old script may be removed by then.
+        nodes = [name for name in wanted.nodes if name in situation.facts and name not in target.in_doubt]
+        restarts = replace(restarts, slurmds=tuple(dict.fromkeys((*restarts.slurmds, *nodes))))
+    partitions = [partition.name for partition in target.cluster.partitions]
     compiles, build_faults = _compiles(situation.facts, todos, built)
     settings, turned_off = setting_changes(previous.config, wanted.config)
+    retimed = previous.installed and any(key.startswith("PartitionName=") for key in change.keys)
     findings = [
         *build_faults,
         *safety.check_refused_keys(change, safety.keys_freed(intent, previous, wanted)),
         *safety.check_blind_drain(situation, drains),
         *(() if intent.accept_fewer_gpus else safety.check_fewer_gpus(previous, wanted)),
-        *(safety.check_queue(state, target.cluster, leaving, renamed) if state else ()),
+        *(safety.check_queue(state, partitions, leaving, renamed) if state else ()),
+        *(safety.check_time_limits(state, cluster_of(previous), target.cluster) if retimed and state else ()),
+        *check_state_folder(situation, observed),
+        *check_spool(untracked),
         *(safety.check_lost_types(state, target.cluster) if state and drains else ()),
     ]
     return replace(
@@ -94,7 +110,7 @@ def make_plan(
         turned_off=(*turned_off, *(f"the partition {name}" for name in sorted(change.removed_partitions))),
         drains=tuple(drains),
         jobs=tuple(state.jobs_on(drains)) if state else (),
-        unproven=tuple(name for name, host in situation.facts.items() if name in observed and UNPROVEN in host.stamped),
+        unproven=_unproven(situation, target),
         notes=(*_notes(situation, wanted), *service.notes, *target.cluster.warnings),
         findings=tuple(merged(findings)),
     )
@@ -108,7 +124,53 @@ def _todos(steps: Sequence[Step], observed: Mapping[str, Observed], full: bool) 
 def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
     states = situation.slurm.nodes.values() if situation.slurm else ()
     silent = {state.name for state in states if "NOT_RESPONDING" in state.states and not state.asleep}
-    return silent | {todo.step.host for todo in todos if todo.step.role == "munge" and not todo.forced}
+    return silent | situation.silent.keys() | {todo.step.host for todo in todos if todo.outdates_daemons}
+
+
+def _with_munge_faults(situation: Situation, steps: Sequence[Step], observed: Mapping[str, Observed]) -> list[Step]:
+    """Two munged that disagree do not tell which has loaded the key on disk, unless one's files explain it."""
+    explained = {step.host for step in steps if step.role == "munge" and why_run(step, observed[step.host])}
+    faults = {name: "munged does not answer" for name, daemon in situation.silent.items() if daemon == "munge"}
+    if situation.controller not in explained and (others := situation.other_key - explained):
+        cause = f"munged on {fold(others)} and on {situation.controller} hold different keys"
+        faults |= dict.fromkeys((*others, situation.controller), cause)
+    return [
+        replace(step, fault=faults.get(step.host)) if step.role == "munge" and step.host not in explained else step
+        for step in steps
+    ]
+
+
+def _serving(situation: Situation, intent: Intent, target: Target) -> list[str]:
+    """The nodes on which users' jobs can start during this change, under the Slurm that they have now."""
+    previous, state = situation.record, situation.slurm
+    if state is None or not previous.installed or previous.restoring or intent.switch:
+        return []
+    staying = [name for name, it in previous.nodes.items() if target.record.nodes.get(name) == it]
+    staying = [name for name in staying if name not in target.in_doubt]
+    present = (state.nodes[name] for name in staying if name in situation.facts and name in state.nodes)
+    return [node.name for node in present if not node.out_of_service or node.reason in (TRYING, CHANGING)]
+
+
+def _keeping_out(service: Plan, situation: Situation, untracked: Collection[str]) -> Plan:
+    states = situation.slurm.nodes if situation.slurm else {}
+    due = [name for name in untracked if name not in states or states[name].reason != SPOOL_LOST]
+    due = [name for name in due if not (name in states and states[name].held_by_person)]
+    admit = tuple(name for name in service.admit if name not in untracked)
+    return replace(service, holds={**service.holds, **dict.fromkeys(due, SPOOL_LOST)}, admit=admit)
+
+
+def _unproven(situation: Situation, target: Target) -> tuple[str, ...]:
+    states = situation.slurm.nodes if situation.slurm else {}
+    free = {
+        node.name
+        for node in target.cluster.nodes
+        if (state := states.get(node.name)) and not state.out_of_service and has_room(node, state)
+    }
+    return tuple(
+        name
+        for name, host in situation.facts.items()
+        if name in target.record.hosts and (UNPROVEN in host.stamped or (UNTESTED in host.stamped and name in free))
+    )
 
 
 def _unsafe_nodes(
@@ -148,7 +210,9 @@ def _compiles(
 
 
 def _notes(situation: Situation, wanted: Record) -> list[str]:
-    notes = []
+    notes = [
+        f"{name}: {daemon} runs but does not answer" for name, daemon in situation.silent.items() if daemon != "munge"
+    ]
     if not situation.record.installed:
         notes.append(f"Slurm {wanted.chosen_build.version} is built from {wanted.chosen_build.origin}")
         notes += [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from labslurm.checks.finding import Finding
 from labslurm.cluster.upgrades import Switch
 from labslurm.facts.slurm import Job
+from labslurm.plan.job_start import Trial
 from labslurm.plan.restarts import Restarts
 from labslurm.plan.steps import Step
 
@@ -15,6 +16,11 @@ class Todo:
     step: Step
     why: str
     forced: bool = False  # by --full, and so without a restart
+
+    @property
+    def outdates_daemons(self) -> bool:
+        """Slurm's daemons look their account up once, and are slow to find a munged that has been away."""
+        return not self.forced and (self.step.role == "munge" or (self.step.fault or "").count("renumbers") > 0)
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,11 @@ class Plan:
     jobs: tuple[Job, ...] = ()
     # Nodes to drain without waiting, by reason: they are away, or their cards are in doubt.
     holds: Mapping[str, str] = field(default_factory=dict)
+    trial: Trial | None = None
     behind: tuple[str, ...] = ()
     # Nodes to test with real jobs and then put in service.
     admit: tuple[str, ...] = ()
-    # Hosts of an earlier change that was cut off, or failed, before a job had run.
+    # Hosts of an earlier change that was cut off, failed or found them full, before a job had run.
     unproven: tuple[str, ...] = ()
     # What an adoption has to say, by heading, and whether it gives up any of the old settings.
     sections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -6,11 +6,12 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
-from labslurm.facts.slurm import OUR_REASON, SlurmState
+from labslurm.facts.slurm import Job, SlurmState
 from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange, Need
 from labslurm.plan.intent import Intent
 from labslurm.plan.situation import Situation
+from labslurm.spec.times import seconds
 
 
 def keys_freed(intent: Intent, previous: Record, wanted: Record) -> tuple[str, ...]:
@@ -28,23 +29,16 @@ def check_refused_keys(change: ConfChange, freed: Collection[str] = ()) -> Itera
 
 
 def check_queue(
-    state: SlurmState, cluster: Cluster, leaving: Collection[str], renamed: Collection[str] = ()
+    state: SlurmState, partitions: Collection[str], leaving: Collection[str], renamed: Collection[str] = ()
 ) -> Iterator[Finding]:
     """slurmctld ends a job whose partition is gone, or that names a node which is. A waiting one follows a rename."""
-    partitions = {partition.name for partition in cluster.partitions}
+    homeless: dict[str, list[Job]] = {}
     for job in state.jobs:
         if job.state == "COMPLETING":
             continue
         going = set(leaving) - set(renamed if job.state == "PENDING" else ())
         if gone := [name for name in job.partitions if name not in partitions]:
-            yield Finding(
-                "partition-in-use",
-                (),
-                f"the partition {gone[0]} still has jobs, which Slurm would end when it goes",
-                "Keep it in labslurm.yml until they have ended; `scontrol update JobId=N Partition=P` moves a "
-                "waiting one.",
-                (str(job),),
-            )
+            homeless.setdefault(gone[0], []).append(job)
         elif (named := [name for name in job.named_nodes if name in going]) and not set(job.nodes) & set(leaving):
             yield Finding(
                 "node-named-by-job",
@@ -52,6 +46,30 @@ def check_queue(
                 f"{job} names it with --nodelist or --exclude, and Slurm would end that job when the node goes",
                 f"Wait for the job, cancel it, or run `scontrol update JobId={job.id} ReqNodeList= ExcNodeList=`.",
             )
+    for name, jobs in homeless.items():
+        cause = f"the partition {name} still has jobs, which Slurm would end when it goes"
+        yield Finding("partition-in-use", (), cause, _way_out(name, jobs), tuple(map(str, jobs)))
+
+
+def _way_out(partition: str, jobs: Collection[Job]) -> str:
+    waiting = ",".join(dict.fromkeys(job.id.partition("_")[0] for job in jobs if job.state == "PENDING"))
+    steps = [f"Keep new jobs out with `scontrol update PartitionName={partition} State=DRAIN`."]
+    steps += [f"Move the waiting ones with `scontrol update JobId={waiting} Partition=OTHER`."] if waiting else []
+    steps += ["Wait for the running ones."] if any(job.state != "PENDING" for job in jobs) else []
+    return " ".join([*steps, "Then run this again."])
+
+
+def check_time_limits(state: SlurmState, before: Cluster, after: Cluster) -> Iterator[Finding]:
+    def fits(job: Job, cluster: Cluster) -> bool:
+        limits = (it.settings.get("MaxTime", "INFINITE") for it in cluster.partitions if it.name in job.partitions)
+        return any(seconds(job.time_left) <= seconds(limit) for limit in limits)
+
+    waiting = [job for job in state.jobs if job.state == "PENDING" and job.time_left[:1].isdigit()]
+    known = {partition.name for partition in after.partitions}
+    if jobs := [job for job in waiting if known >= set(job.partitions) and fits(job, before) and not fits(job, after)]:
+        cause = "waiting jobs ask for more time than their partition will allow, and would never start"
+        remedy = "Ask their owners to run `scontrol update JobId=N TimeLimit=T`, or keep the limit."
+        yield Finding("time-limit-lowered", (), cause, remedy, tuple(map(str, jobs)), "warning")
 
 
 def check_lost_types(state: SlurmState, cluster: Cluster) -> Iterator[Finding]:
@@ -89,16 +107,6 @@ def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
                     if card.uuid not in present
                 ),
             )
-
-
-def check_none_left(before: SlurmState | None, after: SlurmState) -> Iterator[Finding]:
-    """The nodes' own checks can drain them as slurmd restarts. With all gone, no job was there to fail."""
-    if before and all(node.out_of_service for node in after.nodes.values()):
-        for name, node in after.nodes.items():
-            served = name in before.nodes and not before.nodes[name].out_of_service
-            if served and node.reason.startswith((f"{OUR_REASON}GPU check: ", f"{OUR_REASON}health check: ")):
-                cause = "it went out of service during the change, and no node is left to run jobs"
-                yield Finding("no-node", (name,), cause, "Mend that, then run `labslurm install`.", (node.reason,))
 
 
 def check_blind_drain(situation: Situation, drains: Collection[str]) -> Iterator[Finding]:

@@ -32,6 +32,10 @@ class Situation:
     # What each part saw, by part and then by host.
     seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     slurm: SlurmState | None = None  # None while the controller does not answer
+    # A daemon on each of these hosts runs but does not answer.
+    silent: Mapping[str, str] = field(default_factory=dict)
+    # The hosts whose munged holds another key than the controller's.
+    other_key: frozenset[str] = frozenset()
 
     @property
     def asleep(self) -> frozenset[str]:

@@ -15,6 +15,8 @@ from labslurm.plan.steps import Step
 
 # Beside the stamps, from before a change is put in force until a job has run after it.
 UNPROVEN = "unproven"
+# On a node that had no room for that job.
+UNTESTED = "untested"
 NEW_SETTINGS = "its settings have changed"
 Fingerprints = Mapping[str, Mapping[str, Any]]
 

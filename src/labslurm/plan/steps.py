@@ -150,9 +150,13 @@ def _accounts(name: str, record: Record, host: HostFacts) -> Step:
     layout = record.layout
     folders = {
         "munge": ["/etc/munge", "/var/lib/munge", "/var/log/munge", "/run/munge"],
-        "slurm": [layout.state_dir, layout.log_dir],
+        "slurm": [layout.state_dir, layout.log_dir, layout.config_dir, "/var/lib/slurmdbd-mariadb"],
     }
-    accounts = [{"name": user, **ids.model_dump(), "folders": folders[user]} for user, ids in record.ids.items()]
+    services = {"munge": ["munge"], "slurm": ["slurmctld", "slurmdbd", "slurmdbd-mariadb"]}
+    accounts = [
+        {"name": user, **ids.model_dump(), "folders": folders[user], "services": services[user]}
+        for user, ids in record.ids.items()
+    ]
     faults = [
         f"{'renumbers' if differs(user, ids, host.accounts) else 'creates'} {user} as {ids.uid}:{ids.gid}"
         for user, ids in record.ids.items()

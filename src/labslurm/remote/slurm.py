@@ -5,7 +5,18 @@ from collections.abc import Collection
 
 from labslurm.catalog.paths import Layout
 from labslurm.errors import LabslurmError
-from labslurm.facts.slurm import SHOW_EXCLUSIONS, SHOW_JOBS, SHOW_NODES, NodeState, SlurmState, parse_jobs, parse_nodes
+from labslurm.facts.slurm import (
+    SHOW_EXCLUSIONS,
+    SHOW_JOBS,
+    SHOW_NODES,
+    SHOW_PARTITIONS,
+    NodeState,
+    SlurmState,
+    parse_jobs,
+    parse_nodes,
+    parse_partitions,
+)
+from labslurm.facts.vitals import SHOW_COMPLETING, StuckJob, parse_stuck
 from labslurm.hostlist import fold
 from labslurm.remote.session import Session
 
@@ -25,6 +36,14 @@ def require_answer(controller: Session) -> None:
 
 def read_nodes(controller: Session) -> dict[str, NodeState]:
     return parse_nodes(controller.must(*SHOW_NODES))
+
+
+def read_partitions(controller: Session) -> dict[str, str]:
+    return parse_partitions(controller.must(*SHOW_PARTITIONS))
+
+
+def read_stuck(controller: Session) -> tuple[StuckJob, ...]:
+    return parse_stuck(controller.must(*SHOW_COMPLETING))
 
 
 def read_state(controller: Session) -> SlurmState:

@@ -10,7 +10,10 @@ from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
 GRES_TYPES = ("gpu", FENCE_GRES)
 _CONFINEMENT = dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes")
 _NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
-_ROUTING = {"JobSubmitPlugins": "all_partitions", "SchedulerParameters": "bf_interval=5"}
+# As many as Slurm's default MaxJobCount. By default a cycle also ends at its interval, and starts over at any change.
+_BACKFILL = "bf_max_job_test=10000,bf_max_time=60,bf_continue"
+# Only backfill starts a job that is in all partitions and names its node.
+_ROUTING = {"JobSubmitPlugins": "all_partitions", "SchedulerParameters": f"{_BACKFILL},bf_interval=5"}
 CGROUP_DEFAULTS = _CONFINEMENT | _NO_SWAP
 
 
@@ -134,13 +137,14 @@ def _defaults(cluster: Cluster, layout: Layout, gres_types: str) -> list[Section
                 "GresTypes": gres_types,
                 "EnforcePartLimits": "ANY",
                 "ReturnToService": "2",
+                "SchedulerParameters": _BACKFILL,
                 **(_ROUTING if cluster.routes_jobs else {}),
             },
             {
                 "GresTypes": f"Excluded cards are listed as {FENCE_GRES}, which keeps jobs from them.",
                 "EnforcePartLimits": "A job that is over its partition's limits is refused, not left to wait for ever.",
                 "JobSubmitPlugins": "A job that names no partition starts in the first below that has room.",
-                "SchedulerParameters": "Only backfill starts such a job if it names its node.",
+                "SchedulerParameters": "Backfill looks at the whole queue, so a long one leaves no node idle.",
                 "ReturnToService": "A node comes back by itself after a reboot. A drain stays.",
             },
         ),

@@ -44,7 +44,7 @@ def without_host(text: str, name: str) -> str:
 
 @dataclass(frozen=True)
 class InventoryEdit:
-    """An edit that is tried before a change to the cluster, and written only after it."""
+    """An edit that is tried before a change to the cluster is planned, and written once that is sure."""
 
     path: Path
     edit: Callable[[str], str]
@@ -64,13 +64,20 @@ class InventoryEdit:
                 raise InputError(f"{path}: you may not write to it or its folder", "Mend that, or edit it by hand.")
         return after
 
-    def write(self) -> bool:
-        """Read it again first, as a person may have edited it meanwhile. Return whether it changed."""
+    def write(self) -> dict[Path, tuple[str, str]]:
+        """Read it again first, as a person may have edited it meanwhile. Return each changed file, before and after."""
         before = read_inventory(self.path, self.config)
         changed = {path: text for path, text in self._edited(before).items() if text != before[path]}
         for path, text in changed.items():
             write_inventory_text(path, text)
-        return bool(changed)
+        return {path: (before[path], text) for path, text in changed.items()}
+
+    def undo(self, written: dict[Path, tuple[str, str]]) -> None:
+        """A file that a person has edited since stays."""
+        now = read_inventory(self.path, self.config)
+        for path, (before, after) in written.items():
+            if now.get(path) == after:
+                write_inventory_text(path, before)
 
     def _edited(self, texts: dict[Path, str]) -> dict[Path, str]:
         if self.group is None:

@@ -128,6 +128,8 @@ class AccountingPart(Part):
     def job_options(self, prover: Prover) -> Iterable[str]:
         accounting = prover.record.config.accounting
         if not (accounting.enabled and accounting.max_gpus_per_user):
+            if accounting.enabled and setup.enforced(prover.record.config):
+                database.enrol(prover.controller, [prover.user])
             return ()
         database.lend_verify_qos(prover.controller, prover.user)
         return [f"--qos={database.VERIFY_QOS}"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from labslurm.checks.proofs import Proof
+from labslurm.checks.proofs import JOB_MB, Proof
 from labslurm.cluster.model import Node
-from labslurm.operations.proofs import JOB_MB, Prover
+from labslurm.operations.proofs import Prover
 from labslurm.operations.run import poll
 from labslurm.parts.accounting.database import USERS_QOS
 from labslurm.remote import slurm

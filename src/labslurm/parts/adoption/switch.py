@@ -9,7 +9,7 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState
 from labslurm.operations.apply import apply_todos, clear_stamps, run_work
-from labslurm.operations.daemons import require_room_for_queue, stop_controller
+from labslurm.operations.controller import require_safe_restart, stop_controller
 from labslurm.operations.drains import hold, release, wait_until_empty
 from labslurm.operations.propose import Proposal
 from labslurm.operations.registration import READY_SECONDS
@@ -62,7 +62,7 @@ def set_aside(run: Run, proposal: Proposal, found: Mapping[str, Found], old_stat
     with run.report.phase("Setting the old Slurm aside") as phase:
         if old_state != layout.state_dir:
             folders.clear_once(controller, layout.state_dir, f"{paths.ADOPTED}/earlier-state")
-        require_room_for_queue(controller, record)
+        require_safe_restart(controller)
         # First, or one would take over.
         backups = _backup_controllers(record, found)
         run.fleet.each(backups, lambda session: session.run("systemctl", "stop", "slurmctld", timeout=120))

@@ -7,8 +7,8 @@ from functools import partial
 from labslurm.checks.finding import Finding
 from labslurm.checks.proofs import HELLO_JOB, Proof, judge_hello
 from labslurm.cluster.model import Node
-from labslurm.operations.admit import RESERVATION
 from labslurm.operations.proofs import Prover
+from labslurm.operations.reservation import RESERVATION
 from labslurm.operations.run import Run, poll
 from labslurm.parts.accounting import database
 from labslurm.parts.accounting.setup import enforced
@@ -54,7 +54,7 @@ def prove_job(prover: Prover, source: Source, nodes: Sequence[Node]) -> Iterator
 
 
 def _admit_to_reservation(prover: Prover, user: str) -> None:
-    """New nodes are reserved for the test jobs. On others there is no such reservation."""
+    """There is one for new nodes, and where jobs are waiting."""
     controller, named = prover.controller, f"ReservationName={RESERVATION}"
     if named in controller.run("scontrol", "show", "reservations").stdout.split():
         if prover.record.config.accounting.enabled:

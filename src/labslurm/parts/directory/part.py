@@ -23,7 +23,7 @@ from labslurm.parts.directory import client, client_files, dump, health, ids, se
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.local_users import check_local_users, judged, local_uids
 from labslurm.parts.directory.preflight import consult
-from labslurm.parts.directory.settling import Settler, check_local_administrator, own_hosts
+from labslurm.parts.directory.settling import Settler, check_local_administrator, check_users_jobs, own_hosts
 from labslurm.parts.directory.source import PORT, Source, source_of
 from labslurm.plan.intent import Intent
 from labslurm.plan.leftovers import Kept, Leftovers
@@ -60,7 +60,10 @@ class DirectoryPart(Part):
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
         record, findings = self._settler.settle(run, situation, record)
-        return record, judged(run, situation, intent, findings)
+        return record, [
+            *judged(run, situation, intent, findings),
+            *check_users_jobs(situation, record, situation.slurm),
+        ]
 
     def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         if config.directory:
@@ -103,6 +106,9 @@ class DirectoryPart(Part):
             if "slapd" not in proposal.situation.facts[record.controller].packages:
                 # The package would start an empty server of its own.
                 controller.must("systemctl", "mask", "slapd.service")
+        if moment == "switching" and proposal.situation.record.config.directory and not record.config.directory:
+            state = slurm.state_if_up(run.fleet[record.controller])
+            refuse_faults(check_users_jobs(proposal.situation, record, state), "logins are as they were")
         if moment == "configured":
             self._configure(run, proposal)
         return False

@@ -10,6 +10,7 @@ from labslurm.cluster.own_settings import recipient
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError
 from labslurm.facts.host import HostFacts
+from labslurm.facts.slurm import SlurmState
 from labslurm.operations.run import Run
 from labslurm.parts.directory import certificates, client, client_files, senders, server, ssh_passwords
 from labslurm.parts.directory.local_users import check_between_hosts, check_local_users, local_uids
@@ -137,6 +138,17 @@ def _warnings(source: Source, before: Source | None) -> Iterator[Finding]:
     if before and client_files.domain_name(before) != client_files.domain_name(source):
         cause = "this changes where uids come from, and users' files and jobs keep the old ones"
         yield Finding("directory-replaced", (), cause, "Chown the files of those whose uid changes.", (), "warning")
+
+
+def check_users_jobs(situation: Situation, wanted: Record, state: SlurmState | None) -> Iterator[Finding]:
+    """A job whose owner has no name any more starts no further step."""
+    facts = situation.facts.get(situation.controller)
+    if not (state and facts and situation.record.config.directory) or wanted.config.directory or wanted.restoring:
+        return
+    if jobs := [job for job in state.jobs if job.user not in facts.accounts.uids and job.state != "COMPLETING"]:
+        cause = "users of the directory still have jobs, which would fail without it"
+        remedy = "Keep `directory` in labslurm.yml until they have ended, or cancel them with `scancel N`."
+        yield Finding("directory-in-use", (), cause, remedy, tuple(map(str, jobs)))
 
 
 def _check_leavers(run: Run, situation: Situation, record: Record) -> Iterator[Finding]:

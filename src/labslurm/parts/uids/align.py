@@ -11,7 +11,7 @@ from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.accounts import KINDS, Accounts, Kind
 from labslurm.hostlist import fold
-from labslurm.operations.daemons import require_room_for_queue
+from labslurm.operations.controller import require_safe_restart
 from labslurm.operations.presence import wake_sleepers
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact, survey
@@ -125,8 +125,7 @@ def _require_no_new_job(run: Run, plan: AlignPlan) -> None:
 
 
 def _require_harmless_restart(controller: Session, record: Record) -> None:
-    if record.installed:
-        require_room_for_queue(controller, record)
+    require_safe_restart(controller)
     if re.search(r"^HASH_VAL\s*= Different", controller.must("scontrol", "show", "config"), re.MULTILINE):
         raise LabslurmError(
             f"{controller.name}: slurmctld must be restarted, and would load another slurm.conf (nothing was changed)",

@@ -9,7 +9,7 @@ from labslurm.catalog import paths
 from labslurm.cluster.owners import JOBS_ONLY_EXPIRY
 from labslurm.errors import LabslurmError
 from labslurm.facts.accounts import ALIGN_JOURNAL, KINDS
-from labslurm.operations.daemons import start_controller, stop_controller
+from labslurm.operations.controller import restart_controller
 from labslurm.parts.uids.journal import Journal, Step, Walk
 from labslurm.parts.uids.use import Use, read_use
 from labslurm.remote.errands import run_errand
@@ -127,8 +127,7 @@ def _forget_old_numbers(session: Session, journal: Journal) -> None:
         if session.run("systemctl", "is-active", unit).ok:
             session.must("systemctl", "restart", unit, timeout=180)
     if session.run("systemctl", "is-active", "slurmctld").ok:
-        stop_controller(session)
-        start_controller(session)
+        restart_controller(session)
 
 
 def _reopen(session: Session, journal: Journal) -> None:

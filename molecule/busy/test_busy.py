@@ -1,0 +1,86 @@
+"""Commands and features under a queue that never empties. After each test, no job of it may have failed."""
+
+import signal
+
+from lab import wait_until
+
+FEATURES = {
+    "storage": {"scratch": True},
+    "directory": {"type": "managed"},
+    "access": {"ssh_needs_job": True},
+    "software": {"modules": True},
+    "hooks": {"post_install": [{"script": "hook.sh"}]},
+    "logs": {"forward": False},
+}
+
+
+def test_test_jobs_go_ahead_of_the_queue(lab):
+    assert "passed     a,b: srun from control" in lab.labslurm("verify")
+
+
+def test_a_task_prolog_that_fails_meets_no_job(lab, load):
+    output = load.install(status=1, settings={"TaskProlog": "/bin/false"})
+    assert "verification failed (the cluster is as it was before)" in output
+    assert "a job starts after /bin/false" in output
+
+
+def test_a_prolog_that_fails_meets_no_job(lab, load):
+    assert "(the cluster is as it was before)" in load.install(status=1, settings={"Prolog": "/bin/false"})
+    assert "drain" not in lab.node("a") + lab.node("b")
+
+
+def test_features_are_turned_on(lab, load):
+    (lab.folder / "hook.sh").write_text("#!/bin/sh\n")
+    output = load.install(**FEATURES, accounting={"enabled": True, "max_gpus_per_user": 2})
+    assert "passed     a,b: a job has a private $TMPDIR" in output
+
+
+def test_a_restart_that_would_end_jobs_is_refused(lab):
+    lab.on("control", "sudo scontrol create PartitionName=mine Nodes=b")
+    jobs = [lab.submit("-p mine --mem=100M --hold") for _ in range(2)]
+    for command in ("rotate-key", "install"):
+        output = lab.labslurm(command, "--yes", status=1)
+        assert all(f"job {job} of admin" in output for job in jobs)
+    assert f"`scontrol update JobId={','.join(jobs)} Partition=" in output.replace(",".join(jobs[::-1]), ",".join(jobs))
+    lab.on("control", f"sudo scontrol update JobId={','.join(jobs)} Partition=main; scancel {' '.join(jobs)}")
+
+
+def test_rotate_key_and_backup(lab):
+    assert "passed     a,b: srun from control" in lab.labslurm("rotate-key", "--yes")
+    lab.labslurm("backup")
+
+
+def test_install_finishes_an_add_node_that_was_killed(lab):
+    adding = lab.spawn("add-node", "new", "--address", lab.hosts()["new"]["address"])
+    next(line for line in adding.stdout if "begin Configuring hosts" in line)
+    adding.send_signal(signal.SIGKILL)
+    adding.communicate()
+    assert "passed     new: sbatch" in wait_until(
+        lambda: "being changed by" not in (output := lab.labslurm("install", "--yes", status=None)) and output
+    )
+
+
+def test_a_card_is_swapped_and_a_node_is_drained_resumed_and_removed(lab):
+    lab.labslurm("drain", "new", "--reason", "new card", "--wait")
+    lab.sandbox("gpus", "new", "rtx4090")
+    lab.labslurm("refresh-gres", "new", "--yes")
+    assert "passed     new: a job with gpu:rtx4090:1" in lab.labslurm("resume", "new")
+    lab.labslurm("remove-node", "new", "--yes")
+
+
+def test_the_directory_stays_while_its_users_have_jobs(lab, load):
+    lab.labslurm("user", "add", "mia", typed="a long enough password\n")
+    job = lab.on("control", "sudo -u mia sbatch --parsable --hold -D /tmp -o /dev/null --wrap true")
+    assert f"job {job} of mia" in load.install(status=1)
+    lab.on("control", f"sudo scancel {job}")
+
+
+def test_features_are_turned_off_and_rolled_back_to(lab, load):
+    assert "no longer storage.scratch" in load.install(accounting={"enabled": False})
+    assert "passed     a,b: a job has a private $TMPDIR" in lab.labslurm("rollback", "--yes")
+
+
+def test_the_long_job_ends_well_and_the_waiting_one_runs(lab, load):
+    lab.on("a", "touch /tmp/finish")
+    lab.on("control", f"sudo scontrol update JobId={load.waiting} Nice=-100000")
+    wait_until(lambda: (lab.job_state(load.long), lab.job_state(load.waiting)) == ("COMPLETED", "COMPLETED"), 240)
