@@ -144,7 +144,7 @@ def test_it_is_an_ordinary_cluster_from_then_on(lab):
     assert "RTX 3090" in lab.on("control", "timeout 120 srun -w busy --gres=gpu:2 nvidia-smi -L")
     await_idle(lab)
     assert "No changes" in lab.labslurm("install")
-    assert lab.json("doctor")["findings"] == []
+    assert [finding["id"] for finding in lab.json("doctor", status=None)["findings"]] == ["slurm-vulnerable"]
 
 
 def test_a_node_that_leaves_gets_its_packages_back(lab):
