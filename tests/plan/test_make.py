@@ -16,6 +16,8 @@ from labslurm.facts.slurm import Job, NodeState, SlurmState
 from labslurm.facts.units import Unit
 from labslurm.operations.change import keeping_shares
 from labslurm.plan.intent import Intent
+from labslurm.plan.job_start import trial_files
+from labslurm.plan.lost_folders import SPOOL_LOST
 from labslurm.plan.make import Target, make_plan
 from labslurm.plan.restarts import DAEMONS, Restarts, loaded_digest, loaded_name
 from labslurm.plan.situation import Situation
@@ -70,7 +72,8 @@ class World:
         for step in (step for step in steps if step.role in DAEMONS):
             stamps[loaded_name(step.role)] = Stamp(loaded_digest(step, target.record.files), {})
         units = {unit: Unit(True, True, True) for step in steps for unit in step.enables}
-        return Observed(stamps, {}, {path: text for step in steps for path, text in step.files.items()}, units)
+        folders = {target.record.layout.state_dir: {}, target.record.layout.spool_dir: {}}
+        return Observed(stamps, folders, {path: text for step in steps for path, text in step.files.items()}, units)
 
     def plan(self, intent=INSTALL, config=None, states=(), jobs=(), **changes):
         nodes = {**self.situation.slurm.nodes, **{state.name: state for state in states}}
@@ -305,3 +308,70 @@ def test_a_new_name_loses_neither_options_nor_cards(world):
     assert refusals({"partitions": {"p": {"nodes": "a,b"}}}) == ["old-name-in-config"]
     assert refusals({"nodes": {"b,big": {"features": "x"}}}) == []
     assert refusals(gpus={**changes["gpus"], "big": world.cards("b", "Tesla T4")}) == ["fewer-gpus"]
+
+
+def test_a_change_to_how_jobs_start_holds_new_jobs_until_it_is_tested(world):
+    fan = NodeState("b", frozenset({"DRAIN"}), "fan", "root")
+    plan = world.plan(config={"slurm": {"settings": {"TaskProlog": "/x", "PrologSlurmctld": "/y"}}}, states=[fan])
+    assert (plan.trial.node_keys, list(plan.holds), plan.admit, plan.drains) == (("TaskProlog",), ["a"], ("a",), ())
+    assert set(plan.restarts.slurmds) == {"a", "b"}
+    assert world.plan(config={"slurm": {"settings": {"MaxArraySize": 7}}}).trial is None
+
+
+def test_the_first_node_gets_only_the_keys_that_are_tried():
+    old = {"slurm.conf": "Prolog=/a\nPrologFlags=X\nEpilog=/b\n", "cgroup.conf": "old"}
+    new = {"slurm.conf": "PrologFlags=Y\nProlog=/c\nNodeName=n\n", "cgroup.conf": "new"}
+    tried = trial_files(old, new, ("Prolog", "Epilog", "cgroup.conf"))
+    assert tried == {"slurm.conf": "PrologFlags=X\nProlog=/c\n", "cgroup.conf": "new"}
+
+
+@pytest.mark.parametrize(
+    ("found", "munge", "slurmds", "slurmctld"),
+    [
+        ({"silent": {"a": "slurmd"}}, [], ("a",), False),
+        ({"silent": {"head": "slurmctld"}}, [], (), True),
+        ({"silent": {"a": "munge"}}, ["a"], ("a",), False),
+        ({"other_key": frozenset("a")}, ["head", "a"], ("a",), True),
+    ],
+)
+def test_a_daemon_with_the_right_files_that_does_not_work(world, found, munge, slurmds, slurmctld):
+    plan = world.plan(**found)
+    assert [todo.step.host for todo in plan.todos if todo.step.role == "munge"] == munge
+    assert (plan.restarts.slurmds, plan.restarts.slurmctld) == (slurmds, slurmctld)
+
+
+def test_every_job_of_a_partition_that_goes_is_listed(world):
+    jobs = [replace(job("PENDING", "mine", ()), id=str(number)) for number in range(9)]
+    [finding] = world.plan(jobs=jobs).findings
+    assert (len(finding.evidence), "JobId=0,1,2,3,4,5,6,7,8 " in finding.remedy) == (9, True)
+
+
+def test_a_waiting_job_over_a_new_time_limit_is_named(world):
+    jobs = [replace(job("PENDING", nodes=()), time_left=left) for left in ("2-00:00:00", "30:00")]
+    [finding] = world.plan(config={"partitions": {"main": {"nodes": "a,b", "max_time": "1h"}}}, jobs=jobs).findings
+    assert (finding.id, len(finding.evidence)) == ("time-limit-lowered", 1)
+
+
+def without_folder(world, host, folder):
+    seen = world.observed[host]
+    world.observed[host] = replace(seen, fingerprints={it: {} for it in seen.fingerprints if it != folder})
+
+
+def test_a_deleted_state_folder_is_not_made_again(world):
+    without_folder(world, "head", "/var/spool/slurmctld")
+    assert faults(world.plan()) == ["state-lost"]
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_node_that_lost_its_spool_folder_stays_out_while_its_jobs_run(world, steps):
+    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=steps)}
+    held = NodeState("a", frozenset({"DRAIN"}), SPOOL_LOST, "root")
+    assert world.plan(facts=facts, states=[held]).admit == (() if steps else ("a",))
+    without_folder(world, "a", "/var/spool/slurmd")
+    assert world.plan(facts=facts).holds == ({"a": SPOOL_LOST} if steps else {})
+
+
+@pytest.mark.parametrize(("used", "unproven"), [(8, ()), (1, ("a",))])
+def test_an_untested_node_is_work_once_it_has_room(world, used, unproven):
+    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], stamped=frozenset({"untested"}))}
+    assert world.plan(facts=facts, states=[NodeState("a", frozenset({"MIXED"}), cpus_used=used)]).unproven == unproven
