@@ -1,8 +1,9 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-# The first compiles Slurm 22.05, and is long over when the last two need that build.
-OTHER_SCENARIOS := slurm-22-05 $(filter-out first-install slurm-22-05 adoption released slow-% vm-%,$(SCENARIOS)) adoption released
+# The longest go first. slurm-22-05 compiles that series, and is over when released and adoption need the build.
+FIRST := slurm-22-05 changes busy identity services years moves released faults adoption
+OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
@@ -24,9 +25,9 @@ test: check scenario-first-install
 
 test-all: test other-scenarios
 
-# Each has its own sandbox and spends much of its time waiting, so two run at once.
+# Each has its own sandbox and spends much of its time waiting, so three run at once.
 other-scenarios: setup-sandbox
-	$(MAKE) --jobs=2 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
+	$(MAKE) --jobs=3 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
 
 # These need further compiles, or run for long.
 test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))
