@@ -51,7 +51,7 @@ def test_rotate_key_and_backup(lab):
 
 
 def test_install_finishes_an_add_node_that_was_killed(lab):
-    adding = lab.spawn("add-node", "new", "--address", lab.hosts()["new"]["address"])
+    adding = lab.spawn("add-node", "-v", "new", "--address", lab.hosts()["new"]["address"])
     next(line for line in adding.stdout if "begin Configuring hosts" in line)
     adding.send_signal(signal.SIGKILL)
     adding.communicate()
