@@ -159,7 +159,8 @@ def test_each_kind_of_node_gives_its_own_share(made, mixed):
     assert len({partition.settings["MaxTime"] for partition in cluster.partitions} - {"INFINITE"}) == 1
     assert gpu_default(cluster.partitions[2].settings) == (24, 92928)
     lines = render_config(cluster, Layout())["slurm.conf"].splitlines()
-    assert {"JobSubmitPlugins=all_partitions", "SchedulerParameters=bf_interval=5"} <= set(lines)
+    backfill = "SchedulerParameters=bf_max_job_test=10000,bf_max_time=60,bf_continue,bf_interval=5"
+    assert {"JobSubmitPlugins=all_partitions", backfill} <= set(lines)
 
 
 @pytest.mark.parametrize(
