@@ -27,7 +27,7 @@ def check_state_folder(situation: Situation, observed: Mapping[str, Observed]) -
         "state-lost",
         (name,),
         f"{folder} is gone, and with it the saved queue and the scripts of all waiting jobs",
-        "Bring back a backup's queue with `labslurm restore FILE`; /var/backups/labslurm has the automatic ones. "
+        "Bring back a backup's queue with `labslurm restore FILE`; backups are in /var/backups/labslurm. "
         f"Or go on without: {wait}run `install -d -o slurm {folder}` there, and `labslurm install`.",
         tuple(map(str, situation.slurm.jobs[:20])) if situation.slurm else (),
     )
