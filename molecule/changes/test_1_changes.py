@@ -268,7 +268,7 @@ def test_slurm_takes_settings_as_people_type_them(lab):
         "slurm: {settings: {DefMemPerCPU: 0.25G, JobRequeue: false, PrivateData: usage,users}}\n"
         "partitions: {main: {default: true}, gpu+long: {allow_groups: [GPU Users], max_time: 48h}}\n"
     )
-    lab.labslurm("install")
+    lab.labslurm("install", "--yes")
     shown = lab.on("control", "scontrol show config | tr -d ' '").splitlines()
     assert {"DefMemPerCPU=256", "JobRequeue=0", "PrivateData=usage,users"} <= set(shown)
     assert lab.on("control", "sudo sinfo -h -p gpu+long -o %l") == "2-00:00:00"

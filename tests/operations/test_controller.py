@@ -11,13 +11,14 @@ CONF = "NodeName=a[1-2]\nInclude more.conf\n"
 
 
 class Controller:
-    name = "head"
+    name, python = "head", "python3"
 
     def __init__(self, partition="main", named="", free=2**30):
         self.files = {"/opt/slurm.conf": CONF.encode(), "/opt/more.conf": b"PartitionName=main Nodes=ALL\n"}
         self.free, self.changes = free, []
         self.answers = {
             ("scontrol", "show", "config"): "SLURM_CONF    = /opt/slurm.conf\nStateSaveLocation = /state\n",
+            ("python3", "-I", "-", "0"): "0",
             SHOW_NODES: "NodeName=a1 State=IDLE\n\nNodeName=old State=IDLE\n",
             SHOW_JOBS: "".join(f"{job}|ada|PENDING|{partition}||{named}|1:00|||||\n" for job in (7, 8)),
         }

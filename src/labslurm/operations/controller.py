@@ -12,6 +12,7 @@ from labslurm.operations.run import poll
 from labslurm.plan.conf_text import parse_slurm_conf
 from labslurm.plan.safety import check_queue
 from labslurm.remote import slurm
+from labslurm.remote.errands import run_errand
 from labslurm.remote.session import Session
 
 QUEUE_MB = 10
@@ -62,7 +63,11 @@ def stop_controller(controller: Session, renamed: Collection[str] = ()) -> None:
     controller.run("systemctl", "stop", f"{REVIVAL}.timer")
     timer = (f"--unit={REVIVAL}", f"--on-active={REVIVAL_SECONDS}", "--timer-property=AccuracySec=1", "--collect")
     controller.must("systemd-run", *timer, *start)
+    controller.promise("deaf-slurmctld", ["systemctl", "try-restart", "slurmctld"])
+    pid = controller.must("systemctl", "show", "--value", "--property=MainPID", "slurmctld").strip()
+    run_errand(controller, "stop_accepting", int(pid) if pid.isdecimal() else 0, 30)
     controller.must("systemctl", "stop", "slurmctld", timeout=120)
+    controller.promise("deaf-slurmctld")
 
 
 def start_controller(controller: Session) -> None:
