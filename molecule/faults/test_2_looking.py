@@ -44,7 +44,7 @@ def test_the_controller_keeps_only_the_clusters_logs_from_its_own_hosts(lab, cli
     clinic.root("cpu", "logger -t labslurm-hook hook-marker")
     wait_until(lambda: "hook-marker" in clinic.root("control", f"cat {STORE}/cpu/*"), pause=1)
     assert "private-matter" in clinic.root("cpu", "cat /var/log/syslog")
-    assert clinic.root("control", f"grep -rlE 'stranger|private-matter|claims-to-be' {STORE}; true") == ""
+    assert clinic.root("control", f"grep -rlE 'stranger|private-matter|claims-to-be' {STORE} || true") == ""
     clinic.root("control", f"cd {STORE}/cpu; touch -d '31 days ago' old.log; touch -d '29 days ago' young.log")
     kept = clinic.root("control", f"systemd-tmpfiles --clean labslurm-logs.conf; ls {STORE}/cpu").split()
     assert ("old.log" in kept, "young.log" in kept) == (False, True)

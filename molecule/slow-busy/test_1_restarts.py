@@ -7,7 +7,7 @@ HAMMER = "until [ -e /tmp/enough ]; do (timeout 300 srun --overlap true || touch
 
 def test_no_step_is_cut_off_by_a_restart(lab, load):
     job = load.submit("-w a -t 20", HAMMER)
-    lab.on("control", f"sudo scontrol top {job}")
+    lab.on("control", f"sudo scontrol update JobId={job} Priority=1000000")
     wait_until(lambda: lab.job_state(job) == "RUNNING")
     for count in (20001, 20002, 20003):
         assert "stop slurmctld" in load.install(settings={"MaxJobCount": count})

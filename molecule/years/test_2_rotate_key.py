@@ -42,6 +42,8 @@ def test_jobs_run_start_steps_and_are_submitted_all_through_a_rotation(lab):
         print(line, end="")
     assert rotation.wait() == 0
     assert key_of(lab, "a") == key_of(lab, "control") != old
+    wait_until(lambda: not lab.on("control", f"squeue -h -j {stepping},{submitted[0]}"), 200)
+    assert [lab.job_state(job) for job in (stepping, *submitted)] == ["COMPLETED"] * 2
     wait_until(lambda: [recorded(lab, job) for job in (stepping, *submitted)] == ["COMPLETED"] * 2, 60)
     assert "a new munge key" in lab.labslurm("history")
     assert lab.on("control", TIMEOUT) == "300"
