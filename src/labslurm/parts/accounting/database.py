@@ -1,7 +1,7 @@
 """What labslurm keeps in Slurm's database: the cluster, one account, its users and the GPU limit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from labslurm.errors import LabslurmError
@@ -12,6 +12,7 @@ from labslurm.remote.session import Session
 
 USERS_QOS = "normal"
 VERIFY_QOS = "labslurm-verify"
+_DETOUR = "root"  # An account that every database has.
 READY_SECONDS = 180
 SHOW = ("sacctmgr", "--noheader", "--parsable2", "show")
 CHANGE = ("sacctmgr", "--immediate")
@@ -103,11 +104,27 @@ def adopt_jobs(controller: Session, required: bool) -> None:
     users = controller.must(*SHOW, "users", "format=user,defaultaccount").splitlines()
     accounts = dict(line.lower().partition("|")[::2] for line in users)
     # One that has started or ended meanwhile is refused, which is no fault.
+    waiting: dict[str, list[str]] = {}
     for job, user, state, qos, account in loose:
-        if state == "PENDING" and not account and (own := accounts.get(user.lower())):
-            controller.run("scontrol", "update", f"JobId={job}", f"Account={own}")
+        if state == "PENDING" and not account and accounts.get(user.lower()):
+            waiting.setdefault(user, []).append(job)
         if not qos:
             controller.run("scontrol", "update", f"JobId={job}", f"QOS={USERS_QOS}")
+    for user, jobs in waiting.items():
+        _give_account(controller, user, jobs, accounts[user.lower()])
+
+
+def _give_account(controller: Session, user: str, jobs: Sequence[str], account: str) -> None:
+    """By way of another: slurmctld has matched the job to its owner's already, and would see no change."""
+    show = ("scontrol", "show", "assoc_mgr", f"users={user}", "flags=assoc")
+    is_new = controller.run(*CHANGE, "add", "user", f"name={user}", f"account={_DETOUR}").ok
+    # slurmctld hears of that a moment later.
+    poll(lambda: f"Account={_DETOUR} UserName={user.lower()}(" in controller.run(*show).stdout, 10)
+    for job in jobs:
+        for name in (_DETOUR, account):
+            controller.run("scontrol", "update", f"JobId={job}", f"Account={name}")
+    if is_new:
+        controller.run(*CHANGE, "delete", "user", "where", f"name={user}", f"account={_DETOUR}")
 
 
 def lend_verify_qos(controller: Session, user: str) -> None:

@@ -23,9 +23,10 @@ mkdir -p /run/systemd/nspawn
 mount -t tmpfs tmpfs /run/systemd/nspawn
 
 # /tmp stays on the disk. A host may have a firewall. Slurm fences devices with bpf() under cgroup v2.
+# labslurm takes slurmctld's listening socket with pidfd_getfd(), as it can on a server.
 export SYSTEMD_NSPAWN_TMPFS_TMP=0 SYSTEMD_NSPAWN_LOCK=0
 exec systemd-nspawn --boot --directory="$PWD/root" --machine="$HOST" \
     --register=no --keep-unit --settings=no --console=passive \
     --resolv-conf=off --timezone=off --link-journal=no \
-    --network-namespace-path="/proc/$$/ns/net" --capability=CAP_NET_ADMIN --system-call-filter=bpf \
+    --network-namespace-path="/proc/$$/ns/net" --capability=CAP_NET_ADMIN --system-call-filter='bpf pidfd_getfd' \
     --bind-ro="$PWD/hardware:/run/simulated-hardware"
