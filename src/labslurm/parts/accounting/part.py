@@ -13,7 +13,7 @@ from labslurm.cluster.backup import Item
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
-from labslurm.operations.apply import apply_todos
+from labslurm.operations.apply import apply_todos, write_stamp
 from labslurm.operations.part import Moment, Part
 from labslurm.operations.proofs import Prover
 from labslurm.operations.propose import Proposal
@@ -123,6 +123,7 @@ class AccountingPart(Part):
                 "Stopping the old database" if accounting.enabled else "Turning accounting off"
             ) as phase:
                 apply_todos(run, record, undoing, phase.detail)
+                _hand_back_commands(run, proposal, [it.step.host for it in undoing if it.step.role == setup.ENROL])
         return False
 
     def job_options(self, prover: Prover) -> Iterable[str]:
@@ -177,6 +178,17 @@ class AccountingPart(Part):
 
     def _seen(self, situation: Situation) -> Seen | None:
         return situation.seen.get(self.name, {}).get(situation.controller)
+
+
+def _hand_back_commands(run: Run, proposal: Proposal, hosts: Collection[str]) -> None:
+    """sbatch and srun are links again, which slurm_install would take for a change by hand."""
+    steps = {step.host: step for step in proposal.target.steps if step.role == "slurm_install"}
+
+    def stamp(session: Session) -> None:
+        step = steps[session.name]
+        write_stamp(session, step.role, step.digest, step.watched)
+
+    run.fleet.each(hosts, stamp)
 
 
 def _may_meet_new_database(proposal: Proposal) -> bool:
