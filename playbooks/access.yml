@@ -10,3 +10,9 @@
   gather_facts: false
   environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
   roles: [gpus_need_job]
+
+- name: Let users fetch their files from nodes
+  hosts: labslurm_node_files
+  gather_facts: false
+  environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
+  roles: [node_files]

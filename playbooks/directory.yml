@@ -10,3 +10,9 @@
   gather_facts: false
   environment: *marked
   roles: [sssd_client]
+
+- name: Give jobs their owner's home
+  hosts: labslurm_job_homes
+  gather_facts: false
+  environment: *marked
+  roles: [job_homes]

@@ -13,12 +13,12 @@ from labslurm.cli import (
     doctor,
     drain,
     facts,
+    group,
     history,
     init,
     install,
     logs,
     move_controller,
-    people,
     plan,
     refresh_gres,
     remove_node,
@@ -31,6 +31,7 @@ from labslurm.cli import (
     uninstall,
     upgrade,
     usage,
+    user,
     verify,
 )
 from labslurm.cli.connecting import with_flags
@@ -59,7 +60,8 @@ _add("Look", status.status, doctor.doctor, verify.verify, facts.facts, render.re
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
 _add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key, uninstall.uninstall)
 _add("Years on", move_controller.move_controller)
-people.register(app)
+user.register(app)
+group.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")
 
 

@@ -65,6 +65,9 @@ def read_logs(run: Run, contact: Contact, hosts: Collection[str], selection: Sel
         )
     files = logs.log_files(contact.record.layout.log_dir)
     request = {**asdict(selection), "units": logs.UNITS, "tags": logs.TAGS, "files": files}
+    if selection.job and (controller := sessions.get(contact.controller)):
+        asking = {"job": selection.job, "tasks_in": files["slurmctld"]}
+        request["raw_ids"] = run_errand(controller, "read_logs", asking, READ_SECONDS)
     unread: dict[str, str] = {}
 
     def read(name: str) -> list[LogLine]:

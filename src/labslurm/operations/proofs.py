@@ -104,7 +104,8 @@ class Prover:
         with self.submitting([node.name for node in nodes]):
             phase.detail("srun")
             proofs = [self._srun_across(login, nodes) for login in self.logins]
-            batch = self._submit_batch(nodes[0])
+            # It writes no file, so it needs no home.
+            batch = self.submit_batch(f"sbatch as {self.user}", nodes[0], "", "--output=/dev/null")
             phase.detail("GPU jobs")
             forks = self.run.fleet.forks
             for found in in_parallel(lambda node: self._cards(node, self._states[node.name]), nodes, forks):
@@ -207,11 +208,11 @@ class Prover:
 
         return self.job(claim, [node.name], SHOW_CUDA + script, judge_both, *options)
 
-    def _submit_batch(self, node: Node) -> Callable[[], Proof]:
-        """Return a function that waits for the result. The job writes no file, so it needs no shared home."""
-        claim = f"sbatch as {self.user}"
-        options = (*self._options, f"--nodelist={node.name}", "--parsable", "--no-requeue", "--output=/dev/null")
-        submitted = self.logins[0].run("sbatch", *options, f'--wrap=test "$(id -u)" = {self.uid}', user=self.user)
+    def submit_batch(self, claim: str, node: Node, script: str, *more: str) -> Callable[[], Proof]:
+        """Return a function that waits for the result."""
+        options = (*self._options, f"--nodelist={node.name}", "--parsable", "--no-requeue", *more)
+        script = f'test "$(id -u)" = {self.uid} || exit; {script}'
+        submitted = self.logins[0].run("sbatch", *options, f"--wrap={script}", user=self.user)
 
         def state() -> str:
             return self.controller.must(
@@ -222,7 +223,8 @@ class Prover:
             if not submitted.ok:
                 return _proof(claim, [node.name], _failure(submitted))
             poll(lambda: state() not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING"), 2 * START_SECONDS, 0.3)
-            last = state()
+            if (last := state()) == "PENDING":
+                self.controller.run("scancel", submitted.stdout.strip())
             if last == "PENDING" and self._taken([node.name]):
                 return Proof(claim, (node.name,), "not tested", NO_ROOM)
             return _proof(claim, [node.name], None if last == "COMPLETED" else f"the job is {last}")

@@ -20,7 +20,15 @@ from labslurm.remote import slurm
 
 _COMMAND_ROLES = ("slurm_install", "slurm_enrol")
 # What a program that slurm.conf names may need, or lie on.
-_GROUNDWORK = ("hosts_file", "firewall", "shared_exports", "shared_homes", "shared_mounts", "scratch_disks")
+_GROUNDWORK = (
+    "hosts_file",
+    "firewall",
+    "shared_exports",
+    "shared_homes",
+    "shared_mounts",
+    "scratch_disks",
+    "job_homes",
+)
 
 
 def parts_act(moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:

@@ -2,11 +2,13 @@
 
 from labslurm.operations.part import Part
 from labslurm.parts.access.gpus import GpuAccessPart
+from labslurm.parts.access.node_files import NodeFilesPart
 from labslurm.parts.access.part import AccessPart
 from labslurm.parts.accounting.mariadb import MariadbPart
 from labslurm.parts.accounting.part import AccountingPart
 from labslurm.parts.adoption.adopted import AdoptedPart
 from labslurm.parts.cloud_init.part import CloudInitPart
+from labslurm.parts.directory.job_homes import JobHomesPart
 from labslurm.parts.directory.part import DirectoryPart
 from labslurm.parts.fast_network.part import FastNetworkPart
 from labslurm.parts.former_controller.part import FormerControllerPart
@@ -38,7 +40,9 @@ def all_parts() -> tuple[Part, ...]:
         CloudInitPart(),
         HooksPart(),
         DirectoryPart(),
+        JobHomesPart(),
         AccessPart(),
+        NodeFilesPart(),
         GpuAccessPart(),
         StoragePart(),
         SoftwarePart(),

@@ -19,8 +19,6 @@ def ad_domain(base: str) -> str:
 
 
 class AdBook(WritableBook):
-    key_attribute = "altSecurityIdentities"
-
     def fault_of(self, user: NewUser) -> str | None:
         too_long = len(user.name) > _AD_LONGEST_NAME
         return f"{user.name} is longer than AD's {_AD_LONGEST_NAME} characters" if too_long else None
@@ -38,7 +36,8 @@ class AdBook(WritableBook):
             "sAMAccountName": [user.name],
             "userPrincipalName": [f"{user.name}@{ad_domain(self.source.base)}"],
             "displayName": [user.full_name or user.name],
-            self.key_attribute: user.keys,
+            "mail": [user.mail] if user.mail else [],
+            self.source.key_attribute: user.keys,
             "unixHomeDirectory": [user.home] if user.home else [],
             # In the same write as the entry, so that a refused password leaves no account.
             "unicodePwd": [_ad_password(user.password or random_password())],

@@ -3,9 +3,8 @@
 import base64
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from labslurm.errors import InputError
 from labslurm.parts.directory import server
@@ -15,6 +14,7 @@ from labslurm.parts.directory.roster import NewUser
 from labslurm.parts.directory.source import Source
 
 AD_DISABLED = 0x2
+_MAY_HAVE_MAIL = "extensibleObject"
 # What to do to take back each write so far.
 Undo = list[Callable[[], None]]
 
@@ -26,6 +26,8 @@ class User:
     full_name: str
     groups: tuple[str, ...]
     locked: bool | None  # None where we cannot tell
+    shell: str
+    mail: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Book:
 
     def listing(self) -> tuple[list[User], list[Group]]:
         source = self.source
-        about = ("uidNumber", "cn", "displayName", "userAccountControl")
+        about = ("uidNumber", "cn", "displayName", "userAccountControl", "loginShell", "mail")
         people = self.ldap.search(source.is_user, source.user_name, *about)
         teams = self.ldap.search(source.is_group, source.group_name, "gidNumber", "memberUid", "member", "uniqueMember")
         by_dn = {entry.dn.lower(): self.spelt(entry.one(source.user_name)) for entry in people}
@@ -64,7 +66,8 @@ class Book:
             disabled = bool((entry.number("userAccountControl") or 0) & AD_DISABLED)
             locked = {"ad": disabled, "managed": names.LOCKED in theirs, "ldap": None}[source.kind]
             full_name = entry.one("displayName") or entry.one("cn")
-            users.append(User(name, self._id(entry, "uidNumber"), full_name, theirs, locked))
+            details = (entry.one("loginShell"), entry.one("mail"))
+            users.append(User(name, self._id(entry, "uidNumber"), full_name, theirs, locked, *details))
         return sorted(users, key=lambda user: user.name), sorted(groups, key=lambda group: group.name)
 
     def _id(self, entry: Entry, attribute: str) -> int | None:
@@ -88,6 +91,9 @@ class Book:
             return entry
         raise InputError(f"the directory has no user {name}", "See `labslurm user list`.")
 
+    def keys(self, name: str) -> list[str]:
+        return self.user(name, self.source.key_attribute).all(self.source.key_attribute)
+
     def group(self, name: str) -> Entry:
         if entry := self.find_group(name):
             return entry
@@ -96,8 +102,6 @@ class Book:
 
 class WritableBook(Book, ABC):
     """A new user or group is given its id, or None where sssd maps ids from SIDs."""
-
-    key_attribute: ClassVar[str]
 
     @abstractmethod
     def fault_of(self, user: NewUser) -> str | None:
@@ -127,9 +131,24 @@ class WritableBook(Book, ABC):
         """The attribute of a group, and the value in it, that make this user a member."""
 
     def add_keys(self, name: str, keys: Collection[str]) -> None:
-        entry = self.user(name, self.key_attribute)
-        if new := [key for key in keys if key not in entry.all(self.key_attribute)]:
-            self.ldap.change(entry.dn, "add", self.key_attribute, new)
+        known = self.keys(name)
+        if new := [key for key in keys if key not in known]:
+            self.ldap.change(self.user(name).dn, "add", self.source.key_attribute, new)
+
+    def remove_keys(self, name: str, keys: Sequence[str]) -> None:
+        if keys:
+            self.ldap.change(self.user(name).dn, "delete", self.source.key_attribute, keys)
+
+    def set_details(self, name: str, full_name: str | None, shell: str | None, mail: str | None) -> None:
+        """None leaves one as it is."""
+        dn, naming = self.user(name).dn, "displayName" if self.source.kind == "ad" else "cn"
+        for attribute, value in {
+            naming: name if full_name == "" else full_name,
+            "loginShell": shell,
+            "mail": mail,
+        }.items():
+            if value is not None:
+                self.ldap.change(dn, "replace", attribute, [value] if value else [])
 
     def set_member(self, name: str, group: str, wanted: bool) -> None:
         (attribute, value), entry = self._membership(name), self.group(group)
@@ -138,8 +157,6 @@ class WritableBook(Book, ABC):
 
 
 class ManagedBook(WritableBook):
-    key_attribute = "sshPublicKey"
-
     def fault_of(self, user: NewUser) -> str | None:
         return self._password_fault(user.password) if user.password else None
 
@@ -158,14 +175,15 @@ class ManagedBook(WritableBook):
     def add_account(self, user: NewUser, uid: int, gid: int, more: Mapping[str, Values], undo: Undo) -> None:
         dn = child("uid", user.name, names.PEOPLE)
         attributes: dict[str, Values] = {
-            "objectClass": ["account", "posixAccount", "ldapPublicKey"],
+            "objectClass": ["account", "posixAccount", "ldapPublicKey", *([_MAY_HAVE_MAIL] if user.mail else [])],
             "uid": [user.name],
             "cn": [user.full_name or user.name],
             "uidNumber": [str(uid)],
             "gidNumber": [str(gid)],
             "homeDirectory": [user.home or f"/home/{user.name}"],
             "loginShell": ["/bin/bash"],
-            self.key_attribute: user.keys,
+            "mail": [user.mail] if user.mail else [],
+            self.source.key_attribute: user.keys,
         }
         self.ldap.add(dn, {**attributes, **more})
         undo.append(lambda: self.ldap.delete(dn))
@@ -199,6 +217,12 @@ class ManagedBook(WritableBook):
         if fault := self._password_fault(password):
             raise InputError(fault, "Choose another.")
         self.ldap.set_password(self.user(name).dn, password)
+
+    def set_details(self, name: str, full_name: str | None, shell: str | None, mail: str | None) -> None:
+        entry = self.user(name, "objectClass")
+        if mail and _MAY_HAVE_MAIL not in entry.all("objectClass"):
+            self.ldap.change(entry.dn, "add", "objectClass", [_MAY_HAVE_MAIL])
+        super().set_details(name, full_name, shell, mail)
 
     def set_locked(self, name: str, locked: bool) -> None:
         self.set_member(name, names.LOCKED, locked)

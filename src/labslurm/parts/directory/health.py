@@ -1,22 +1,31 @@
-"""Whether a user of the directory is the same person on every host."""
+"""Whether a user of the directory is the same person on every host, with a home of their own."""
 
 import copy
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 
 from labslurm.checks.finding import Finding
-from labslurm.checks.proofs import HELLO_JOB, Proof, judge_hello
+from labslurm.checks.proofs import Proof
 from labslurm.cluster.model import Node
+from labslurm.facts.host import HostFacts
 from labslurm.operations.proofs import Prover
 from labslurm.operations.reservation import RESERVATION
 from labslurm.operations.run import Run, poll
 from labslurm.parts.accounting import database
 from labslurm.parts.accounting.setup import enforced
+from labslurm.parts.directory import job_homes
+from labslurm.parts.directory.homes import Home, account_of, accounts_of, check_owners, read_folders, read_homes
 from labslurm.parts.directory.local_accounts import describe, holders
 from labslurm.parts.directory.source import LOCKED, Source
+from labslurm.remote.fleet import in_parallel
 from labslurm.remote.session import Session
 
 _CANDIDATES = 5
+_OUTPUT = ".labslurm-verify-%j.out"
+_WRITES_AT_HOME = f'f={_OUTPUT.replace("%j", "$SLURM_JOB_ID")}; echo ok; grep -qx ok "$f"; s=$?; rm -f "$f"; exit $s'
+_MAY_WRITE = 'f=$(mktemp "$HOME/.labslurm-XXXXXX") || exit; echo >"$f"; s=$?; rm "$f"; exit $s'
 
 
 def _members(session: Session, *groups: str) -> set[str]:
@@ -24,33 +33,50 @@ def _members(session: Session, *groups: str) -> set[str]:
     return {name for line in lines for name in line.rpartition(":")[2].split(",") if name}
 
 
-def _account(user: str, session: Session) -> tuple[int, str] | None:
-    """The uid and home."""
-    fields = session.run("getent", "passwd", "--", user, timeout=60).stdout.split(":")
-    return (int(fields[2]), fields[5]) if len(fields) == 7 else None
-
-
-def sample_user(session: Session, source: Source) -> tuple[str, int] | None:
-    """Someone who may log in, and is not also a local account there."""
+def sample_users(session: Session, source: Source) -> dict[str, Home]:
+    """A few who may log in, and are not also local accounts there."""
     locked = _members(session, LOCKED) if source.kind == "managed" else set()
     local = {line.partition(":")[0] for line in session.must("cat", "/etc/passwd").splitlines()}
-    for user in sorted(_members(session, *source.allowed) - locked - local)[:_CANDIDATES]:
-        if account := _account(user, session):
-            return user, account[0]
-    return None
+    return accounts_of(session, *sorted(_members(session, *source.allowed) - locked - local)[:_CANDIDATES])
 
 
 def prove_job(prover: Prover, source: Source, nodes: Sequence[Node]) -> Iterator[Proof]:
-    if sample := sample_user(prover.logins[0], source):
-        theirs = copy.copy(prover)
-        theirs.user, theirs.uid = sample
-        # The test jobs' options can need rights of the user's own, which a part lends when it is asked for them.
-        for part in prover.run.parts:
-            part.job_options(theirs)
-        _admit_to_reservation(prover, theirs.user)
-        names = [node.name for node in nodes]
-        claim = f"srun as {theirs.user}, a user of the directory"
-        yield theirs.job(claim, names, HELLO_JOB, partial(judge_hello, names, theirs.uid))
+    names = [node.name for node in nodes]
+    present = [name for name in names if name in prover.present]
+    samples = sample_users(prover.logins[0], source)
+    makes_homes = job_homes.is_wanted(prover.record.config)
+    for user, account in samples.items():
+        if all(prover.run.fleet.each(present, partial(_has_usable_home, user, account, makes_homes)).values()):
+            yield from _run_as(prover, user, account, nodes)
+            return
+    if samples:
+        why = f"the homes of {', '.join(samples)} cannot be written; see `labslurm doctor`"
+        yield Proof("sbatch as a user of the directory", tuple(names), "not tested", why)
+
+
+def _has_usable_home(user: str, account: Home, makes_homes: bool, session: Session) -> bool:
+    """One person's full or misowned home is no fault of a node. A node that does not know them is to fail the job."""
+    if account_of(user, session) is None:
+        return True
+    if not read_folders(session, [account.path]):
+        return makes_homes
+    return session.run("sh", "-c", _MAY_WRITE, user=user).ok
+
+
+def _run_as(prover: Prover, user: str, account: Home, nodes: Sequence[Node]) -> list[Proof]:
+    theirs = copy.copy(prover)
+    theirs.user, theirs.uid = user, account.uid
+    # The test jobs' options can need rights of the user's own, which a part lends when it is asked for them.
+    for part in prover.run.parts:
+        part.job_options(theirs)
+    _admit_to_reservation(prover, user)
+    claim = f"sbatch as {user}, a user of the directory, writes in their home"
+    options = (f"--chdir={account.path}", f"--output={_OUTPUT}")
+
+    def run(node: Node) -> Proof:
+        return theirs.submit_batch(claim, node, _WRITES_AT_HOME, *options)()
+
+    return list(in_parallel(run, nodes, prover.run.fleet.forks))
 
 
 def _admit_to_reservation(prover: Prover, user: str) -> None:
@@ -63,26 +89,27 @@ def _admit_to_reservation(prover: Prover, user: str) -> None:
         poll(lambda: controller.run("scontrol", "update", named, f"Users+={user}").ok, 5)
 
 
-def check_user(run: Run, source: Source, hosts: Collection[str]) -> Iterator[Finding]:
-    samples = (sample_user(run.fleet[host], source) for host in list(hosts)[:2])
-    user, _ = next(filter(None, samples), (None, 0))
-    if user is None:
-        return
-    accounts = run.fleet.each(hosts, partial(_account, user))
+def check_users(run: Run, source: Source, facts: Mapping[str, HostFacts]) -> Iterator[Finding]:
+    asked = next(((host, found) for host in list(facts)[:2] if (found := sample_users(run.fleet[host], source))), None)
+    host, samples = asked or (next(iter(facts)), {})
+    if samples:
+        user = next(iter(samples))
+        yield from _check_same(user, run.fleet.each(facts, partial(account_of, user)))
+    elsewhere = [account.path for account in samples.values()]
+    folders = run.fleet.each(facts, lambda session: [*read_homes(session), *read_folders(session, elsewhere)])
+    names = {PurePosixPath(folder.path).name for found in folders.values() for folder in found}
+    accounts = accounts_of(run.fleet[host], *sorted(names | {re.sub("-[0-9]+$", "", name) for name in names}))
+    for name, on_host in folders.items():
+        # A local account wins on its host.
+        local = facts[name].accounts.uids.keys() | facts[host].accounts.uids.keys()
+        yield from check_owners(name, on_host, {user: it for user, it in accounts.items() if user not in local})
+
+
+def _check_same(user: str, accounts: Mapping[str, Home | None]) -> Iterator[Finding]:
     if unknown := tuple(host for host, account in accounts.items() if account is None):
         remedy = "Run `labslurm install`, and see /var/log/sssd there."
         yield Finding("directory-user-unknown", unknown, f"it does not know the directory's user {user}", remedy)
-    known = {host: account for host, account in accounts.items() if account}
-    uids = {host: {user: uid} for host, (uid, _) in known.items()}
+    uids = {host: {user: account.uid} for host, account in accounts.items() if account}
     if len(holders(uids, user)) > 1:
-        remedy = "Remove the local account of that name, or give every host's sssd the same id settings."
+        remedy = "Run `labslurm user align`, or give every host's sssd the same id settings."
         yield Finding("directory-uid-differs", (), f"the uid of {user} is {describe(uids, user)}", remedy)
-
-    def owner(session: Session) -> str:
-        return session.run("stat", "-Lc", "%u", "--", known[session.name][1], timeout=10).stdout.strip()
-
-    for host, found in run.fleet.each(known, owner).items():
-        uid, home = known[host]
-        if found not in ("", str(uid)):
-            cause = f"{home} belongs to uid {found}, but {user} is {uid}"
-            yield Finding("directory-home-owner", (host,), cause, f"If it is theirs, chown it to {user}.")

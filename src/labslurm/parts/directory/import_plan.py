@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -54,7 +54,9 @@ def parse_users(passwd: str, shadow: str, gids: Mapping[str, int], today: int) -
     return users
 
 
-def conflicts(copies: Mapping[str, Sequence[LocalUser]], accounts: Mapping[str, Accounts]) -> list[str]:
+def conflicts(
+    copies: Mapping[str, Sequence[LocalUser]], accounts: Mapping[str, Accounts], more_groups: Iterable[str] = ()
+) -> list[str]:
     """Lines that tell each conflict, with the commands that would settle it. `copies` has each user from every host."""
     uids = {host: dict(each.uids) for host, each in accounts.items()}
     gids = {host: dict(each.gids) for host, each in accounts.items()}
@@ -67,6 +69,8 @@ def conflicts(copies: Mapping[str, Sequence[LocalUser]], accounts: Mapping[str, 
             lines += [f"# {name}: the primary group {groups[0]} is the system's", f"usermod -g users {name}"]
         else:
             lines += _settle(groups[0], "gid", gids)
+    for name in more_groups:
+        lines += _settle(name, "gid", gids)
     return lines
 
 

@@ -1,7 +1,8 @@
-"""`labslurm user import`. The local accounts stay as they are."""
+"""`labslurm user import` and `labslurm group import`. The local accounts stay as they are."""
 
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 from labslurm.errors import LabslurmError
@@ -9,6 +10,14 @@ from labslurm.facts.accounts import Accounts
 from labslurm.hostlist import fold
 from labslurm.parts.directory import roster, server
 from labslurm.parts.directory.books import ManagedBook, Undo
+from labslurm.parts.directory.import_groups import (
+    LocalGroup,
+    describe_left_out,
+    groups_of,
+    is_importable,
+    local_group,
+    shared_groups,
+)
 from labslurm.parts.directory.import_plan import DIRECTORY, LocalUser, conflicts, parse_users
 from labslurm.parts.directory.people import People
 from labslurm.parts.directory.roster import NewUser
@@ -16,32 +25,84 @@ from labslurm.parts.directory.source import LOCKED
 from labslurm.remote.session import Session
 
 
-def import_users(people: People, names: Collection[str]) -> list[str]:
-    """Without names, all but the closed accounts and those that labslurm logs in with. Returns who was added."""
-    run, book = people.run, people.book
-    assert isinstance(book, ManagedBook)
-    if people.away:
-        raise LabslurmError(f"{fold(people.away)}: its uids cannot be compared", "Bring it back, then run this again.")
+@dataclass(frozen=True)
+class Imported:
+    users: list[str]
+    groups: list[str]  # that were added, or gained members
+
+
+def import_users(people: People, names: Collection[str]) -> Imported:
+    """Without names, all but the closed accounts and those that labslurm logs in with. Their groups come along."""
+    run = people.run
+    book, directory = _directory(people)
     found = run.fleet.each(people.local, partial(_read_users, people.local))
     everyone = {name for users in found.values() for name in users} - {"slurm", "munge"}
     roster.refuse([f"no host has a local user {name} with a uid from 1000" for name in names if name not in everyone])
-    users, groups = book.listing()
-    directory = Accounts({it.name: it.uid or 0 for it in users}, {it.name: it.gid or 0 for it in groups})
     closed = {name for on_host in found.values() for name, user in on_host.items() if user.closed}
     wanted = sorted(set(names) or everyone - closed - {run.fleet[host].user for host in people.local})
     copies = {name: {host: on[name] for host, on in found.items() if name in on} for name in wanted}
     listed = {name: list(on.values()) for name, on in copies.items()}
-    if lines := conflicts(listed, {**people.local, DIRECTORY: directory}):
-        remedy = "Run `labslurm user align`, which renumbers accounts and their files, and any `usermod -g` above."
-        raise LabslurmError("ids differ between hosts (nothing was changed)", remedy, lines)
+    theirs = [name for name in groups_of(wanted, people.local) if is_importable(name, people.local)]
+    _refuse_conflicts(conflicts(listed, {**people.local, DIRECTORY: directory}, theirs))
     new = [name for name in wanted if name not in directory.uids]
     keys = {name: _keys(people, copies[name]) for name in new}
+    groups = [local_group(name, people.local, wanted) for name in theirs]
     with people.all_or_none() as undo:
         for name in new:
             _add(book, listed[name], keys[name], undo)
+        changed = [group.name for group in groups if _add_group(book, group, undo)]
     if new:
         people.welcome(new)
-    return new
+    return _finish(people, Imported(new, changed), groups, wanted)
+
+
+def import_groups(people: People, names: Collection[str]) -> Imported:
+    """Without names, all that are neither the system's nor one user's own. Members who are only local stay so."""
+    book, directory = _directory(people)
+    known = {name for accounts in people.local.values() for name in accounts.gids}
+    faults = [f"no host has a local group {name}" for name in names if name not in known]
+    own = (name for name in names if name in known and not is_importable(name, people.local))
+    roster.refuse([*faults, *(f"{name} is a group of the system, and stays each host's own" for name in own)])
+    wanted = sorted(set(names)) or shared_groups(people.local)
+    _refuse_conflicts(conflicts({}, {**people.local, DIRECTORY: directory}, wanted))
+    groups = [local_group(name, people.local, directory.uids) for name in wanted]
+    with people.all_or_none() as undo:
+        changed = [group.name for group in groups if _add_group(book, group, undo)]
+    return _finish(people, Imported([], changed), groups, ())
+
+
+def _directory(people: People) -> tuple[ManagedBook, Accounts]:
+    assert isinstance(people.book, ManagedBook)
+    if people.away:
+        raise LabslurmError(f"{fold(people.away)}: its ids cannot be compared", "Bring it back, then run this again.")
+    users, groups = people.book.listing()
+    return people.book, Accounts({it.name: it.uid or 0 for it in users}, {it.name: it.gid or 0 for it in groups})
+
+
+def _refuse_conflicts(lines: list[str]) -> None:
+    if lines:
+        remedy = "Run `labslurm user align`, which renumbers accounts and their files, and any `usermod -g` above."
+        raise LabslurmError("ids differ between hosts (nothing was changed)", remedy, lines)
+
+
+def _add_group(book: ManagedBook, group: LocalGroup, undo: Undo) -> bool:
+    """Whether the directory lacked it, or one of its members."""
+    if is_new := not book.find_group(group.name):
+        book.add_group(group.name, group.gid)
+        undo.append(partial(book.ldap.delete, server.group_dn(group.name)))
+    joining = [name for name in group.members if not book.is_member(name, group.name)]
+    for name in joining:
+        book.set_member(name, group.name, True)
+        undo.append(partial(book.set_member, name, group.name, False))
+    return is_new or bool(joining)
+
+
+def _finish(people: People, imported: Imported, groups: list[LocalGroup], users: Collection[str]) -> Imported:
+    if imported.groups:
+        people.show(lambda session: session.run("getent", "-s", "sss", "group", "--", *imported.groups).ok)
+    for line in describe_left_out(groups, users, people.local):
+        people.run.report.warn(line)
+    return imported
 
 
 def _read_users(local: Mapping[str, Accounts], session: Session) -> dict[str, LocalUser]:

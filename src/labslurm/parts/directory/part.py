@@ -19,7 +19,7 @@ from labslurm.operations.propose import Proposal
 from labslurm.operations.restoring import Restoring, Store
 from labslurm.operations.run import Run, poll
 from labslurm.parts.access.guard import apply_guarded, undo_guarded
-from labslurm.parts.directory import client, client_files, dump, health, ids, senders, server
+from labslurm.parts.directory import client, client_files, dump, health, ids, named_groups, senders, server
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.local_users import check_local_users, judged, local_uids
 from labslurm.parts.directory.preflight import consult
@@ -41,6 +41,12 @@ def _is_managed(record: Record) -> bool:
     return record.config.directory is not None and record.config.directory.type == "managed"
 
 
+def _answers(findings: Iterable[Finding]) -> bool:
+    """One dead server among several does no harm."""
+    silent = [it for it in findings if it.id in ("directory-unreachable", "directory-user-unknown")]
+    return all(it.severity == "warning" for it in silent) and all(it.id != "directory-bind" for it in findings)
+
+
 class DirectoryPart(Part):
     name = "directory"
 
@@ -60,8 +66,11 @@ class DirectoryPart(Part):
         self, run: Run, situation: Situation, intent: Intent, record: Record
     ) -> tuple[Record, Sequence[Finding]]:
         record, findings = self._settler.settle(run, situation, record)
+        groups = named_groups.check_new(run, situation, record.config, self._settler.source(record), _answers(findings))
         return record, [
             *judged(run, situation, intent, findings),
+            # An adopted cluster runs with them already.
+            *(finding.as_warning() if intent.adopt else finding for finding in groups),
             *check_users_jobs(situation, record, situation.slurm),
         ]
 
@@ -165,7 +174,8 @@ class DirectoryPart(Part):
 
     def diagnose(self, run: Run, situation: Situation) -> Iterable[Finding]:
         source = source_of(situation.record, "")
-        found = self._diagnose(run, situation, source) if source else check_local_users(run, situation, None, {})
+        found = list(self._diagnose(run, situation, source) if source else check_local_users(run, situation, None, {}))
+        found += named_groups.check_installed(run, situation) if _answers(found) else ()
         # doctor tells of these itself, host by host.
         return merged(finding for finding in found if finding.id not in BETWEEN_HOSTS)
 
@@ -182,7 +192,7 @@ class DirectoryPart(Part):
                 answers += run.fleet.each(others, partial(consult, source=theirs, local_uids={})).values()
             namesakes = answers[0].namesakes if answers[0].learned is not None else namesakes
             yield from (finding for answer in answers for finding in answer.findings)
-        yield from health.check_user(run, source, situation.facts)
+        yield from health.check_users(run, source, situation.facts)
         if namesakes is not None:
             yield from check_local_users(run, situation, source, namesakes)
 

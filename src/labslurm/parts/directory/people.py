@@ -4,17 +4,18 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Literal
 
 from labslurm.cluster.record import Record
 from labslurm.errors import InputError, LabslurmError
-from labslurm.facts.accounts import Accounts, parse_ids
+from labslurm.facts.accounts import Accounts, parse_accounts
 from labslurm.hostlist import fold
 from labslurm.operations.run import Run, poll
 from labslurm.operations.survey import make_contact
 from labslurm.parts.directory import client_files, roster, server, ssh_passwords
 from labslurm.parts.directory.ad_book import AdBook, ad_domain
-from labslurm.parts.directory.books import Book, Group, ManagedBook, Undo, User, WritableBook
-from labslurm.parts.directory.homes import free_home
+from labslurm.parts.directory.books import Book, ManagedBook, Undo, WritableBook
+from labslurm.parts.directory.homes import free_home, resident
 from labslurm.parts.directory.ids import Hosts, IdLedger
 from labslurm.parts.directory.ldap import connect_any
 from labslurm.parts.directory.own_source import own_source, require_same_kind
@@ -27,6 +28,8 @@ from labslurm.spec.secret_source import read_secret
 SHOW_SECONDS = 60
 # Asks for the name and password of an administrator of AD.
 AskAdmin = Callable[[], tuple[str, str]]
+# What becomes of a folder that has a new user's name. None refuses the user.
+OldHome = Literal["take", "keep"] | None
 
 
 def _installed(record: Record) -> Source:
@@ -37,19 +40,25 @@ def _installed(record: Record) -> Source:
     )
 
 
-def listing(run: Run) -> tuple[list[User], list[Group]]:
-    record = make_contact(run, lock=None, only_controller=True).installed_record()
+@contextmanager
+def reading(run: Run, only_controller: bool = True) -> Iterator[tuple[Record, Book]]:
+    record = make_contact(run, lock=None, only_controller=only_controller).installed_record()
     source, controller = _installed(record), run.fleet[record.controller]
     password = client_files.password_in((controller.read(client_files.SSSD_CONF) or b"").decode(errors="replace"))
     if not password and source.config.bind_password:
         source = own_source(run.spec, source)
         password = read_secret(source.config.bind_password, run.spec.access) if source.config.bind_password else ""
     with connect_any(controller, replace(source, password=password)) as ldap:
-        return Book(ldap, source).listing()
+        yield record, Book(ldap, source)
 
 
 def _local_accounts(session: Session) -> Accounts:
-    return Accounts(parse_ids(session.must("cat", "/etc/passwd")), parse_ids(session.must("cat", "/etc/group")))
+    return parse_accounts(session.must("cat", "/etc/passwd"), session.must("cat", "/etc/group"))
+
+
+def hosts_in_reach(run: Run, record: Record) -> list[str]:
+    """The file server first."""
+    return sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.file_server, name))
 
 
 def _as_admin(spec: Spec, controller: Session, source: Source, ask_admin: AskAdmin | None) -> Source:
@@ -75,8 +84,7 @@ def changing(run: Run, command: str, ask_admin: AskAdmin | None) -> Iterator["Pe
     contact = make_contact(run, lock=command)
     record = contact.installed_record()
     source, controller = _installed(record), run.fleet[record.controller]
-    hosts = sorted(record.hosts.keys() & run.fleet.sessions.keys(), key=lambda name: (name != record.file_server, name))
-    local = run.fleet.each(hosts, _local_accounts)
+    local = run.fleet.each(hosts_in_reach(run, record), _local_accounts)
     source = _as_admin(run.spec, controller, source, ask_admin)
     with connect_any(controller, source) as ldap:
         kind = ManagedBook if source.kind == "managed" else AdBook
@@ -95,7 +103,7 @@ class People:
     run: Run
     record: Record
     book: WritableBook
-    local: dict[str, Accounts]  # of the hosts in reach, the controller first
+    local: dict[str, Accounts]  # of the hosts in reach, the file server first
     inventory: Collection[str]
 
     @cached_property
@@ -112,23 +120,43 @@ class People:
     def away(self) -> set[str]:
         return self.record.hosts.keys() - self.local.keys()
 
-    def add_users(self, users: Sequence[NewUser]) -> None:
+    def add_users(self, users: Sequence[NewUser], old_home: OldHome) -> None:
         roster.refuse([user.origin + fault for user in users for fault in self._faults_of(user)])
+        if old_home == "keep":
+            users = list(self._with_new_homes(users))
+        else:
+            self._check_homes(users, old_home)
         numbers = self._new_ids(len(users))
         with self.all_or_none() as undo:
-            for user, uid in zip(self._with_homes(users), numbers, strict=True):
+            for user, uid in zip(users, numbers, strict=True):
                 self.book.add_user(user, uid, undo)
 
-    def _with_homes(self, users: Sequence[NewUser]) -> Iterator[NewUser]:
+    def _check_homes(self, users: Sequence[NewUser], old_home: OldHome) -> None:
+        lines = []
+        for user in users:
+            found = {host: it for host, on in self.ids.homes.items() for it in on if it.path == f"/home/{user.name}"}
+            for host, folder in found.items():
+                if other := resident(self.run.fleet[host], folder):
+                    cause = f"{user.origin}{folder.path} on {host} is the home of {other} (nothing was changed)"
+                    raise InputError(cause, "Choose another name, or pass --new-home.")
+            if found and old_home is None:
+                uids = ", ".join(sorted({str(folder.uid) for folder in found.values()}))
+                lines.append(f"{user.origin}/home/{user.name} on {fold(found)} belongs to uid {uids}")
+        if lines:
+            raise InputError(
+                "a home folder is there already, in which the new user could not write (nothing was changed)",
+                "If it is the same person's, run the same command with --take-home, which hands the folder over. "
+                "If not, pass --new-home, which leaves it and makes another.",
+                lines[:20],
+            )
+
+    def _with_new_homes(self, users: Sequence[NewUser]) -> Iterator[NewUser]:
         homes = [home for on_host in self.ids.homes.values() for home in on_host]
         usual = {user.name: f"/home/{user.name}" for user in users}
         for user in users:
             home = free_home(user.name, homes, set(usual.values()) - {usual[user.name]})
             if home != usual[user.name]:
-                self.run.report.warn(
-                    f"{usual[user.name]} is an earlier user's, so the home of {user.name} is {home}. "
-                    "If they are the same person, move their files there, and chown them"
-                )
+                self.run.report.warn(f"{usual[user.name]} stays as it is, and the home of {user.name} is {home}")
                 user = replace(user, home=home)
             yield user
 
@@ -158,7 +186,7 @@ class People:
             raise
 
     def welcome(self, names: Sequence[str]) -> None:
-        """Return once every host knows them. A job needs a home on its node, where they may never log in."""
+        """Return once every host knows them, and has a home to which their files can be copied."""
         self.show(lambda session: session.run("getent", "passwd", "--", *names, timeout=120).ok)
 
         def make_homes(session: Session) -> None:
@@ -202,18 +230,32 @@ class People:
             self.book.user(name)
         for name in names:
             self.book.set_member(name, group, wanted)
+        if not wanted:
+            self._leave_local_copies(group, names)
         # AD does not list a primary group's members, and one may stay in a group by way of another.
         settled = [name for name in names if self.book.is_member(name, group) == wanted]
         for name in set(names) - set(settled):
             self.run.report.warn(f"{name} is still in {group}, as their primary group or through another group")
         self.show(partial(self._shows_members, group, settled, wanted))
 
+    def _leave_local_copies(self, group: str, names: Collection[str]) -> None:
+        """An imported group's local members would keep its gid on that host."""
+        gid = self.book.group(group).number("gidNumber")
+
+        def leave(session: Session) -> None:
+            accounts = self.local[session.name]
+            for name in accounts.members.get(group, frozenset()).intersection(names):
+                if name not in accounts.users or accounts.users[name].gid != gid:
+                    session.must("gpasswd", "--delete", name, "--", group)
+
+        self.run.fleet.each([host for host, it in self.local.items() if gid and it.gids.get(group) == gid], leave)
+
     def _shows_members(self, group: str, names: Collection[str], wanted: bool, session: Session) -> bool:
         theirs = [name for name in names if name not in self.local[session.name].uids]
         return all((self.book.spelt(group) in _groups_of(session, name)) == wanted for name in theirs)
 
     def set_password(self, name: str, password: str) -> None:
-        hosts = self._also_local(name)
+        hosts = self.also_local(name)
         self.book.set_password(name, password)
         for host in hosts:
             changed = self.run.fleet[host].run("chpasswd", stdin=f"{name}:{password}\n")
@@ -223,9 +265,9 @@ class People:
         self.show(lambda _: True)
 
     def set_locked(self, name: str, locked: bool) -> None:
-        if locked and any(self.run.fleet[host].user == self.book.spelt(name) for host in self.local):
-            raise InputError(f"{name} is the account that labslurm logs in with", "Connect as another, with --user.")
-        hosts = self._also_local(name)
+        if locked:
+            self.refuse_own_account(name)
+        hosts = self.also_local(name)
         self.book.set_locked(name, locked)
         # An expired account is refused by key too, which one with a locked password is not.
         self.run.fleet.each(hosts, lambda session: session.must("usermod", "-e", "1" if locked else "", "--", name))
@@ -234,7 +276,11 @@ class People:
         else:
             self.show(lambda session: session.run("id", "--", name).code is not None)
 
-    def _also_local(self, name: str) -> list[str]:
+    def refuse_own_account(self, name: str) -> None:
+        if any(self.run.fleet[host].user == self.book.spelt(name) for host in self.local):
+            raise InputError(f"{name} is the account that labslurm logs in with", "Connect as another, with --user.")
+
+    def also_local(self, name: str) -> list[str]:
         """The hosts where an imported user keeps a local account, which wins there."""
         uid = self.book.user(name).number("uidNumber")
         if self.away and self.book.source.kind == "managed":

@@ -9,6 +9,7 @@ from labslurm.errors import InputError, LabslurmError
 from labslurm.hostlist import fold
 from labslurm.operations.run import poll
 from labslurm.parts.accounting import database
+from labslurm.parts.directory.homes import Home, account_of
 from labslurm.parts.directory.import_plan import NO_LOGIN
 from labslurm.parts.directory.people import People
 from labslurm.parts.directory.source import FIRST_ID
@@ -36,9 +37,8 @@ def remove_user(people: People, name: str, from_domain: bool) -> Removed:
             f"this would delete {name} from the whole AD domain, for good",
             "Pass --from-domain. To keep them only off the cluster, use `labslurm group remove-member`.",
         )
-    if any(run.fleet[host].user == name for host in people.local):
-        raise InputError(f"{name} is the account that labslurm logs in with", "Connect as another, with --user.")
-    accounts = run.fleet.each(people.local, partial(_account, name))
+    people.refuse_own_account(name)
+    accounts = run.fleet.each(people.local, partial(account_of, name))
     uid = entry.number("uidNumber") if book.source.config.ids != "mapped" else _mapped_uid(people, name, accounts)
     local = [host for host, on_host in people.local.items() if uid and on_host.uids.get(name) == uid]
     if people.away and book.source.kind == "managed" and (local or (uid or 0) < FIRST_ID):
@@ -46,7 +46,7 @@ def remove_user(people: People, name: str, from_domain: bool) -> Removed:
             f"{fold(people.away)} cannot be reached, and may have a local account of {name} (nothing was changed)",
             f"Bring it back, then run this again. Until then, `labslurm user lock {name}` closes the other hosts.",
         )
-    theirs = {host: account[1] for host, account in accounts.items() if account and account[0] == uid}
+    theirs = {host: account.path for host, account in accounts.items() if account and account.uid == uid}
     refuse_faults([*_check_jobs(people, name), *_check_processes(people, name, uid)])
     homes: dict[str, list[str]] = {}
     for host, kept in run.fleet.each(theirs, lambda it: it.run("test", "-d", theirs[it.name]).ok).items():
@@ -60,18 +60,12 @@ def remove_user(people: People, name: str, from_domain: bool) -> Removed:
     if people.record.config.accounting.enabled:
         _leave_accounting(run.fleet[people.record.controller], name)
     book.remove_user(name)
-    people.show(lambda session: name in people.local[session.name].uids or _account(name, session) is None)
+    people.show(lambda session: name in people.local[session.name].uids or account_of(name, session) is None)
     return Removed(name, uid, homes, local)
 
 
-def _account(name: str, session: Session) -> tuple[int, str] | None:
-    """The uid and home."""
-    fields = session.run("getent", "passwd", "--", name, timeout=60).stdout.split(":")
-    return (int(fields[2]), fields[5]) if len(fields) == 7 and fields[2].isdecimal() else None
-
-
-def _mapped_uid(people: People, name: str, accounts: dict[str, tuple[int, str] | None]) -> int | None:
-    return next((it[0] for host, it in accounts.items() if it and name not in people.local[host].uids), None)
+def _mapped_uid(people: People, name: str, accounts: dict[str, Home | None]) -> int | None:
+    return next((it.uid for host, it in accounts.items() if it and name not in people.local[host].uids), None)
 
 
 def _check_jobs(people: People, name: str) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import base64
 import codecs
 import csv
 import io
+import os
 import re
 import struct
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ _HEAD_LINES = 10
 _LARGEST_FILE = 2**22
 _MOST_REPORTED = 20
 _KEY_START = re.compile(r"(?:sk-)?(?:ssh-(?:rsa|dss|ed25519)|ecdsa-sha2-nistp)[\w@.-]{0,40}\s{1,80}AAAA")
+_MAIL = re.compile(r"\w[\w.+'=-]{0,63}@[A-Za-z0-9][A-Za-z0-9.-]{0,189}", re.ASCII)
 _QUOTED = re.compile(r'(?<![^,;\s])"([^"]*(?:""[^"]*)*)"')
 # Not printable to Python, but part of ordinary spelling in Persian, Hebrew and the scripts of India.
 _JOINERS_AND_MARKS = re.compile("[\u200c-\u200f\u061c]")
@@ -32,6 +34,7 @@ class NewUser:
     groups: tuple[str, ...] = ()
     origin: str = ""  # The file and line, for messages.
     home: str = ""  # Empty for /home/NAME.
+    mail: str = ""
 
 
 def name_fault(name: str) -> str | None:
@@ -57,9 +60,17 @@ def public_key(line: str) -> str | None:
     )
 
 
+def _is_key(given: str) -> bool:
+    return re.match(r"(ssh|ecdsa|sk)-\S+ ", given) is not None
+
+
+def names_keys(given: str) -> bool:
+    return _is_key(given) or os.path.exists(given)
+
+
 def read_keys(given: str) -> list[str]:
     """From a .pub file, or the key itself."""
-    is_key = bool(re.match(r"(ssh|ecdsa|sk)-\S+ ", given))
+    is_key = _is_key(given)
     text = given if is_key else _read(Path(given))
     if "PRIVATE KEY" in text:
         raise InputError(f"{given}: is a private key", "Give the .pub file.")
@@ -114,6 +125,10 @@ def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[N
             faults.append(f"{path}:{number}: names the columns again, but differently")
         if password != password.strip() and password not in in_quotes:
             faults.append(f"{path}:{number}: its password starts or ends with a space; if it should, put it in quotes")
+        mail = cells.get("mail", "").strip()
+        if mail and not _MAIL.fullmatch(mail):
+            warn(f"{path}:{number}: {mail[:80]!r} is not one mail address, and is left out")
+            mail = ""
         user = NewUser(
             name=cells["name"].strip(),
             full_name=" ".join(cells.get("full_name", "").split()),
@@ -121,6 +136,7 @@ def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[N
             keys=tuple(dict.fromkeys(filter(None, keys))),
             groups=tuple(name.strip() for name in re.split("[,;\r\n]", cells.get("groups", "")) if name.strip()),
             origin=f"{path}:{number}: ",
+            mail=mail,
         )
         users.append(user)
     if not users:
@@ -168,9 +184,15 @@ def faults_of(users: list[NewUser]) -> Iterator[str]:
             yield user.origin + fault
         elif user.name in seen:
             yield f"{user.origin}{user.name} is listed twice"
-        if ":" in user.full_name or not _JOINERS_AND_MARKS.sub("", user.full_name).isprintable():
-            yield f"{user.origin}a full name cannot hold a colon or a control character"
+        yield from detail_faults(user)
         seen.add(user.name)
+
+
+def detail_faults(user: NewUser) -> Iterator[str]:
+    if ":" in user.full_name or not _JOINERS_AND_MARKS.sub("", user.full_name).isprintable():
+        yield f"{user.origin}a full name cannot hold a colon or a control character"
+    if user.mail and not _MAIL.fullmatch(user.mail):
+        yield f"{user.origin}{user.mail!r} is not a mail address such as ada@lab.example"
 
 
 def refuse(faults: list[str]) -> None:

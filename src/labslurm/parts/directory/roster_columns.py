@@ -4,7 +4,7 @@ import re
 
 from labslurm.errors import InputError
 
-IN_WORDS = "username, full name, password, ssh key and groups"
+IN_WORDS = "username, full name, mail, password, ssh key and groups"
 
 _MOST_KEY_COLUMNS = 10
 # Where a table has several titles for one thing, the earliest here is read.
@@ -12,6 +12,7 @@ _NAMES = ("username", "user", "login", "loginname", "accountname")
 _FULL_NAMES = ("fullname", "displayname", "realname")
 _PASSWORD = re.compile(r"(initial|first|start|new|temp|temporary|default|login|user|unix)?(password|passwd|pwd)")
 _KEYS = re.compile(r"(ssh|ssh(pub|public)|(pub|public)(ssh)?|authorized)?keys?[0-9]?")
+_MAIL = re.compile(r"e?mail(address)?")
 _GROUPS = re.compile(r"(unix|linux|user|extra|secondary)?groups?")
 
 
@@ -44,7 +45,7 @@ def find(header: list[str], where: str) -> dict[str, list[int]]:
         remedy = "Name the columns in the first line: username, and any of full name, password, ssh key and groups."
         raise InputError(f"{where}: has no column `username`", remedy)
     for key, (first, *_) in found.items():
-        if key != "keys" and words.count(words[first]) > 1:
+        if key not in ("keys", "mail") and words.count(words[first]) > 1:
             raise InputError(f"{where}: has the column `{words[first]}` twice", "Remove one.")
     return {key: places[: _MOST_KEY_COLUMNS if key == "keys" else 1] for key, places in found.items()}
 
@@ -61,6 +62,7 @@ def _candidates(words: list[str]) -> dict[str, list[int]]:
     found = {
         "name": logins or named("name"),
         "full_name": named(*_FULL_NAMES, *(["name"] if logins else [])),
+        "mail": matching(_MAIL),
         "password": matching(_PASSWORD, "password"),
         # Beside a column of SSH keys, a bare `key` is likely that of a door.
         "keys": [at for at in keys if words[at] != "key"] or keys,

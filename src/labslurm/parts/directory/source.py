@@ -57,6 +57,10 @@ class Source:
         return self._mapped("ldap_group_name", "cn", "sAMAccountName")
 
     @property
+    def key_attribute(self) -> str:
+        return self._mapped("ldap_user_ssh_public_key", "sshPublicKey", "altSecurityIdentities")
+
+    @property
     def is_user(self) -> str:
         test = f"(objectClass={self._mapped('ldap_user_object_class', 'posixAccount', 'user')})"
         return f"(&{test}(!(objectClass=computer)))" if self.kind == "ad" else test

@@ -19,6 +19,7 @@ from labslurm.operations.run import Run
 from labslurm.parts.storage import exports, homes, proofs, scratch, shared
 from labslurm.parts.storage.hiding import Consent
 from labslurm.parts.storage.leaving import check_unused, unmount_guarded
+from labslurm.parts.storage.left_behind import check_left_behind
 from labslurm.parts.storage.nas_owners import check_nas
 from labslurm.parts.storage.required import required_step
 from labslurm.parts.storage.seen import Seen, ask
@@ -80,10 +81,12 @@ class StoragePart(Part):
             return record, faults
         server = self._seen(situation, record.file_server)
         self._root_at_work = exports.root_at_work(run, record, server, situation.facts.keys(), intent.skip)
+        leaving = (intent.remove & situation.facts.keys()) - record.hosts.keys()
         return record, [
             *self._check(record, situation),
             *exports.check_root_at_work(self._root_at_work),
             *self._consent.check(self._hiding(record, situation)),
+            *(it for host in leaving for it in check_left_behind(run.fleet[host], situation.facts[host], record)),
         ]
 
     def _hiding(self, record: Record, situation: Situation) -> dict[str, list[str]]:

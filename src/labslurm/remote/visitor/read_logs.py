@@ -1,6 +1,7 @@
 """Reads the cluster's logs on a host, where the files are and the time zone is known. It runs as a process of its own.
 
-It takes a request as JSON, and prints a JSON list of [seconds since 1970, source, text], oldest first.
+It takes a request as JSON, and prints a JSON list of [seconds since 1970, source, text], oldest first. A request
+with `tasks_in`, which is slurmctld's log, gets the raw ids of an array's tasks instead.
 """
 
 from __future__ import annotations
@@ -14,12 +15,17 @@ import re
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, tzinfo
 from typing import Any
 
 Line = tuple[float, str, str]
 LONGEST_TEXT = 2000
+MOST_TASKS = 10000
+# JobId=7, StepId=7.0, [7.batch], job 7, job_7, and an array's task with its raw id, JobId=5_1(7).
+_JOB = re.compile(
+    r"(?:\b(?:job|step)[ _]?(?:id)?[ =:_]+|\[(?=\d+\.))(\d{1,10})(?:_(\d+)(?:\((\d+)\))?)?", re.IGNORECASE
+)
 _FIELDS = "MESSAGE,UNIT,_SYSTEMD_UNIT,SYSLOG_IDENTIFIER"
 # Slurm: [2025-01-31T09:05:00.123]   munge: 2025-01-31 09:05:00 +0100   sssd: (2025-01-31  9:05:00:123456):
 _STAMP = re.compile(r"[\[(]?(\d{4})-(\d\d)-(\d\d)[T ] ?(\d\d?):(\d\d):(\d\d)(?:[.:](\d+))?(?: [+-]\d{4})?[\])]?:? *")
@@ -35,9 +41,19 @@ def split_stamp(text: str, zone: tzinfo | None = None) -> tuple[float | None, st
     return None, text
 
 
-def job_pattern(job: str) -> re.Pattern[str]:
-    """JobId=7, StepId=7.0, [7.batch], job 7, job_7, and an array's task, JobId=5_1(7)."""
-    return re.compile(rf"(?:\b(?:job|step)[ _]?(?:id)?[ =:_]+|\[(?=\d+\.)|\d\(){re.escape(job)}(?!\d)", re.IGNORECASE)
+def names_job(text: str, job: str, raw_ids: Collection[int]) -> bool:
+    """`job` is as squeue shows it: 7, an array, or its task 5_1. A node knows a task only by its raw id."""
+    for number, task, raw in _JOB.findall(text):
+        if job in (number, f"{number}_{task}", raw) or (not task and int(number) in raw_ids):
+            return True
+    return False
+
+
+def raw_ids_of(job: str, texts: Iterable[str]) -> list[int]:
+    """Of an array's latest tasks, or of one, from slurmctld's lines."""
+    mentions = (found for text in texts if f"={job}" in text for found in _JOB.findall(text))
+    raw_ids = {int(raw) for number, task, raw in mentions if raw and job in (number, f"{number}_{task}")}
+    return sorted(raw_ids)[-MOST_TASKS:]
 
 
 def texts_of(pattern: str, since: float) -> Iterator[str]:
@@ -124,7 +140,7 @@ def without_repeats(lines: Iterable[Line]) -> list[Line]:
 
 def read(request: dict[str, Any]) -> list[Line]:
     since, most = request["since"], request["lines"]
-    job = job_pattern(request["job"]) if request["job"] else None
+    job, raw_ids = request["job"], set(request.get("raw_ids", ()))
     if request["forwarded"]:
         # Each source has files of its own, whose times overlap.
         paths = glob.glob(f"{glob.escape(request['forwarded'])}/*.log")
@@ -134,10 +150,13 @@ def read(request: dict[str, Any]) -> list[Line]:
         streams.append(journal(request))
     found: list[Line] = []
     for stream in streams:
-        wanted = (line for line in stream if line[0] >= since and (job is None or job.search(line[2])))
+        wanted = (line for line in stream if line[0] >= since and (job is None or names_job(line[2], job, raw_ids)))
         found += deque(((time, source, text[:LONGEST_TEXT].rstrip()) for time, source, text in wanted), 2 * most)
     return without_repeats(found)[-most:]
 
 
 if __name__ == "__main__":
-    json.dump(read(json.loads(sys.argv[1])), sys.stdout)
+    asked = json.loads(sys.argv[1])
+    json.dump(
+        raw_ids_of(asked["job"], texts_of(asked["tasks_in"], 0)) if "tasks_in" in asked else read(asked), sys.stdout
+    )

@@ -1,0 +1,2 @@
+---
+job_homes_enabled: true

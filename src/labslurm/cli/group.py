@@ -1,0 +1,98 @@
+"""`labslurm group`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import print_json, results
+from labslurm.cli.people import (
+    AdminFlag,
+    FromDomain,
+    GroupName,
+    Names,
+    add_noun,
+    changing_people,
+    print_imported,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    pass
+
+
+def group_add(cluster: ClusterFlags, admin: AdminFlag, group: GroupName) -> None:
+    """Add a group.
+
+    Example: labslurm group add vision
+    """
+    with changing_people(cluster, "group add", admin) as people:
+        people.add_group(group)
+    results.print(f"Added the group {group}.")
+
+
+def group_add_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, names: Names) -> None:
+    """Put users in a group.
+
+    Example: labslurm group add-member vision alice bob
+    """
+    with changing_people(cluster, "group add-member", admin) as people:
+        people.set_members(group, names, True)
+    results.print(f"Now in {group}: {', '.join(names)}.")
+
+
+def group_remove_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, names: Names) -> None:
+    """Take users out of a group.
+
+    Example: labslurm group remove-member vision bob
+    """
+    with changing_people(cluster, "group remove-member", admin) as people:
+        people.set_members(group, names, False)
+    results.print(f"Taken out of {group}: {', '.join(names)}.")
+
+
+def group_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
+    """List the directory's groups and their members.
+
+    Example: labslurm group list
+    """
+    from labslurm.parts.directory.people import reading
+
+    with cluster.run("group-list") as run, reading(run) as (_, book):
+        _users, groups = book.listing()
+    if as_json:
+        print_json({"groups": [asdict(group) for group in groups]})
+    else:
+        print_table(("Group", "Gid", "Members"), ((it.name, it.gid, ", ".join(it.members)) for it in groups))
+
+
+def group_import(
+    cluster: ClusterFlags, names: Annotated[list[str] | None, typer.Argument(metavar="GROUP")] = None
+) -> None:
+    """Bring the hosts' local groups into the managed directory, with their gids and members.
+
+    Example: labslurm group import vision
+    """
+    from labslurm.parts.directory.importing import import_groups
+
+    with changing_people(cluster, "group import", None) as people:
+        imported = import_groups(people, names or ())
+    print_imported(imported)
+
+
+def group_remove(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, from_domain: FromDomain = False) -> None:
+    """Remove a group that has no members. Its files stay, and nobody gets its gid.
+
+    Example: labslurm group remove class-2025
+    """
+    from labslurm.parts.directory.groups import remove_group
+
+    with changing_people(cluster, "group remove", admin) as people:
+        remove_group(people, group, from_domain)
+    results.print(f"Removed the group {group}.")
+
+
+def register(app: typer.Typer) -> None:
+    add_noun(app, "group", (group_add, group_import, group_remove, group_add_member, group_remove_member, group_list))

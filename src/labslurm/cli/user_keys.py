@@ -1,0 +1,75 @@
+"""The commands for a user's SSH keys."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labslurm.cli.connecting import ClusterFlags
+from labslurm.cli.options import JsonOption
+from labslurm.cli.output import print_json, results
+from labslurm.cli.people import AdminFlag, Name, changing_people
+from labslurm.facts.text import printable
+from labslurm.hostlist import fold
+
+if TYPE_CHECKING:
+    pass
+
+
+def user_add_key(
+    cluster: ClusterFlags,
+    admin: AdminFlag,
+    name: Name,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="A .pub file, or the key itself.")],
+) -> None:
+    """Give a user another SSH key.
+
+    Example: labslurm user add-key alice alice.pub
+    """
+    from labslurm.parts.directory import roster
+
+    keys = tuple(dict.fromkeys(roster.read_keys(key)))
+    with changing_people(cluster, "user add-key", admin) as people:
+        people.add_keys(name, keys)
+    results.print(f"{name} has the key.")
+
+
+def user_list_keys(cluster: ClusterFlags, name: Name, as_json: JsonOption = False) -> None:
+    """List the SSH keys that open a user's account: the directory's, and those in their authorized_keys.
+
+    Example: labslurm user list-keys alice
+    """
+    from labslurm.parts.directory.people import hosts_in_reach, reading
+    from labslurm.parts.directory.ssh_keys import list_keys
+
+    with cluster.run("user-list-keys") as run, reading(run, only_controller=False) as (record, book):
+        hosts = hosts_in_reach(run, record)
+        if away := record.hosts.keys() - set(hosts):
+            run.report.warn(f"{fold(away)} cannot be reached, and may have more")
+        keys = list_keys(run.fleet, hosts, book, name)
+    if as_json:
+        rows = [(key.fingerprint, key.kind, key.comment, key.in_directory, sorted(key.hosts)) for key in keys]
+        titles = ("fingerprint", "type", "comment", "in_directory", "hosts")
+        print_json({"keys": [dict(zip(titles, row, strict=True)) for row in rows]})
+        return
+    for key in keys:
+        places = ["the directory"] * key.in_directory + [f"authorized_keys on {fold(key.hosts)}"] * bool(key.hosts)
+        results.print(printable(f"{key.fingerprint} {key.comment or key.kind} (in {', and '.join(places)})"))
+    if not keys:
+        results.print(f"{name} has no key.")
+
+
+def user_remove_key(
+    cluster: ClusterFlags,
+    admin: AdminFlag,
+    name: Name,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="Its fingerprint or comment, a .pub file, or the key.")],
+) -> None:
+    """Revoke an SSH key: in the directory, and in the user's authorized_keys on every host. Open sessions stay.
+
+    Example: labslurm user remove-key alice alice@old-laptop
+    """
+    from labslurm.parts.directory.ssh_keys import remove_keys
+
+    with changing_people(cluster, "user remove-key", admin) as people:
+        removed = remove_keys(people, name, key)
+    results.print(f"{', '.join(key.fingerprint for key in removed)} no longer logs in as {name}.")
