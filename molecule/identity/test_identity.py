@@ -26,15 +26,9 @@ TRAP = (
 )
 
 
-def ldap(campus, **changes):
-    directory = {"type": "ldap", "uri": f"ldap://{campus.address}:1389", "base": "dc=campus,dc=example"}
-    directory |= {"ca_cert": "ca.pem", "bind_dn": "cn=reader,dc=campus,dc=example", "allow_groups": ["clusterteam"]}
-    return {**directory, "bind_password": {"env": "CAMPUS_BIND"}, "ssh_passwords": True, **changes}
-
-
 def ad(campus):
     servers = {"uri": [campus.second_address, campus.address], "base": "ad.example", "bind_dn": "reader@ad.example"}
-    return ldap(campus, type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
+    return campus.ldap(type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
 
 
 def is_answered(lab, host, address):
@@ -174,7 +168,8 @@ def test_managed_a_removed_user_keeps_their_home_and_nobody_gets_their_uid(lab, 
     assert lab.on("b", "id zoe 2>/dev/null; stat -c %u /home/zoe") == str(uid)
     assert "zoe" not in lab.labslurm("group", "list")
 
-    assert "the home of zoe is /home/zoe-2" in lab.labslurm("user", "add", "zoe", typed="another-zoe-1\n")
+    assert "--new-home" in lab.labslurm("user", "add", "zoe", typed="another-zoe-1\n", status=2)
+    assert "the home of zoe is /home/zoe-2" in lab.labslurm("user", "add", "zoe", "--new-home", typed="another-zoe-1\n")
     assert person.runs_a_job("zoe", "another-zoe-1") > uid
     assert person.run("zoe", "another-zoe-1", "id -Gn; ls /home/zoe 2>/dev/null || echo no") == "zoe cluster-users\nno"
 
@@ -264,7 +259,7 @@ def test_an_imported_user_is_removed_and_their_local_account_holds_the_uid(lab, 
     ],
 )
 def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, person, change, words):
-    directory = ldap(campus, **change)
+    directory = campus.ldap(**change)
     lab.configure(directory={**directory, "uri": directory["uri"].format(campus.address)})
     output = lab.labslurm("install", "--yes", status=1)
     assert words in output
@@ -274,10 +269,10 @@ def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, per
 
 def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
     lab.on("b", "sudo useradd -u 30002 squatter")
-    lab.configure(directory=ldap(campus))
+    lab.configure(directory=campus.ldap())
     assert "b: squatter has the uid 30002, which is otto's" in lab.labslurm("install", "--yes", status=1)
     assert "squatter on b: uid 30002 ->" in lab.labslurm("user", "align", "--yes")
-    assert "srun as lena, a user of the directory" in lab.labslurm("install", "--yes", "-v")
+    assert "sbatch as lena, a user of the directory" in lab.labslurm("install", "--yes", "-v")
     lab.on("b", "sudo userdel squatter")
     assert person.runs_a_job("lena", campus.passwords["people"]) == 30001
     assert person.run("otto", campus.passwords["people"]) is None
@@ -297,7 +292,7 @@ def test_ldap_with_rfc2307bis_a_vault_and_a_host_with_its_own_sssd(lab, campus, 
     (lab.folder / "vault-password").write_text("open")
     own = lab.on("b", "sudo sed -i.ours 1d /etc/sssd/sssd.conf && sudo sha256sum /etc/sssd/sssd.conf")
     changes = {"bind_password": {"vault": "vault.yml", "variable": "bind"}, "allow_groups": ["bisteam"]}
-    lab.configure(directory=ldap(campus, uri=f"{campus.address}:1636", sssd={"override_shell": "/bin/sh"}, **changes))
+    lab.configure(directory=campus.ldap(uri=f"{campus.address}:1636", sssd={"override_shell": "/bin/sh"}, **changes))
     output = lab.labslurm("install", "--yes", "--vault-password-file", "vault-password")
     assert "b: its own sssd set-up is left as it is" in output
     assert "stays the one" not in output
@@ -343,12 +338,20 @@ def test_ad_people_are_managed_with_an_administrators_password(lab, campus, pers
     as_admin("user", "passwd", "noor", then="Second-pw-22")
     assert person.run("noor", "Second-pw-22", "whoami") == "noor"
     assert person.run("noor", None, "whoami") == "noor"
+    as_admin("user", "change", "noor", "--full-name", "Noor Ünal", "--mail", "noor@ad.example")
+    assert re.search("Noor Ünal +noor@ad.example", lab.labslurm("user", "list"))
+    as_admin("user", "remove-key", "noor", person.public_key)
+    assert person.run("noor", None) is None
+    as_admin("user", "add-key", "noor", person.public_key)
+    assert person.run("noor", None, "whoami") == "noor"
+    as_admin("group", "remove-member", "robots", "noor")
+    assert "Removed the group" in as_admin("group", "remove", "robots", "--from-domain")
     as_admin("user", "lock", "noor")
     assert person.run("noor", None) is None
     assert "--from-domain" in as_admin("user", "remove", "noor", status=2)
     assert "stays: /home/noor" in as_admin("user", "remove", "noor", "--from-domain")
     assert "noor" not in lab.on("dc", "sudo samba-tool user list")
-    as_admin("user", "add", "noor", "--group", "GPU Users", then="First-pw-11")
+    as_admin("user", "add", "noor", "--new-home", "--group", "GPU Users", then="First-pw-11")
     assert person.run("noor", "First-pw-11", "pwd") == "/home/noor-2"
 
 

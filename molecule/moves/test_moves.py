@@ -3,13 +3,12 @@
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from lab import wait_until
 
-from labslurm.sandbox import package_cache, power, state
+from labslurm.sandbox import package_cache, state
 
 APT_PROXY = "/etc/apt/apt.conf.d/proxy"
 PASSWORD = "s3cret p@ss/word"
@@ -59,12 +58,7 @@ def test_hosts_whose_only_way_out_is_a_proxy_are_installed(lab, proxy):
 
 
 def test_a_job_on_the_fast_network_is_pointed_at_it(lab, job):
-    sandbox = state.load(lab.name)
-    first, second = (str(power.init_pid(sandbox, sandbox.host(name))) for name in "ab")
-    cable = ["ip", "link", "add", "fast1", "netns", first, "type", "veth", "peer", "name", "fast2", "netns", second]
-    subprocess.run(cable, check=True)
-    for number, host in enumerate("ab", 1):
-        lab.on(host, f"sudo ip address add 10.77.0.{number}/24 dev fast{number} && sudo ip link set fast{number} up")
+    lab.cable_fast_network()
     lab.configure(**SETTINGS, fast_network="10.77.0.0/24")
     output = lab.labslurm("install")
     assert "on the fast network 10.77.0.0/24: a,b" in output

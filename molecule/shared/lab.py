@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from labslurm.sandbox import access, state
+from labslurm.sandbox import access, power, state
 
 PROGRAM = Path(sys.executable).with_name("labslurm")
 
@@ -106,3 +106,13 @@ class Lab:
         """Not by the process, which from Slurm 23.11 a reconfigure replaces."""
         line = "systemctl show --value -p InvocationID slurmctld slurmd munge"
         return {host: self.on(host, line) for host in hosts}
+
+    def cable_fast_network(self):
+        """Between the hosts a and b, as 10.77.0.0/24."""
+        sandbox = state.load(self.name)
+        first, second = (str(power.init_pid(sandbox, sandbox.host(name))) for name in "ab")
+        cable = ["ip", "link", "add", "fast1", "netns", first, "type", "veth", "peer", "name", "fast2", "netns", second]
+        subprocess.run(cable, check=True)
+        for number, host in enumerate("ab", 1):
+            self.on(host, f"sudo ip address add 10.77.0.{number}/24 dev fast{number}")
+            self.on(host, f"sudo ip link set fast{number} up")

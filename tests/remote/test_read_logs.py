@@ -35,8 +35,15 @@ def test_any_line_is_survived(text):
 
 @pytest.mark.parametrize("text", ["JobId=7 done", "StepId=7.0", "[7.batch] x", "batch job 7 for", "JobId=5_1(7)"])
 def test_a_jobs_lines(text):
-    assert read_logs.job_pattern("7").search(text)
-    assert not read_logs.job_pattern("7").search(text.replace("7", "77") + " usec=7 slurmd[7]")
+    assert read_logs.names_job(text, "7", ())
+    assert not read_logs.names_job(text.replace("7", "77") + " usec=7 slurmd[7]", "7", ())
+
+
+@pytest.mark.parametrize(("job", "raw_ids"), [("32", [32, 33, 34]), ("32_2", [34]), ("32_3", [32]), ("3", [])])
+def test_a_node_knows_an_arrays_tasks_by_their_raw_ids(job, raw_ids):
+    controller = ["Allocate JobId=32_1(33)", "Allocate JobId=32_2(34)", "Allocate JobId=32_3(32)", "JobId=320_2(321)"]
+    assert read_logs.raw_ids_of(job, controller) == raw_ids
+    assert [raw for raw in range(30, 330) if read_logs.names_job(f"[{raw}.batch] done", job, raw_ids)] == raw_ids
 
 
 def test_what_a_job_logs_is_not_slurmds():

@@ -1,7 +1,7 @@
 """`labslurm group`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,9 +18,6 @@ from labslurm.cli.people import (
     print_imported,
     print_table,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def group_add(cluster: ClusterFlags, admin: AdminFlag, group: GroupName) -> None:

@@ -1,7 +1,7 @@
 """`labslurm user`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -23,9 +23,6 @@ from labslurm.cli.user_add import print_handed_over, user_add
 from labslurm.cli.user_keys import user_add_key, user_list_keys, user_remove_key
 from labslurm.errors import InputError
 from labslurm.facts.text import printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def user_import(

@@ -1,6 +1,6 @@
 """The commands for a user's SSH keys."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,6 @@ from labslurm.cli.output import print_json, results
 from labslurm.cli.people import AdminFlag, Name, changing_people
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
-
-if TYPE_CHECKING:
-    pass
 
 
 def user_add_key(

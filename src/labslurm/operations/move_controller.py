@@ -21,9 +21,10 @@ from labslurm.operations.apply import run_work
 from labslurm.operations.backup import take_backup
 from labslurm.operations.backup_files import LONGEST_SECONDS, check
 from labslurm.operations.change import Outcome, change, preview
+from labslurm.operations.command_gates import close_gates, keep_gates, open_gates
 from labslurm.operations.controller import require_safe_restart
 from labslurm.operations.drains import hold, wait_until_empty
-from labslurm.operations.part import Part
+from labslurm.operations.part import Moment, Part
 from labslurm.operations.propose import Proposal
 from labslurm.operations.restore import Source, restore_part
 from labslurm.operations.restore_part import RestorePart
@@ -61,6 +62,12 @@ class MovePart(RestorePart):
 
     def reconcile(self, run: Run, proposal: Proposal) -> None:
         pass
+
+    def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
+        acted = super().at(moment, run, intent, proposal)
+        if moment == "started":
+            open_gates(run, proposal.target.record)
+        return acted
 
     def place_config(self, record: Record) -> None:
         """Only the administrator's own files are missing here, and jobs may be reading the others."""
@@ -128,7 +135,7 @@ def _get_ready(run: Run, contact: Contact, intent: Intent) -> None:
     slurm.require_answer(run.fleet[old])
     plan = preview(run, replace(contact, record=_moved(record, new, "none", 0)), intent, run.spec.config).plan
     summary = (
-        f"stop slurmctld on {old}; jobs keep running, and Slurm's commands fail or wait until {new} has started",
+        f"stop slurmctld on {old}; until {new} has started, jobs' steps wait and other Slurm commands may fail",
         f"carry the queue, the accounting and the managed directory to {new}",
         f"have {old} pass on what jobs that run now send to it",
     )
@@ -154,12 +161,14 @@ def _hand_over(run: Run, old: Session, new: Session, record: Record) -> None:
         old.write(_GUARD, _GUARD_TEXT.encode())
         old.must("chmod", "644", _GUARD)
         old.must("systemctl", "daemon-reload")
+        close_gates(run, record)
         old.promise("move", *(["systemctl", "start", unit] for unit in reversed(units)))
         for unit in units:
             old.must("systemctl", "stop", unit, timeout=300)
     path = take_backup(run, record, "move")
     free = int(new.must("df", "--output=avail", "--block-size=1", "/var/lib").split()[-1])
     refuse_faults(check_room(new.name, free, int(old.must("stat", "--format=%s", path))), "slurmctld starts again")
+    keep_gates(run, record)
     old.write(MOVED, path.encode())
     old.promise("move")
 
@@ -184,6 +193,7 @@ def _take_over(run: Run, contact: Contact, intent: Intent, old: Session) -> Outc
     except LabslurmError as error:
         remedy = f"{error.remedy} The move is half done and jobs run on: `labslurm move-controller` finishes it."
         raise LabslurmError(error.cause, remedy, error.evidence) from None
+    open_gates(run, outcome.record)
     run.fleet[contact.controller].must("rm", "-rf", paths.RESTORING, timeout=LONGEST_SECONDS)
     old.call("remove", paths=[*(f"{paths.HOME}/{name}" for name in _CONTROLLERS_OWN), MOVED])
     return replace(outcome, first_install=False)

@@ -147,7 +147,7 @@ def test_other_ranges_and_local_accounts_do_not_use_up_the_ids():
     ("listing", "promised", "home"),
     [
         ("", (), "/home/mia"),
-        ("0 0 /home/mia\0", (), "/home/mia"),
+        ("0 0 /home/mia\0", (), "/home/mia-2"),
         ("20002 20002 /home/mia\0junk\0", (), "/home/mia-2"),
         ("20002 20002 /home/mia\x0020003 5 /home/mia-2\0", ("/home/mia-3",), "/home/mia-4"),
     ],

@@ -75,12 +75,17 @@ def sent(monkeypatch):
     return attempt
 
 
+def listing(run):
+    with people.reading(run):
+        pass
+
+
 def change(run):
     with people.changing(run, "user add", lambda: ("Administrator", "typed")):
         pass
 
 
-@pytest.mark.parametrize(("command", "password"), [(people.listing, "own"), (change, "typed")])
+@pytest.mark.parametrize(("command", "password"), [(listing, "own"), (change, "typed")])
 def test_a_password_goes_only_where_the_own_file_says(sent, command, password):
     source = sent(command, OWN, EDITED)
     assert (source.password, source.uris, source.ca) == (password, ("ldaps://dc.lab.example",), "")
@@ -92,7 +97,7 @@ def test_the_ca_is_that_of_the_own_file(sent, tmp_path):
     assert sent(change, {**OWN, "ca_cert": str(tmp_path / "ca.pem")}, EDITED).ca == ca
 
 
-@pytest.mark.parametrize("command", [people.listing, change])
+@pytest.mark.parametrize("command", [listing, change])
 @pytest.mark.parametrize("own", [None, {"type": "managed"}, {**OWN, "base": "other.example"}])
 def test_without_such_a_file_nothing_is_sent(sent, command, own):
     with pytest.raises(InputError, match="only your own file"):

@@ -129,7 +129,7 @@ def test_columns_that_are_not_read_are_named(tmp_path):
     (tmp_path / "class.csv").write_text("username,E-mail,,Notes,Kennwort\nkai,k@x,7,,s3cret\n")
     warnings = []
     read_csv(tmp_path / "class.csv", warnings.append)
-    assert "not read: E-mail, number 3, Kennwort. " in warnings[0]
+    assert "not read: number 3, Kennwort. " in warnings[0]
     assert "s3cret" not in warnings[0]
 
 

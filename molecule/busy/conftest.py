@@ -19,16 +19,16 @@ class Load:
         self.long = self.submit("-w a --gres=gpu:1 -t 100", STEPS)
         wait_until(lambda: lab.job_state(self.long) == "RUNNING")
         self.waiting = self.submit("-w a --gres=gpu:2 -t 1 --nice=100000", "true")
-        self.short = self.submit("--array=1-1000 -t 1", "srun sleep 3")
+        self.short = self.submit("--array=1-1000 -t 10", "srun sleep 3")
         lab.on("control", "sudo scontrol create reservation=class users=ada nodes=b start=now+3hours duration=60")
 
     def submit(self, options, script):
         sbatch = "sbatch --parsable --no-requeue -J load -D /tmp -o /tmp/load-%j.out -c1 --mem=200M"
         return self.lab.on("control", f"sudo -u ada {sbatch} {options} --wrap '{script}'")
 
-    def configure(self, settings=(), **more):
+    def configure(self, settings=(), slurm=(), **more):
         """Slurm remembers every job to the end."""
-        self.lab.configure(slurm={"settings": {"MinJobAge": 7200, **dict(settings)}}, **more)
+        self.lab.configure(slurm={"settings": {"MinJobAge": 7200, **dict(settings)}, **dict(slurm)}, **more)
 
     def install(self, status=0, **settings):
         self.configure(**settings)

@@ -1,8 +1,15 @@
 """Commands and features under a queue that never empties. After each test, no job of it may have failed."""
 
+import base64
+import hashlib
+import re
 import signal
 
+import pytest
 from lab import wait_until
+
+from labslurm.remote.visitor.sources import apt_source
+from labslurm.sandbox import package_cache, state
 
 FEATURES = {
     "storage": {"scratch": True},
@@ -11,7 +18,14 @@ FEATURES = {
     "software": {"modules": True},
     "hooks": {"post_install": [{"script": "hook.sh"}]},
     "logs": {"forward": False},
+    "power_saving": {"idle_minutes": 30, "method": "commands", "commands": {"on": "true"}},
+    "fast_network": "10.77.0.0/24",
 }
+
+
+@pytest.fixture(scope="module")
+def sandbox(lab):
+    return state.load(lab.name)
 
 
 def test_test_jobs_go_ahead_of_the_queue(lab):
@@ -29,9 +43,12 @@ def test_a_prolog_that_fails_meets_no_job(lab, load):
     assert "drain" not in lab.node("a") + lab.node("b")
 
 
-def test_features_are_turned_on(lab, load):
+def test_features_are_turned_on(lab, load, sandbox):
+    lab.cable_fast_network()
+    proxy = {"url": f"http://{sandbox.bridge_address}:{package_cache.PORT}"}
     (lab.folder / "hook.sh").write_text("#!/bin/sh\n")
-    output = load.install(**FEATURES, accounting={"enabled": True, "max_gpus_per_user": 2})
+    output = load.install(**FEATURES, proxy=proxy, accounting={"enabled": True, "max_gpus_per_user": 2})
+    assert "on the fast network 10.77.0.0/24: a,b" in output
     assert "passed     a,b: a job has a private $TMPDIR" in output
 
 
@@ -45,9 +62,17 @@ def test_a_restart_that_would_end_jobs_is_refused(lab):
     lab.on("control", f"sudo scontrol update JobId={','.join(jobs)} Partition=main; scancel {' '.join(jobs)}")
 
 
-def test_rotate_key_and_backup(lab):
+def test_rotate_key_and_backup_and_neither_restore_nor_uninstall_goes_ahead(lab, load):
     assert "passed     a,b: srun from control" in lab.labslurm("rotate-key", "--yes")
-    lab.labslurm("backup")
+    backup = lab.json("backup")["path"]
+    assert "slurmctld still runs" in lab.labslurm("restore", backup, "--on-controller", "--yes", status=1)
+    assert f"job {load.long} of ada" in lab.labslurm("uninstall", "--cluster", "lab", "--yes", status=1)
+
+
+def test_another_user_is_renumbered(lab):
+    for host, uid in (("control", 2002), ("a", 2002), ("b", 2003)):
+        lab.on(host, f"sudo useradd --uid {uid} bo")
+    assert "bo on b: uid 2003 -> 2002" in lab.labslurm("user", "align", "--yes")
 
 
 def test_install_finishes_an_add_node_that_was_killed(lab):
@@ -76,8 +101,35 @@ def test_the_directory_stays_while_its_users_have_jobs(lab, load):
 
 
 def test_features_are_turned_off_and_rolled_back_to(lab, load):
-    assert "no longer storage.scratch" in load.install(accounting={"enabled": False})
+    assert "no longer storage.scratch" in load.install(accounting={"enabled": False}, access={"gpus_need_job": False})
     assert "passed     a,b: a job has a private $TMPDIR" in lab.labslurm("rollback", "--yes")
+
+
+def test_slurm_is_rebuilt_and_goes_back(lab, load, sandbox):
+    def build():
+        return lab.on("a", "readlink /usr/local/sbin/slurmd")
+
+    files = apt_source("slurm-wlm", [f"{sandbox.mirrors.main} trixie"], fetch=True)["files"]
+    [archive] = [base64.b64decode(content) for name, content in files.items() if name.endswith(".orig.tar.gz")]
+    (lab.folder / "slurm.tar.gz").write_bytes(archive)
+    before = build()
+    source = {"path": "slurm.tar.gz", "sha256": hashlib.sha256(archive).hexdigest()}
+    load.configure(slurm={"version": "24.11", "source": source}, accounting={"enabled": False})
+    lab.labslurm("upgrade", "--yes")
+    assert build() != before
+    load.configure(accounting={"enabled": False})
+    lab.labslurm("upgrade", "--back", "--yes")
+    assert build() == before
+
+
+def test_the_controller_moves(lab):
+    new = f"new ansible_host={lab.hosts()['new']['address']}"
+    lab.inventory.write_text(
+        re.sub(r"\[controller\]\n", f"[controller]\n{new}\n\n[login]\n", lab.inventory.read_text())
+    )
+    assert "new is the controller" in lab.labslurm("move-controller", "--yes")
+    assert lab.on("a", "head -c 4 /usr/local/bin/srun") == "\x7fELF"
+    assert "No changes" in lab.labslurm("install")
 
 
 def test_the_long_job_ends_well_and_the_waiting_one_runs(lab, load):

@@ -1,15 +1,14 @@
 #!/bin/sh
-# Make this host a campus: Samba AD on the usual ports, and OpenLDAP on 1389 and 1636.
+# Make this host a campus, with OpenLDAP on 1389 and 1636.
 # 2636 has an expired certificate, and 3636 one for another name.
-# Usage: campus.sh ADDRESS SECOND_ADDRESS, with the passwords in /srv/campus/{reader,people,administrator}.pw
+# Usage: campus_ldap.sh ADDRESS SECOND_ADDRESS, with the passwords in /srv/campus/{reader,people}.pw
 set -eu
 cd /srv/campus
 
 printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
 chmod +x /usr/sbin/policy-rc.d
 apt-get -qq update
-DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-    slapd openssl samba samba-ad-provision samba-dsdb-modules samba-vfs-modules
+DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends slapd openssl
 
 for ca in ca other-ca; do
     openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj "/CN=Campus $ca" -keyout $ca.key -out $ca.pem
@@ -81,28 +80,3 @@ $(person lena 30001)
 $(person otto 30002)
 END
 systemd-run --unit campus-ldap slapd -d0 -f /srv/campus/slapd.conf -h 'ldap://:1389 ldaps://:1636'
-
-rm /etc/samba/smb.conf
-samba-tool domain provision --realm=AD.EXAMPLE --domain=CAMPUS --server-role=dc --dns-backend=NONE --use-rfc2307 \
-    --option='vfs objects = acl_xattr xattr_tdb' --option='server services = ldap' \
-    --option='tls keyfile = /srv/campus/server.key' --option='tls certfile = /srv/campus/server.pem' \
-    --option='tls cafile = /srv/campus/ca.pem' --option='old password allowed period = 0'
-python3 - <<'END'
-from pathlib import Path
-
-from samba.auth import system_session
-from samba.param import LoadParm
-from samba.samdb import SamDB
-
-settings = LoadParm()
-settings.load_default()
-domain = SamDB(lp=settings, session_info=system_session())
-domain.setpassword("(sAMAccountName=Administrator)", Path("administrator.pw").read_text())
-domain.newuser("reader", Path("reader.pw").read_text())
-for name in ("ada", "oscar"):
-    domain.newuser(name, Path("people.pw").read_text())
-for group, member in (("Vision Lab", "ada"), ("GPU Users", "Vision Lab")):
-    domain.newgroup(group)
-    domain.add_remove_group_members(group, [member])
-END
-systemd-run --unit campus-ad samba --foreground --model=single
