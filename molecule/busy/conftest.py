@@ -43,6 +43,7 @@ class Load:
         said = "".join(self.lab.on(host, "cat /tmp/load-*.out | sort | uniq -c | tail", status=None) for host in "ab")
         assert set(self.states()) <= UNHARMED, said
         assert self.lab.on("a", "ls /tmp | grep -x failed", status=None) == "", said
+        assert "labslurm" not in said
         assert "class" in self.lab.on("control", "scontrol show reservations")
 
 
