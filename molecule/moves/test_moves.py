@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from lab import wait_until
+from remedies import finding, follow
 
 from labslurm.sandbox import package_cache, state
 
@@ -77,7 +78,10 @@ def test_a_job_on_the_fast_network_is_pointed_at_it(lab, job):
 
 def test_a_dead_link_is_named_and_the_fast_network_is_turned_off_under_a_job(lab, job):
     lab.on("b", "sudo ip link set fast2 down")
-    assert "fast-network-down" in [finding["id"] for finding in lab.json("doctor", status=1)["findings"]]
+    found = finding(lab, "fast-network-down")
+    lab.on("b", "sudo ip link set fast2 up")
+    follow(lab, found)
+    assert lab.json("doctor")["findings"] == []
     lab.configure(**SETTINGS)
     lab.labslurm("install", "--yes")
     assert lab.on("control", f"srun -Q -N2 --mem=100M {SHOW} | sort").splitlines() == ["a none none", "b none none"]
@@ -177,7 +181,7 @@ def test_a_node_gets_another_address_under_its_job(lab):
     known = Path(lab.folder / "known_hosts")
     wait_until(lambda: "Error" not in lab.labslurm("trust", "--yes", status=None))
     assert new in known.read_text()
-    assert "passed     gpu2: sbatch" in lab.labslurm("install")
+    assert "passed     gpu2: sbatch" in follow(lab, finding(lab, "address-changed"))
     lab.on("new", "srun -Q -w gpu2 --mem=100M touch /tmp/again")
     wait_until(lambda: lab.on("new", f"squeue -h -t all -j {job} -o %T") == "COMPLETED")
     assert lab.json("doctor")["findings"] == []

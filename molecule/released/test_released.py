@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from lab import wait_until
 from old_munge import LEAKING, install_old_munge, munge_versions
+from remedies import finding, follow
 
 RELEASE = "3d8f808"
 STEPS = "until test -e /tmp/finish; do srun sleep 1 || exit 1; done"
@@ -60,3 +61,9 @@ def test_a_node_is_added_from_the_build_on_the_controller_and_the_job_ends_well(
     lab.on("busy", "touch /tmp/finish")
     wait_until(lambda: lab.job_state(job) not in ("RUNNING", "COMPLETING"))
     assert lab.job_state(job) == "COMPLETED"
+
+
+def test_the_remedy_for_a_build_without_json_works(lab):
+    follow(lab, finding(lab, "build-lacks-json"))
+    assert "jobs" in lab.on("control", "srun -Q --mem=100M true && squeue --json")
+    assert [it["id"] for it in lab.json("doctor")["findings"]] == ["slurm-vulnerable"]

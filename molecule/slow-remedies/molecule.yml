@@ -1,6 +1,6 @@
 ---
 ansible:
   env:
-    SANDBOX_HOSTS: --host gpu:rtx3090,rtx3090 --host cpu:t4
+    SANDBOX_HOSTS: --host gpu:rtx3090,rtx3090 --host cpu:t4 --spare new
 scenario:
   test_sequence: [destroy, create, verify, destroy]

@@ -7,6 +7,7 @@ import pytest
 from campus import Campus
 from lab import wait_until
 from person import Person
+from remedies import finding
 
 HOSTS = ("control", "a", "new")
 MANAGED = {"directory": {"type": "managed"}}
@@ -159,9 +160,9 @@ def test_a_home_of_an_old_uid_is_refused_and_handed_over(lab):
     lab.labslurm("user", "add", "sam", "--take-home", typed="sam-pw-12345\n")
     assert lab.on("a", "sudo stat -c %U:%G /home/sam /home/sam/thesis").split() == ["sam:sam"] * 2
     lab.on("new", "sudo chown -R 1700:1700 /home/sam")
-    [finding] = lab.json("doctor", status=1)["findings"]
-    assert (finding["id"], finding["hosts"]) == ("directory-home-owner", ["new"])
-    follow(lab, finding["remedy"])
+    found = finding(lab, "directory-home-owner")
+    assert found["hosts"] == ["new"]
+    follow(lab, found["remedy"])
     lab.on("control", f"sudo -iu sam {SBATCH} -w new --wrap true")
     assert lab.json("doctor")["findings"] == []
 

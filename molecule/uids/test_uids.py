@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from remedies import finding
 
 from labslurm.sandbox import access, state
 
@@ -97,7 +98,7 @@ def test_a_second_run_finishes_and_each_file_still_belongs_to_its_person(lab, fi
     assert "Finish what was interrupted" in lab.labslurm("user", "align", "--yes", status=1)
     for host in ("control", "b"):
         root(lab, host, "systemctl is-active train; systemctl stop train")
-    assert "The hosts agree" in lab.labslurm("user", "align", "--yes")
+    assert "The hosts agree" in follow(lab, finding(lab, "align-interrupted")["remedy"])
     everyone = ("ada", "bo", "cy", "dee")
     assert ids(lab, "control", *everyone) == ids(lab, "a", *everyone) == ids(lab, "b", *everyone)
     assert_each_file_is_its_persons(lab, files)

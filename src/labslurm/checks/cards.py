@@ -9,6 +9,8 @@ from labslurm.cluster.hardware import Hardware, describe_change
 from labslurm.facts.gpus import GpuReport
 from labslurm.facts.slurm import NodeState
 
+_HOLD_DRIVER = 'Unattended-Upgrade::Package-Blacklist {".*nvidia"; ".*cuda";};'
+
 
 def check_hardware(name: str, accepted: Hardware, seen: Hardware) -> Iterator[Finding]:
     changes = describe_change(accepted, seen)
@@ -54,7 +56,7 @@ def check_upgrades(name: str, packages: Collection[str], apt_config: str) -> Ite
             "gpu-unattended-upgrades",
             (name,),
             "unattended upgrades may replace NVIDIA's libraries under the loaded driver, which breaks new GPU jobs",
-            """Put `Unattended-Upgrade::Package-Blacklist {".*nvidia"; ".*cuda";};` in /etc/apt/apt.conf.d/51nvidia.""",
+            f"Run `echo '{_HOLD_DRIVER}' | sudo tee /etc/apt/apt.conf.d/51nvidia` there.",
             (", ".join(sorted(exposed)[:4]),),
             "warning",
         )

@@ -1,10 +1,11 @@
 """Why a daemon does not start, or does not answer."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from labslurm.checks.finding import Finding
-from labslurm.facts.vitals import Daemon, Vitals
+from labslurm.facts.vitals import Vitals
 
 # What a daemon said as it died, the finding's id, the cause, the remedy, and whether `install` mends it.
 _DEATHS = (
@@ -12,16 +13,15 @@ _DEATHS = (
         "CLUSTER (NAME|ID) MISMATCH",
         "cluster-name-mismatch",
         "its saved state belongs to a cluster of another name or id",
-        "Put the old ClusterName back. If the change is meant, delete only the file `clustername` in "
-        "StateSaveLocation, which keeps the queue.",
+        "Put the old ClusterName back. If the change is meant, run `rm {state}/clustername`, which keeps the queue.",
         False,
     ),
     (
         "incompatible version|Incomplete .* (state|data) |start with '-i'",
         "state-unreadable",
         "its saved state is damaged, or was written by another Slurm version",
-        "Copy StateSaveLocation to a safe place. Then start the version that wrote it, or put the file that ends "
-        "in .old in the damaged one's place. `slurmctld -i` would discard the queue.",
+        "Keep a copy: `cp -a {state} {state}.kept`. Then go back to the version that wrote it, or put the file that "
+        "ends in .old in the damaged one's place. Starting slurmctld with -i would discard the queue.",
         False,
     ),
     (
@@ -87,14 +87,17 @@ def check_daemons(name: str, host: Vitals, install: str | None) -> Iterator[Find
     """`install` is the remedy where the cluster is labslurm's."""
     for daemon, state in host.daemons.items():
         if not state.running:
-            yield _why_down(name, daemon, state, install)
+            yield _why_down(name, daemon, host, install)
     if "slurmd" in host.daemons and host.daemons["slurmd"].running and not host.slurmd_answer.ok:
         yield _silent(name, "slurmd", host.slurmd_answer.last_lines(2), install)
     if host.ping.ok or host.ping.code == 127:
         return
     said = (*host.ping.stderr.splitlines()[:1], *host.ping.stdout.splitlines()[:1])
     if "slurmctld" not in host.daemons:
-        cause, remedy = "Slurm's commands there get no answer from slurmctld", "Compare `labslurm logs` of both hosts."
+        cause, remedy = (
+            "Slurm's commands there get no answer from slurmctld",
+            "See `labslurm logs NAME`, and the controller's.",
+        )
         yield Finding("controller-unanswered", (name,), cause, remedy, said)
     elif host.daemons["slurmctld"].running:
         yield _silent(name, "slurmctld", said, install)
@@ -106,15 +109,18 @@ def _silent(name: str, daemon: str, evidence: tuple[str, ...], install: str | No
     return Finding(f"{daemon}-silent", (name,), f"{daemon} runs but does not answer", remedy, evidence)
 
 
-def _why_down(name: str, daemon: str, state: Daemon, install: str | None) -> Finding:
+def _why_down(name: str, daemon: str, host: Vitals, install: str | None) -> Finding:
+    state, start = host.daemons[daemon], install or f"Run `systemctl restart {daemon}` there."
     if state.masked:
-        remedy = f"Run `systemctl unmask {daemon}` there. {install or 'Then start it.'}"
+        remedy = f"Run `systemctl unmask {daemon}` there. {start}"
         return Finding("daemon-masked", (name,), f"{daemon} is masked, so nothing can start it", remedy)
     if not state.exists:
         return Finding(f"{daemon}-down", (name,), f"it has no {daemon} service", install or f"Install {daemon} there.")
     for pattern, id, cause, remedy, ours in _DEATHS:
         if words := tuple(line for line in state.last_words if re.search(pattern, line)):
-            return Finding(id, (name,), f"{daemon} does not start: {cause}", (ours and install) or remedy, words[-2:])
+            saved = shlex.quote((host.setting("StateSaveLocation") or "/var/spool").rstrip("/"))
+            steps = start if ours and install else f"{remedy.format(state=saved)} {start}"
+            return Finding(id, (name,), f"{daemon} does not start: {cause}", steps, words[-2:])
     remedy = install or f"Run `systemctl restart {daemon}` there, and see `journalctl -u {daemon}` if it fails."
     return Finding(f"{daemon}-down", (name,), f"{daemon} is not running", remedy, state.last_words[-3:])
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
@@ -22,6 +23,10 @@ def usual(values: Mapping[str, Value], controller: str) -> Value:
     """What most hosts have. The controller breaks a tie."""
     counts = Counter(values[name] for name in sorted(values, key=lambda name: name != controller))
     return counts.most_common(1)[0][0]
+
+
+def reload_unit(daemon: str) -> str:
+    return f"run `systemctl daemon-reload && systemctl restart {daemon}` there"
 
 
 def check_versions(
@@ -50,7 +55,7 @@ def check_config_in_use(name: str, facts: HostFacts, host: Vitals, install: str 
         ours = state.config and state.config.endswith(f"/{NO_TIMEOUT_CONF}")
         if state.config and host.config_path and state.config != host.config_path and not ours:
             cause = f"{daemon} reads {state.config}, and not {host.config_path}"
-            remedy = f"Remove -f or SLURM_CONF from what `systemctl cat {daemon}` shows, then restart it."
+            remedy = f"Remove -f or SLURM_CONF from what `systemctl cat {daemon}` shows, then {reload_unit(daemon)}."
             yield Finding("config-not-in-use", (name,), cause, remedy)
         if daemon != "munge" and state.program.endswith(" (deleted)"):
             cause, remedy = (
@@ -61,7 +66,8 @@ def check_config_in_use(name: str, facts: HostFacts, host: Vitals, install: str 
     # An adoption leaves a link at the old path.
     if len(facts.slurm_confs) > 1 and SET_ASIDE not in facts.stamped:
         cause = "it has more than one slurm.conf, and Slurm reads only one"
-        remedy = f"Delete all but {host.config_path}."
+        others = [shlex.quote(path) for path in facts.slurm_confs if path != host.config_path]
+        remedy = f"Keep only {host.config_path}: `{' && '.join(f'mv {path} {path}.unused' for path in others)}`."
         yield Finding("config-leftover", (name,), cause, remedy, facts.slurm_confs, "warning")
 
 

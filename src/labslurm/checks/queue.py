@@ -11,7 +11,12 @@ from labslurm.facts.vitals import StuckJob, WaitingJob
 _RESUME = "then run `scontrol update NodeName=NAME State=RESUME`"
 # Slurm's reason, the finding's id, the reason in plain words, and the remedy.
 _REASONS = (
-    ("Not responding", "node-not-responding", "its slurmd does not answer the controller", "See `labslurm logs NAME`."),
+    (
+        "Not responding",
+        "node-not-responding",
+        "its slurmd does not answer the controller",
+        "See `labslurm logs NAME`. `systemctl restart slurmd` there has it register again, and its jobs go on.",
+    ),
     (
         "Low RealMemory",
         "node-low-memory",
@@ -28,7 +33,7 @@ _REASONS = (
         "gres/.*|.*invalid GRES",
         "node-gres",
         "its GPUs are not what slurm.conf and gres.conf say",
-        f"Make both files agree with `nvidia-smi`, restart slurmd, {_RESUME}.",
+        f"Make both files agree with `nvidia-smi`, run `systemctl restart slurmd` there, {_RESUME}.",
     ),
     (
         "Node unexpectedly rebooted",
@@ -46,7 +51,7 @@ _REASONS = (
         "Prolog|Epilog|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
         "node-job-failure",
         "a job could not be started or cleaned up there",
-        f"See `labslurm logs NAME`, mend that, {_RESUME}. `scontrol release N` frees a job that it has left held.",
+        f"See `labslurm logs NAME`, mend that, {_RESUME}.",
     ),
     (
         "ResumeTimeout",
@@ -57,6 +62,7 @@ _REASONS = (
 )
 _FROM_A_NODE = ("Kill task failed", "SlurmdSpoolDir is full", "batch job complete failure")
 _HELD = "it failed to start, and Slurm holds it"
+_REQUEUED = r"(?i).*requeued.held|JobHoldMaxRequeue"
 _OVER_LIMIT = "it is by itself over a limit for one user"
 _WHOLE_NODE = "--exclusive takes all GPUs of a node, which are more than accounting.max_gpus_per_user allows"
 # Why a job waits, where waiting will not help.
@@ -68,7 +74,7 @@ _HOPELESS = (
     ("PartitionDown|PartitionInactive", "its partition is turned off"),
     ("InvalidAccount|InvalidQOS|AccountNotAllowed|QOSNotAllowed", "its account or QOS is not valid there"),
     (r"(QOS|Assoc)Max\w+Per(Job|Node)\w*", "it is over a limit for one job"),
-    (r"(?i).*requeued.held|JobHoldMaxRequeue", _HELD),
+    (_REQUEUED, _HELD),
 )
 
 
@@ -84,7 +90,7 @@ def plain_reason(state: NodeState) -> str:
     return known or state.reason.removeprefix(OUR_REASON)
 
 
-def check_node(state: NodeState, install: str | None) -> Iterator[Finding]:
+def check_node(state: NodeState, install: str | None, waiting: Iterable[WaitingJob] = ()) -> Iterator[Finding]:
     """`install` is the remedy where the cluster is labslurm's."""
     hosts, said = (state.name,), (f"Slurm says: {state.reason}",) if state.reason else ()
     resume = "`labslurm resume NAME`" if install else "`scontrol update NodeName=NAME State=RESUME`"
@@ -100,7 +106,9 @@ def check_node(state: NodeState, install: str | None) -> Iterator[Finding]:
         reason = state.reason or ("" if "INVALID_REG" in state.states else "Not responding")
         for pattern, id, cause, remedy in _REASONS:
             if re.match(pattern, reason):
-                yield Finding(id, hosts, cause, remedy, said)
+                held = [job for job in waiting if id == "node-job-failure" and re.fullmatch(_REQUEUED, job.reason)]
+                release = f" `scontrol release {_ids(held)}` frees the jobs that were held." if held else ""
+                yield Finding(id, hosts, cause, remedy + release, said)
                 return
         yield Finding("node-down", hosts, "Slurm took it out of service", f"See `labslurm logs NAME`, {_RESUME}.", said)
 
@@ -120,10 +128,11 @@ def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob], gpu_limit: i
         if why := ("it asks for a type of GPU that no node has" if job.id in lost else why):
             stuck.setdefault(why, []).append(job)
     for why, jobs in stuck.items():
-        remedy = "Tell its owner. `scontrol update JobId=N ...` changes a job, and `scancel N` removes it."
+        # An array's id ends with its throttle, which scancel does not take.
+        exact = shlex.join(re.sub(r"%\d+", "", job.id) for job in jobs)
+        remedy = f"Its owner can change it with scontrol. Else `scancel --state=PENDING {exact}` removes it."
         if why == _HELD:
-            held = ",".join(dict.fromkeys(job.id.partition("_")[0] for job in jobs))
-            remedy = f"Mend its node, then run `scontrol release {held}`."
+            remedy = f"Mend its node, then run `scontrol release {_ids(jobs)}`."
         yield Finding(
             "job-never-runs",
             (),
@@ -132,6 +141,11 @@ def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob], gpu_limit: i
             tuple(f"job {job.id} of {job.user} ({job.reason})" for job in jobs),
             "warning",
         )
+
+
+def _ids(jobs: Iterable[WaitingJob]) -> str:
+    """An array is named once, by its own id."""
+    return ",".join(dict.fromkeys(job.id.partition("_")[0] for job in jobs))
 
 
 def _fewest_cards(state: SlurmState, job: Job) -> int:
@@ -164,7 +178,7 @@ def check_stuck(jobs: Iterable[StuckJob]) -> Iterator[Finding]:
             "node-stuck",
             job.nodes,
             "it takes no jobs, as one that has ended is still being cleaned up",
-            "Look there for an epilog that hangs, with `pstree -ap $(pgrep -xo slurmd)`, and end it.",
+            "Look there for an epilog that hangs, with `ps -ef --forest`, and end it.",
             (f"job {job.id} of {job.user} ended {job.seconds} s ago",),
         )
 

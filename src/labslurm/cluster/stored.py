@@ -24,7 +24,7 @@ class NewerContents(NewerFormat):
 def damaged(detail: str) -> LabslurmError:
     return LabslurmError(
         f"{paths.RECORD} on the controller is damaged: {detail[:200]}",
-        f"Copy {paths.RECORD}.previous over it, then run `labslurm install`.",
+        f"Run `cp -p {paths.RECORD}.previous {paths.RECORD}` there, then `labslurm install`.",
     )
 
 

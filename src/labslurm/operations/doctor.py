@@ -73,7 +73,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             ),
         ]
     if state:
-        findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install)]
+        findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install, waiting)]
         findings += [*queue.check_partitions(partitions, state), *queue.check_stuck(stuck)]
         findings += queue.check_waiting(state, waiting, record.config.accounting.max_gpus_per_user)
         findings += queue.check_idle_gpus(state, waiting)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from labslurm.checks.finding import Finding
+from labslurm.checks.installation import reload_unit
 from labslurm.checks.job_conditions import LEAST_OPEN_FILES, propagated_limits
 from labslurm.cluster.model import Cluster
 from labslurm.operations.drift import INSTALL
@@ -51,5 +52,5 @@ def check_slurmd_limits(name: str, shown: str) -> Iterator[Finding]:
     low += [it[0] for it in re.finditer(r"^LimitNOFILE=(\d+)$", shown, re.MULTILINE) if int(it[1]) < LEAST_OPEN_FILES]
     if low and "LoadState=loaded" in shown:
         cause = "its slurmd has low limits, which jobs inherit"
-        remedy = "Take them out of the drop-in that `systemctl cat slurmd` shows, then restart slurmd."
+        remedy = f"Take them out of the drop-in that `systemctl cat slurmd` shows, then {reload_unit('slurmd')}."
         yield Finding("job-limits", (name,), cause, remedy, tuple(low), "warning")

@@ -1,65 +1,9 @@
-"""A fault is planted, the commands of doctor's remedy are run as printed, and then a job must run."""
+"""Faults that it takes jobs to plant."""
 
-import re
-import shlex
 import time
 
-import pytest
 from lab import wait_until
-
-KEY = "/etc/munge/munge.key"
-OTHER_KEY = f"cp -p {KEY} /root/key; echo other >>{KEY}; systemctl restart munge; cp -p /root/key {KEY}"
-OTHER_UID = "usermod --uid 977 slurm; systemctl restart slurmd"
-EPILOG = "#!/bin/sh\ntest ! -e /tmp/hang || exec sleep 900\n"
-PROLOG = "#!/bin/sh\ntest ! -e /tmp/refuse\n"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def cluster(lab):
-    for host in ("gpu", "cpu"):
-        lab.on(host, "sudo install /dev/stdin /opt/epilog", typed=EPILOG)
-        lab.on(host, "sudo install /dev/stdin /opt/prolog", typed=PROLOG)
-    settings = {"Epilog": "/opt/epilog", "Prolog": "/opt/prolog"}
-    lab.configure(slurm={"settings": settings}, accounting={"max_gpus_per_user": 1})
-    lab.labslurm("install")
-
-
-def finding(lab, id):
-    def look():
-        return next((it for it in lab.json("doctor", status=None)["findings"] if it["id"] == id), None)
-
-    return wait_until(look, 150)
-
-
-def follow(lab, found, host="control", only=slice(None)):
-    for command in re.findall("`(.+?)`", found["remedy"])[only]:
-        if command.startswith("labslurm "):
-            lab.labslurm(*shlex.split(command)[1:])
-        else:
-            lab.as_root(host, command)
-
-
-def assert_well(lab):
-    assert sorted(lab.on("control", "srun -Q -I60 -N2 --mem=100M hostname").split()) == ["cpu", "gpu"]
-    assert lab.json("doctor")["findings"] == []
-
-
-@pytest.mark.parametrize(
-    ("id", "host", "plant"),
-    [
-        ("munge-key", "cpu", OTHER_KEY),
-        ("munge-key", "control", OTHER_KEY),
-        ("munge-unusable", "cpu", "systemctl kill -s STOP munge"),
-        ("slurmd-silent", "gpu", "systemctl kill -s STOP --kill-whom=main slurmd"),
-        ("slurmctld-silent", "control", "systemctl kill -s STOP slurmctld"),
-        ("id-differs", "cpu", OTHER_UID),
-    ],
-    ids=lambda value: value if " " not in value else "",
-)
-def test_a_daemon_that_runs_with_the_right_files(lab, id, host, plant):
-    lab.as_root(host, plant)
-    follow(lab, finding(lab, id))
-    assert_well(lab)
+from remedies import assert_well, finding, follow
 
 
 def test_every_partition_is_down(lab):
@@ -78,8 +22,7 @@ def test_a_prolog_that_drains_every_node_and_holds_jobs(lab):
         wait_until(lambda host=host: lab.node(host).startswith("drained"))
         lab.on(host, "rm /tmp/refuse")
     assert "no job can run" in lab.labslurm("install", status=1)
-    follow(lab, finding(lab, "node-job-failure"), only=slice(1, 2))
-    follow(lab, finding(lab, "job-never-runs"))
+    follow(lab, finding(lab, "node-job-failure"))
     wait_until(lambda: {lab.job_state(job) for job in jobs} == {"COMPLETED"}, 200)
     assert_well(lab)
 
@@ -95,11 +38,13 @@ def test_an_epilog_that_hangs(lab):
     lab.on("cpu", "touch /tmp/hang")
     lab.submit("-w cpu --mem=100M", "true")
     time.sleep(80)
-    assert finding(lab, "node-stuck")["hosts"] == ["cpu"]
+    found = finding(lab, "node-stuck")
+    assert found["hosts"] == ["cpu"]
     assert "1 stuck" in lab.labslurm("status")
+    assert "sleep 900" in follow(lab, found)
     lab.as_root("cpu", "rm /tmp/hang; pkill -fx 'sleep 900'")
     wait_until(lambda: lab.node("cpu").startswith("drained"))
-    follow(lab, finding(lab, "node-job-failure"), only=slice(1, 2))
+    follow(lab, finding(lab, "node-job-failure"))
     assert_well(lab)
 
 
@@ -107,7 +52,34 @@ def test_a_whole_node_with_more_cards_than_a_user_may_have(lab):
     job = lab.submit("-w gpu --exclusive --gres=gpu:1 --mem=100M")
     found = finding(lab, "job-never-runs")
     assert ("--exclusive takes all GPUs" in found["cause"], job in found["evidence"][0]) == (True, True)
-    lab.on("control", f"scancel {job}")
+    follow(lab, found)
+    assert_well(lab)
+
+
+def test_an_array_whose_dependency_has_failed(lab):
+    first = lab.submit("--hold")
+    lab.submit(f"--dependency=afterok:{first} --array=1-9%2")
+    lab.on("control", f"scancel {first}")
+    follow(lab, finding(lab, "job-never-runs"))
+    assert_well(lab)
+
+
+def test_a_job_without_gpus_that_holds_the_memory_of_a_gpu_node(lab):
+    hog = lab.submit("-w gpu --mem=0")
+    wait_until(lambda: lab.job_state(hog) == "RUNNING")
+    job = lab.submit("--gres=gpu:rtx3090:1 --mem=100M", "true")
+    assert f"\n{hog} admin" in follow(lab, finding(lab, "gpus-blocked"))
+    lab.on("control", f"scancel {hog}")
+    wait_until(lambda: lab.job_state(job) == "COMPLETED")
+    assert_well(lab)
+
+
+def test_a_node_that_is_off(lab):
+    lab.sandbox("stop", "cpu")
+    found = finding(lab, "unreachable")
+    lab.sandbox("start", "cpu")
+    follow(lab, found, "control")
+    assert_well(lab)
 
 
 def test_a_full_node_stays_untested_until_it_has_room(lab):
@@ -115,11 +87,25 @@ def test_a_full_node_stays_untested_until_it_has_room(lab):
     lab.as_root("cpu", "systemctl disable slurmd")
     assert "not tested cpu: runs jobs" in lab.labslurm("install")
     assert "No changes" in lab.labslurm("install")
-    assert finding(lab, "node-untested")["hosts"] == ["cpu"]
+    found = finding(lab, "node-untested")
+    assert found["hosts"] == ["cpu"]
     lab.on("control", f"scancel {job}")
     wait_until(lambda: lab.node("cpu").startswith("idle"))
-    assert "passed     cpu: sbatch" in lab.labslurm("install")
+    assert "passed     cpu: sbatch" in follow(lab, found)
     assert_well(lab)
+
+
+def test_a_timeout_that_was_left_off_for_a_node_with_a_job(lab):
+    job = lab.start_job("-w cpu")
+    lab.as_root("control", "echo {} >/var/lib/labslurm/stamps/slurmd_timeout")
+    right = lab.inventory.read_text()
+    lab.inventory.write_text(right.replace("\ncpu ", "\ncpu ansible_port=2 "))
+    found = finding(lab, "slurmd-timeout-off")
+    lab.inventory.write_text(right)
+    follow(lab, found)
+    assert lab.job_state(job) == "RUNNING"
+    assert_well(lab)
+    lab.on("control", f"scancel {job}")
 
 
 def test_a_spool_folder_that_is_deleted_under_a_job(lab):
@@ -147,7 +133,7 @@ def test_a_full_state_folder(lab):
 def test_a_state_folder_that_is_deleted(lab):
     lab.as_root("control", "rm -r /var/spool/slurmctld")
     assert "/var/backups/labslurm" in lab.labslurm("install", status=1)
-    follow(lab, finding(lab, "state-lost"), only=slice(1, None))
+    follow(lab, finding(lab, "state-lost"), unless="labslurm restore")
     assert_well(lab)
 
 

@@ -1,0 +1,21 @@
+import pytest
+
+SCRIPTS = {"Epilog": "test ! -e /tmp/hang || exec sleep 900", "Prolog": "test ! -e /tmp/refuse"}
+
+
+@pytest.fixture(scope="session")
+def configure(lab):
+    def write(settings=(), **more):
+        hooks = {name: f"/opt/{name}" for name in SCRIPTS}
+        lab.configure(slurm={"settings": hooks | dict(settings)}, accounting={"max_gpus_per_user": 1}, **more)
+
+    return write
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cluster(lab, configure):
+    for host in ("gpu", "cpu"):
+        for name, line in SCRIPTS.items():
+            lab.on(host, f"sudo install /dev/stdin /opt/{name}", typed=f"#!/bin/sh\n{line}\n")
+    configure()
+    lab.labslurm("install", "--yes")
