@@ -97,11 +97,11 @@ def test_a_group_is_joined_and_left(lab):
     lab.labslurm("install", "--yes")
     assert not may_submit()
     lab.labslurm("group", "add-member", "vision", "kai")
-    assert may_submit()
+    wait_until(may_submit, 30)
     assert "vision" in as_kai(lab, "srun -Q -p cv --mem=100M id -Gn </dev/null")
     assert "partitions.cv.allow_groups names vision" in lab.labslurm("group", "remove", "vision", status=2)
     lab.labslurm("group", "remove-member", "vision", "kai")
-    assert not may_submit()
+    wait_until(lambda: not may_submit(), 30)
     assert "vision" not in as_kai(lab, "srun -Q --mem=100M id -Gn </dev/null")
 
 
