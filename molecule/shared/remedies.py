@@ -48,4 +48,5 @@ def at_a_terminal(lab, command):
 def assert_well(lab):
     """A job runs on both nodes, and doctor has nothing left to say."""
     assert sorted(lab.on("control", "srun -Q -I90 -N2 --mem=100M hostname").split()) == ["cpu", "gpu"]
-    assert lab.json("doctor", status=None)["findings"] == []
+    left = lab.json("doctor", status=None)["findings"]
+    assert left == [], left

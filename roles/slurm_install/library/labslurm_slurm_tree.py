@@ -8,6 +8,7 @@ import sys
 if "" in sys.path:  # A json.py in the administrator's home must not be imported.
     sys.path.remove("")
 
+import filecmp
 import hashlib
 import json
 import os
@@ -30,6 +31,14 @@ def check_digest(archive: str, expected: str) -> None:
         raise OSError(f"the build arrived with the sha256 {digest.hexdigest()}, not {expected}, and was not unpacked")
 
 
+def intact(target: Path, original: Path) -> bool:
+    if original.is_symlink() or target.is_symlink() or not target.is_file():
+        return False
+    mine, theirs = target.stat(), original.stat()
+    same_access = (mine.st_mode, mine.st_uid, mine.st_gid) == (theirs.st_mode, theirs.st_uid, theirs.st_gid)
+    return same_access and filecmp.cmp(target, original, shallow=False)
+
+
 def unpack(archive: str, prefix: Path) -> None:
     """The prefix appears whole or not at all. One that exists is mended a file at a time, under running daemons."""
     partial = prefix.with_name(f".{prefix.name}.partial")
@@ -42,7 +51,8 @@ def unpack(archive: str, prefix: Path) -> None:
         for path in [path for path in partial.rglob("*") if not path.is_dir()]:
             target = prefix / path.relative_to(partial)
             target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
+            if not intact(target, path):  # Else a daemon would be left running a deleted program.
+                path.replace(target)
         shutil.rmtree(partial)
     else:
         partial.rename(prefix)
