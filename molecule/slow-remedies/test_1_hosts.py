@@ -51,7 +51,7 @@ OTHER_KEY = f"cp -p {KEY} /root/key; echo other >>{KEY}; systemctl restart munge
 BY_HAND = {
     "port-taken": "systemctl stop squatter",
     "plugin-stale": "rm /etc/slurm/plugstack.conf",
-    "config-not-in-use": f"rm {DROP_IN}/old.conf; rm -r /opt/old",
+    "config-not-in-use": f"sed -i /SLURM_CONF/d {DROP_IN}/old.conf; rm -r /opt/old",
     "foreign-slurm": "rm /usr/sbin/slurmd",
     "port-blocked": "ip rule del ipproto 6 prohibit",
 }
@@ -94,6 +94,13 @@ CASES = [
         "cpu",
         f"mv {BUILD}/lib/slurm/cgroup_v2.so /root; {FAILING}",
         f"mv /root/cgroup_v2.so {BUILD}/lib/slurm",
+    ),
+    Case(
+        "topology-unreadable",
+        "cpu",
+        f"cd {BUILD}/sbin; mv slurmd real; printf '#!/bin/sh\\n[ $1 = -C ] || exec %s/real $@' $PWD >slurmd\n"
+        "chmod +x slurmd",
+        f"cd {BUILD}/sbin; mv real slurmd",
     ),
     Case("nvml-missing", "gpu", f"{edited(GRES, '1i AutoDetect=nvml')}; {FAILING}"),
     Case("job-limits", "cpu", drop_in("LimitNOFILE=1024"), f"rm {DROP_IN}/zz.conf"),
