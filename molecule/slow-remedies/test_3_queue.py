@@ -104,8 +104,8 @@ def test_a_timeout_that_was_left_off_for_a_node_with_a_job(lab):
     lab.inventory.write_text(right)
     follow(lab, found)
     assert lab.job_state(job) == "RUNNING"
-    assert_well(lab)
     lab.on("control", f"scancel {job}")
+    assert_well(lab)
 
 
 def test_a_spool_folder_that_is_deleted_under_a_job(lab):

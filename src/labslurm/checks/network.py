@@ -47,7 +47,7 @@ def check_attempts(attempts: Iterable[Attempt]) -> Iterator[Finding]:
             f"a firewall or the network keeps it from {services} on {targets}"
             if outward
             else f"a firewall or the network keeps the other hosts from its {services}",
-            f"Admit TCP {ports} between the cluster's hosts; `nft list ruleset` on both ends shows the rules. "
+            f"Admit TCP {ports} between the cluster's hosts, in nftables or iptables on both ends, and on the way. "
             "`labslurm install` opens ufw and firewalld.",
             tuple(f"{one.source} to {one.address}:{one.port}: {one.failure}" for one in failed[:3]),
         )
