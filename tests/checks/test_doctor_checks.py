@@ -83,6 +83,7 @@ def test_silencing(silences, heard):
         ("fatal: can't stat gres.conf file /dev/nvidia0: No such file", "gpu-device-missing"),
         ("fatal: Unable to determine this slurmd's NodeName", "name-not-in-config"),
         ("error: Incompatible Slurm plugin /usr/lib/slurm/auth_munge.so version (23.02.7)", "plugin-stale"),
+        ("fatal: _create_clustername_file: failed to create file /state/clustername", "daemon-permissions"),
         ("fatal: something new", "slurmd-down"),
     ],
 )
@@ -178,3 +179,12 @@ def test_the_manual_has_every_id():
     manual = (ROOT / "docs/troubleshooting.md").read_text().partition("## Findings")[2]
     assert len(ids) > 40
     assert [id for id in ids if f"`{id}`" not in manual] == []
+
+
+def test_each_finding_is_planted_on_a_host_or_listed_as_never_run():
+    manual = (ROOT / "docs/troubleshooting.md").read_text().partition("## Findings")[2]
+    ids = re.findall("`([a-z-]+)`", " ".join(re.findall(r"(?m)^\| (.+?) \|", manual)))
+    scenarios = "".join(path.read_text() for path in ROOT.glob("molecule/*/*.py"))
+    [never_run] = re.findall(r"(?m)^\| `doctor` \| (.+?) \|", (ROOT / "docs/platforms.md").read_text())
+    assert len(ids) > 90
+    assert {id for id in ids if f'"{id}"' not in scenarios} == set(re.findall("`([a-z-]+)`", never_run))

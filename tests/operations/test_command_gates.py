@@ -24,7 +24,10 @@ def close(prefix):
 
 
 def srun(prefix, **variables):
-    return subprocess.Popen([prefix / "bin/srun", "a  b", "$x"], env=variables, stdout=subprocess.PIPE, text=True)
+    """As on a host, it is called through a link that is older than the gate."""
+    (link := prefix / "srun").symlink_to(prefix / "bin/srun")
+    os.utime(link, (0, 0), follow_symlinks=False)
+    return subprocess.Popen([link, "a  b", "$x"], env=variables, stdout=subprocess.PIPE, text=True)
 
 
 def test_closed_twice_and_opened_twice_it_is_the_same_file(prefix):

@@ -74,7 +74,7 @@ _DEATHS = (
         True,
     ),
     (
-        "Permission denied|Incorrect permissions|Unable to open logfile",
+        "Permission denied|Incorrect permissions|Unable to open logfile|failed to create file",
         "daemon-permissions",
         "it may not use one of its own files or folders",
         "Give what its last words name back to the account that it runs as, with chown.",

@@ -18,7 +18,7 @@ _SETTLE_SECONDS = 3
 _PROMISE = "gates"
 _GATE = """#!/bin/bash -p
 # Written by labslurm while the controller moves. For its first 30 s, an answer may still be the old controller's.
-answers() {{ [ -n "$(/usr/bin/find "$0" -mmin +0.5)" ] && {prefix}/bin/sinfo &>/dev/null; }}
+answers() {{ [ -n "$(/usr/bin/find -H "$0" -mmin +0.5)" ] && {prefix}/bin/sinfo &>/dev/null; }}
 while [ -n "${{SLURM_JOB_ID-}}" ] && ((SECONDS < 3600)) && ! [ "$0" -ef {real} ] && ! answers; do /bin/sleep 2; done
 exec {real} "$@"
 """

@@ -37,6 +37,8 @@ START_SECONDS = 20
 JOB_SECONDS = 90
 # How long a full node gets to finish a short job.
 ROOM_SECONDS = 5
+# A step that ended while slurmctld was away says so again after a minute. Until then its node starts no job.
+COMPLETING_SECONDS = 65
 
 
 class Prover:
@@ -59,6 +61,7 @@ class Prover:
         self._options: list[str] = []
         self._reserved = False
         self._states: Mapping[str, NodeState] = {}  # as the test jobs began
+        self._stuck: set[str] = set()
 
     def prove_hosts(self, names: Collection[str]) -> list[Proof]:
         """munge, the version of the commands, and what the parts can test without a job."""
@@ -173,10 +176,25 @@ class Prover:
                 raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
         argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
-        return login.run(*under, *argv, timeout=JOB_SECONDS, user=self.user)
+        run = partial(login.run, *under, *argv, timeout=JOB_SECONDS, user=self.user)
+        output = run()
+        return run() if _found_busy(output) and self._await_completing(names) else output
+
+    def _await_completing(self, names: Collection[str]) -> bool:
+        """Whether an ended job held one of these nodes, and no longer does."""
+
+        def completing() -> set[str]:
+            states = slurm.read_nodes(self.controller)
+            return {name for name in names if "COMPLETING" in states[name].states}
+
+        if not (held := completing()) or held & self._stuck:
+            return False
+        poll(lambda: not completing(), COMPLETING_SECONDS)
+        self._stuck |= completing()
+        return not held & self._stuck
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> Proof:
-        if "Unable to allocate resources" in output.stderr and "busy" in output.stderr and self._taken(names):
+        if _found_busy(output) and self._taken(names):
             return Proof(claim, tuple(names), "not tested", NO_ROOM)
         failure = _failure(output)
         if not failure and (failure := judge(output.stdout)):
@@ -219,10 +237,15 @@ class Prover:
                 "squeue", "-ah", "-t", "all", "-o", "%T", "-j", submitted.stdout.strip()
             ).strip()
 
+        def has_ended() -> bool:
+            return state() not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
+
         def result() -> Proof:
             if not submitted.ok:
                 return _proof(claim, [node.name], _failure(submitted))
-            poll(lambda: state() not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING"), 2 * START_SECONDS, 0.3)
+            poll(has_ended, 2 * START_SECONDS, 0.3)
+            if state() == "PENDING" and self._await_completing([node.name]):
+                poll(has_ended, 2 * START_SECONDS, 0.3)
             if (last := state()) == "PENDING":
                 self.controller.run("scancel", submitted.stdout.strip())
             if last == "PENDING" and self._taken([node.name]):
@@ -276,6 +299,10 @@ def choose_user(run: Run, hosts: Collection[str], named: str | None, ssh_account
         "Name one who is with --as.",
         [f"{name}: {uid.strip() or 'no such user'}" for name, uid in list(uids.items())[:10]],
     )
+
+
+def _found_busy(output: Output) -> bool:
+    return "Unable to allocate resources" in output.stderr and "busy" in output.stderr
 
 
 def _failure(output: Output) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
-from labslurm.operations.apply import clear_stamps
+from labslurm.operations.apply import apply_todos, clear_stamps
 from labslurm.operations.part import Moment, Part
 from labslurm.operations.propose import Proposal
 from labslurm.operations.run import Run
@@ -43,13 +43,18 @@ class FormerControllerPart(Part):
         if host in record.former_controllers:
             variables = {f"{ROLE}_successor": record.hosts[record.controller].address, f"{ROLE}_ports": _ports(record)}
             watched = tuple(f"/etc/systemd/system/{UNIT}.{kind}" for kind in ("socket", "service"))
-            yield Step(host, ROLE, variables, watched=watched, enables=(f"{UNIT}.socket",), service=f"{UNIT}.socket")
+            socket = f"{UNIT}.socket"
+            yield Step(host, ROLE, variables, watched=watched, enables=(socket,), service=socket, stage="own")
         elif ROLE in situation.facts[host].stamped:
             yield Step(host, ROLE, _OFF, undoes=True)
 
     def at(self, moment: Moment, run: Run, intent: Intent, proposal: Proposal) -> bool:
-        if moment == "configured":
-            relieved = [it.step.host for it in proposal.plan.todos if it.step.role == ROLE and not it.step.undoes]
+        """Not before slurmctld listens: Slurm's commands try a refused connection again, but not a dropped one."""
+        todos = [todo for todo in proposal.plan.todos if todo.step.role == ROLE and not todo.step.undoes]
+        if moment == "started" and todos:
+            with run.report.phase("Passing on from the former controller") as phase:
+                apply_todos(run, proposal.target.record, todos, phase.detail)
+            relieved = [todo.step.host for todo in todos]
             run.fleet.each(relieved, lambda session: clear_stamps(session, ["slurmctld", loaded_name("slurmctld")]))
         return False
 
