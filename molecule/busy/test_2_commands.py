@@ -128,7 +128,7 @@ def test_the_controller_moves(lab):
         re.sub(r"\[controller\]\n", f"[controller]\n{new}\n\n[login]\n", lab.inventory.read_text())
     )
     assert "new is the controller" in lab.labslurm("move-controller", "--yes")
-    assert lab.on("a", "head -c 4 /usr/local/bin/srun") == "\x7fELF"
+    assert lab.on("a", "head -c 4 $(dirname $(readlink /usr/local/bin/sinfo))/srun") == "\x7fELF"
     assert "No changes" in lab.labslurm("install")
 
 

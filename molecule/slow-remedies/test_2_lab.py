@@ -4,7 +4,7 @@ import re
 
 import pytest
 from old_munge import install_old_munge
-from planted import CONF
+from planted import CONF, DROP_IN
 from remedies import assert_well, finding, follow
 
 HOSTS = ("control", "gpu", "cpu")
@@ -46,9 +46,12 @@ def test_a_card_that_is_gone_and_then_replaced(lab):
     assert_well(lab)
 
 
-def test_a_cpu_that_is_gone_and_then_back(lab):
-    for change in ("echo 'HWLOC_SYNTHETIC=\"pack:1 core:1 pu:1\"' >>", "sed -i /HWLOC/d "):
+def test_a_cpu_that_is_swapped_along_with_a_card_and_then_back(lab):
+    lab.as_root("cpu", f"mkdir -p {DROP_IN}; printf '[Service]\\nEnvironmentFile=/etc/environment' >{DROP_IN}/cpu.conf")
+    for change, card in (("echo 'HWLOC_SYNTHETIC=\"pack:2 core:1 pu:1\"' >>", "rtx3090"), ("sed -i /HWLOC/d ", "t4")):
         lab.as_root("cpu", f"{change}/etc/environment")
+        lab.sandbox("gpus", "cpu", card)
+        lab.sandbox("reboot", "cpu")
         follow(lab, finding(lab, "topology-changed"))
         assert_well(lab)
 
