@@ -84,7 +84,7 @@ CASES = [
     Case("config-stale", "cpu", f"touch {CONF}"),
     Case("config-edited", "gpu", edited(CONF, "s/^ReturnToService=2/ReturnToService=1/")),
     Case("name-not-in-config", "control", "hostname other; systemctl restart slurmctld || true"),
-    Case("name-wrong", "cpu", edited("/etc/hosts", "1i 192.0.2.9 control")),
+    Case("name-wrong", "cpu", edited("/etc/hosts", r"/control/s/^\S*/192.0.2.9/")),
     Case("name-unresolved", "control", edited("/etc/hosts", r"/\bgpu\b/d")),
     Case("program-broken", "cpu", f"mv {BUILD}/sbin/slurmd /root; {FAILING}"),
     Case("version-differs", "cpu", f"printf '#!/bin/sh\\necho slurm 23.02.1\\n' >{BUILD}/bin/sinfo"),
@@ -92,8 +92,8 @@ CASES = [
     Case(
         "cgroup-unusable",
         "cpu",
-        f"mv {BUILD}/lib/slurm/cgroup_v2.so /root; {FAILING}",
-        f"mv /root/cgroup_v2.so {BUILD}/lib/slurm",
+        f"mv {BUILD}/lib/slurm/cgroup_v?.so /root; {FAILING}",
+        f"mv /root/cgroup_v?.so {BUILD}/lib/slurm",
     ),
     Case(
         "topology-unreadable",

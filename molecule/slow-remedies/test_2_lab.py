@@ -4,7 +4,7 @@ import re
 
 import pytest
 from old_munge import install_old_munge
-from planted import CONF, DROP_IN
+from planted import CONF, DROP_IN, RESTART
 from remedies import assert_well, finding, follow
 
 HOSTS = ("control", "gpu", "cpu")
@@ -46,14 +46,20 @@ def test_a_card_that_is_gone_and_then_replaced(lab):
     assert_well(lab)
 
 
-def test_a_cpu_that_is_swapped_along_with_a_card_and_then_back(lab):
-    lab.as_root("cpu", f"mkdir -p {DROP_IN}; printf '[Service]\\nEnvironmentFile=/etc/environment' >{DROP_IN}/cpu.conf")
-    for change, card in (("echo 'HWLOC_SYNTHETIC=\"pack:2 core:1 pu:1\"' >>", "rtx3090"), ("sed -i /HWLOC/d ", "t4")):
-        lab.as_root("cpu", f"{change}/etc/environment")
-        lab.sandbox("gpus", "cpu", card)
-        lab.sandbox("reboot", "cpu")
-        follow(lab, finding(lab, "topology-changed"))
-        assert_well(lab)
+def test_a_cpu_is_added_and_then_taken_out_along_with_a_change_of_cards(lab):
+    """slurmd is told of another machine, and `slurmd -C` has that from slurmd's cache."""
+    told = '[Service]\nEnvironment="HWLOC_SYNTHETIC=pack:2 core:1 pu:1"\n'
+    lab.on("cpu", f"sudo install -Dm 644 /dev/stdin {DROP_IN}/cpu.conf", typed=told)
+    lab.as_root("cpu", RESTART)
+    follow(lab, finding(lab, "topology-changed"))
+    assert_well(lab)
+    lab.as_root("cpu", f"rm {DROP_IN}/cpu.conf")
+    lab.sandbox("gpus", "cpu", "rtx4090")
+    lab.sandbox("reboot", "cpu")
+    follow(lab, finding(lab, "topology-changed"))
+    assert_well(lab)
+    lab.sandbox("gpus", "cpu", "t4")
+    lab.labslurm("refresh-gres", "cpu", "--yes")
 
 
 def test_a_gpu_process_outside_slurm(lab):
