@@ -98,7 +98,7 @@ CASES = [
     Case(
         "topology-unreadable",
         "cpu",
-        f"cd {BUILD}/sbin; mv slurmd real; printf '#!/bin/sh\\n[ $1 = -C ] || exec %s/real $@' $PWD >slurmd\n"
+        f"cd {BUILD}/sbin; mv slurmd real; printf '#!/bin/sh\\n[ $1 = -C ] && echo x || exec %s/real $@' $PWD >slurmd\n"
         "chmod +x slurmd",
         f"cd {BUILD}/sbin; mv real slurmd",
     ),

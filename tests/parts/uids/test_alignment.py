@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from labslurm.checks.accounts import check_accounts
 from labslurm.cluster.owners import Lab, missing_users
 from labslurm.facts.accounts import KINDS, parse_accounts
-from labslurm.parts.uids.journal import OWNERLESS, Journal, journal_for
+from labslurm.parts.uids.journal import OWNERLESS, Journal, directory_holders, journal_for
 from labslurm.parts.uids.matching import best_matching
 from labslurm.parts.uids.planner import plan_alignment
 from labslurm.parts.uids.restraint import Activity, restrain
@@ -139,7 +139,7 @@ def test_what_runs_keeps_its_number_and_no_host_gets_a_number_twice(hosts, busy)
 def test_a_file_ends_up_with_its_owner_however_often_each_walk_meets_it(hosts, number, vacates, fills):
     lab = lab_of(hosts)
     for host, work in plan_alignment(lab).work.items():
-        journal = Journal.model_validate_json(journal_for(lab, host, Use(), work).model_dump_json())
+        journal = Journal.model_validate_json(journal_for(lab, host, Use(), work, {}).model_dump_json())
         uid, then = number, after(lab.hosts[host], work).uids
         for walk in [journal.vacate] * vacates + [journal.fill] * fills:
             changes = walk.numbers["uid"] | {it.number: it.to for it in walk.ownerless if it.kind == "uid"}
@@ -187,3 +187,12 @@ def test_a_server_and_its_client_move_together_or_not_at_all():
     assert restrain(lab, Activity(uses, names={"a": "a"}), wanted) == (wanted, [])
     uses["b"].running = {"uid": {1001: "it"}}
     assert restrain(lab, Activity(uses, names={"a": "a"}), wanted)[0] == {}
+
+
+@pytest.mark.parametrize(("home", "kept"), [("/home/mia", KINDS), ("/home/eve", ()), ("/", ())])
+def test_a_directory_users_own_home_is_not_given_to_the_local_account_that_had_their_number(home, kept):
+    lab = lab_of({"a": {"eve": 1001}}, {"mia": 1001, "zoe": 1005})
+    work = plan_alignment(lab).work["a"]
+    assert directory_holders(lab, "a", work) == ["mia"]
+    journal = journal_for(lab, "a", Use(), work, {"mia": home})
+    assert [(it.kind, it.number, it.folder) for it in journal.fill.kept] == [(kind, 1001, home) for kind in kept]

@@ -20,7 +20,7 @@ def tree(tmp_path):
 
 def walk(tree, **changes):
     request = {"numbers": {"uid": {1001: 1002}, "gid": {1001: 1003}}, "ownerless": [], "skip": [], "keep_owner": []}
-    walker = renumber_files.Walk({**request, "note": str(tree.with_name("note")), **changes})
+    walker = renumber_files.Walk({**request, "kept": [], "note": str(tree.with_name("note")), **changes})
     top = os.open(tree, os.O_RDONLY)
     try:
         walker.tree(top, str(tree))
@@ -88,12 +88,19 @@ def test_a_deleted_users_files_are_set_aside_and_a_containers_are_left(tree):
     assert [seen(path)[0] for path in (old, own, image)] == [7002, 1002, 1001]
 
 
+@as_root
+def test_a_number_is_kept_in_the_home_of_its_other_owner(tree):
+    moved, hers = make(tree / "eve/notes"), make(tree / "mia/thesis")
+    walk(tree, kept=[{"kind": "uid", "number": 1001, "folder": str(hers.parent)}])
+    assert [seen(path)[:2] for path in (moved, hers)] == [(1002, 1003), (1001, 1003)]
+
+
 @pytest.mark.parametrize(("changes", "passes", "fails"), [([0], 1, False), ([5, 1, 0], 3, False), ([1] * 9, 5, True)])
 def test_only_a_pass_that_finds_nothing_ends_the_walk(tmp_path, monkeypatch, changes, passes, fails):
     left = list(changes)
     monkeypatch.setattr(renumber_files.Walk, "mount", lambda it, _: setattr(it, "changed", it.changed + left.pop(0)))
     request = {"numbers": {}, "ownerless": [], "skip": [], "keep_owner": [], "note": str(tmp_path / "note")}
-    answer = renumber_files.renumber({**request, "mounts": [str(tmp_path)]})
+    answer = renumber_files.renumber({**request, "kept": [], "mounts": [str(tmp_path)]})
     assert (len(changes) - len(left), bool(answer["failures"])) == (passes, fails)
 
 

@@ -15,11 +15,12 @@ from labslurm.operations.controller import require_safe_restart
 from labslurm.operations.presence import wake_sleepers
 from labslurm.operations.run import Run
 from labslurm.operations.survey import Contact, survey
+from labslurm.parts.directory.homes import accounts_of
 from labslurm.parts.directory.local_users import gather_lab
 from labslurm.parts.uids import elsewhere
 from labslurm.parts.uids.directory import directory_lookup
 from labslurm.parts.uids.host import Done, carry_out, read_journal
-from labslurm.parts.uids.journal import Journal, journal_for
+from labslurm.parts.uids.journal import Journal, directory_holders, journal_for
 from labslurm.parts.uids.planner import plan_alignment
 from labslurm.parts.uids.restraint import Activity, Waiting, reluctance, restrain
 from labslurm.parts.uids.use import read_use
@@ -163,5 +164,6 @@ def _align_host(plan: AlignPlan, session: Session) -> Done:
         carry_out(session, journal, done)
     if work := plan.work.get(host):
         use = read_use(session, _own_homes(after(plan.lab.hosts[host], work)))
-        carry_out(session, journal_for(plan.lab, host, use, work), done)
+        homes = {name: it.path for name, it in accounts_of(session, *directory_holders(plan.lab, host, work)).items()}
+        carry_out(session, journal_for(plan.lab, host, use, work, homes), done)
     return done

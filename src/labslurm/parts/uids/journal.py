@@ -1,6 +1,6 @@
 """One host's work as finished values. The host keeps it until it is done, so that another run can finish it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Literal
@@ -29,11 +29,20 @@ class Ownerless(BaseModel):
     except_since: float | None
 
 
+class Kept(BaseModel):
+    """The home of a directory's user, whose number a local account gives up. There it has always been theirs."""
+
+    kind: Kind
+    number: int
+    folder: str
+
+
 class Walk(BaseModel):
     """No number is both changed and given, so a walk can be repeated, and can meet a file twice."""
 
     numbers: dict[Kind, dict[int, int]]
     ownerless: list[Ownerless] = []
+    kept: list[Kept] = []
 
     def __bool__(self) -> bool:
         return bool(self.ownerless) or any(self.numbers.values())
@@ -52,11 +61,25 @@ class Journal(BaseModel):
     old_login_uid: int | None
 
 
-def journal_for(lab: Lab, host: str, use: Use, work: Work) -> Journal:
+def directory_holders(lab: Lab, host: str, work: Work) -> list[str]:
+    """Those in a directory, and with no account on this host, who have a number that is given up there."""
+    return sorted(
+        {
+            name
+            for kind in KINDS
+            for name, number in lab.namesakes.get(kind, {}).items()
+            if number in work.numbers(kind) and name not in lab.hosts[host].uids
+        }
+    )
+
+
+def journal_for(lab: Lab, host: str, use: Use, work: Work, homes: Mapping[str, str]) -> Journal:
+    """`homes` are those of `directory_holders`."""
     accounts, login = lab.hosts[host], lab.logins.get(host, "")
     uids, gids = work.numbers("uid"), work.numbers("gid")
     ownerless = [it for kind in KINDS for it in _ownerless(lab, host, use, work, kind)]
-    vacate, fill = Walk(numbers={}, ownerless=ownerless), Walk(numbers={})
+    kept = list(_kept(lab, host, work, homes))
+    vacate, fill = Walk(numbers={}, ownerless=ownerless, kept=kept), Walk(numbers={}, kept=kept)
     for kind in KINDS:
         numbers, spare = work.numbers(kind), count(_IN_TRANSIT)
         given = set(work.names(kind).values())
@@ -82,6 +105,15 @@ def journal_for(lab: Lab, host: str, use: Use, work: Work) -> Journal:
         key_files=key_files,
         old_login_uid=accounts.uids[login] if accounts.uids.get(login) in uids else None,
     )
+
+
+def _kept(lab: Lab, host: str, work: Work, homes: Mapping[str, str]) -> Iterator[Kept]:
+    local_homes = [PurePosixPath(user.home) for user in lab.hosts[host].users.values()]
+    for name, home in homes.items():
+        if not any(local.is_relative_to(home) for local in local_homes):
+            for kind in KINDS:
+                if (number := lab.namesakes.get(kind, {}).get(name)) is not None and number in work.numbers(kind):
+                    yield Kept(kind=kind, number=number, folder=home)
 
 
 def _ownerless(lab: Lab, host: str, use: Use, work: Work, kind: Kind) -> Iterator[Ownerless]:

@@ -72,6 +72,9 @@ class Walk:
         for key, it in self.ownerless.items():
             for folder in identities(it["except_in"]):
                 self.spared_in.setdefault(folder, set()).add(key)
+        for it in request["kept"]:
+            for folder in identities([it["folder"]]):
+                self.spared_in.setdefault(folder, set()).add((it["kind"], it["number"]))
         self.skip, self.keep_owner = identities(request["skip"]), identities(request["keep_owner"])
         self.note = request["note"]
         self.changed = 0
