@@ -84,6 +84,7 @@ def test_silencing(silences, heard):
         ("fatal: Unable to determine this slurmd's NodeName", "name-not-in-config"),
         ("error: Incompatible Slurm plugin /usr/lib/slurm/auth_munge.so version (23.02.7)", "plugin-stale"),
         ("fatal: _create_clustername_file: failed to create file /state/clustername", "daemon-permissions"),
+        ("slurmd: We were configured to autodetect nvml functionality", "slurmd-down"),
         ("fatal: something new", "slurmd-down"),
     ],
 )

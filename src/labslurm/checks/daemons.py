@@ -46,7 +46,7 @@ _DEATHS = (
         False,
     ),
     (
-        "(?i)autodetect nvml|find that lib",
+        "(?i)fatal: .*(autodetect nvml|find that lib)",  # From 22.05 on, the same words are only a remark.
         "nvml-missing",
         "gres.conf asks for AutoDetect=nvml, but this Slurm was built without NVML",
         "List the cards in gres.conf with File=, or rebuild Slurm with NVML's headers.",
