@@ -14,7 +14,7 @@ def configure(lab):
 
 @pytest.fixture(scope="session", autouse=True)
 def cluster(lab, configure):
-    for host in ("gpu", "cpu"):
+    for host in ("gpu", "cpu", "new"):
         for name, line in SCRIPTS.items():
             lab.on(host, f"sudo install /dev/stdin /opt/{name}", typed=f"#!/bin/sh\n{line}\n")
     configure()

@@ -139,7 +139,7 @@ def test_a_host_key_that_has_changed(lab):
 
 
 def test_a_host_without_python(lab):
-    lab.as_root("cpu", "apt-get -qq update; dpkg --remove --force-depends python3 python3-minimal")
+    lab.as_root("cpu", "apt-get -qq update; apt-get -qy remove python3-minimal")
     follow(lab, finding(lab, "python"))
     assert_well(lab)
 
@@ -167,7 +167,7 @@ def test_a_host_that_is_listed_and_then_left_out(lab):
 
 def test_a_cluster_that_labslurm_did_not_install(lab):
     def everywhere(script):
-        on_all(lab, f"{script}; systemctl try-restart slurmd slurmctld")
+        on_all(lab, f"{script}; systemctl try-restart 'slurm*d.service'")
 
     on_all(lab, "mv /var/lib/labslurm /root/labslurm; cp -a /etc/slurm /root/slurm")
     traps = {

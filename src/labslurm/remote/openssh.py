@@ -109,7 +109,7 @@ _CAUSES = (
         r"python[\d.]*'?: (command )?not found|python[\d.]*'?: No such file",
         "python",
         "it has no python3",
-        "Install it there with `apt-get install python3`.",
+        "Install it there with `apt-get install -y python3`.",
     ),
     (
         "sudo: not found|not in the sudoers|not allowed to (run|execute)|may not run sudo|must have a tty|I'm afraid",
