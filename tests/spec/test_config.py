@@ -35,7 +35,7 @@ def read(tmp_path):
         ("cluster: no", "cluster", "no"),
         ("ids:\n\xa0\xa0munge\xa0:\xa05", "ids.munge", 5),
         ("cluster: Vision", "cluster", "vision"),
-        ("cluster: x # caf\xe9 \x85\n".encode("latin-1"), "cluster", "x"),
+        ("cluster: x # caf\xe9 \x85\n", "cluster", "x"),
         ("cluster: x\r\n".encode("utf-16"), "cluster", "x"),
         ("network: 192.0.2.7/24", "network", "192.0.2.0/24"),
         ("slurm: {version: 22.05}", "slurm.version", "22.05"),

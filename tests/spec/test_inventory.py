@@ -37,11 +37,9 @@ def names(hosts):
         PLAIN.replace("\n", "\r"),
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
-        PLAIN.encode("utf-16-be"),
+        f"\ufeff{PLAIN}".encode("utf-16-be"),
         PLAIN_YAML.replace("\n", "\r\n").encode("utf-16"),
         "# 计算节点\u2028x\n" + PLAIN,
-        (PLAIN + "  # größer… x\n").encode("cp1252"),
-        ("# 計算ノード\n" + PLAIN_YAML).encode("shift_jis"),
     ],
     ids=lambda _: "",
 )

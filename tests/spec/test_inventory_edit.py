@@ -144,7 +144,7 @@ def test_removing_changes_nothing_else(text, data):
     assert layout(edited) == layout(text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_writing_keeps_the_encoding_mode_owner_and_link(tmp_path, encoding):
     real, link = tmp_path / "real", tmp_path / "hosts.ini"
     real.write_bytes("# größer\r\n[c]\r\n".encode(encoding))

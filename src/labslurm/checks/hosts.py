@@ -14,6 +14,11 @@ from labslurm.spec.model import Connection
 
 Facts = Mapping[str, HostFacts]
 # munge refuses a credential at 300 s, and clocks this far apart will get there.
+# A time service makes a large step only as it starts.
+SET_CLOCK = (
+    "Run `systemctl try-restart 'chrony*' 'systemd-timesyncd*' 'ntp*'` there. "
+    "If none of them has a server to ask, set the time by hand."
+)
 MOST_SKEW_SECONDS = 120
 INSTALL_MB = {"/usr": 300, "/opt": 100, "/var/cache": 300}
 RUNNING_MB = {"/etc": 10, "/var/lib": 50, "/var/spool": 50}
@@ -63,7 +68,7 @@ def check_clocks(facts: Facts) -> Iterator[Finding]:
                 "clock-skew",
                 (name,),
                 f"its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} the other hosts'",
-                "Set it with `timedatectl set-ntp true` or `date --set`; munge needs the clocks to agree.",
+                f"munge needs the clocks to agree. {SET_CLOCK}",
             )
 
 

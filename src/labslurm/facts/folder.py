@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from labslurm.errors import InputError, NewerFormat
 from labslurm.facts.gpus import PciDevice, SmiOutput, without_processes
+from labslurm.spec.text_file import decode
 
 # A folder without the marker, such as one that was put together by hand, has format 1.
 FORMAT = 1
@@ -160,5 +161,4 @@ def _read(path: Path) -> str | None:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE // 2**20} MiB", "Save it again with `labslurm facts`.")
-    # PowerShell's `>` writes UTF-16.
-    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    return decode(raw, path)

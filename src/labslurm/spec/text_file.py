@@ -12,43 +12,37 @@ from labslurm.errors import InputError
 LARGEST_FILE = 1024 * 1024
 UNREADABLE = "\ufffd"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-# Bytes of a legacy encoding, and characters that parsers reject or take for a line break where editors show none.
-_TROUBLESOME = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_SAVE_AS_UTF8 = "Save it as UTF-8: in an editor, choose that encoding under Save As; in Excel, the type CSV UTF-8."
+# Characters that parsers reject or take for a line break where editors show none.
+_TROUBLESOME = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 # Text pasted from a web page has no-break spaces in its indentation and around a key's colon.
 _UP_TO_VALUE = re.compile(r"^[ \xa0]*(?:[\w.-]+[ \xa0]*[:=][ \xa0]*)?", re.MULTILINE)
 
 
-def read_text(path: Path) -> str:
-    """The file without its byte order mark. Line endings and bytes that are not UTF-8 survive a write."""
+def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
+    """The file without its byte order mark. Line endings survive a write."""
     try:
         with path.open("rb") as file:
-            raw = file.read(LARGEST_FILE + 1)
+            raw = file.read(largest + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}", "Check the path and its permissions.") from None
-    if len(raw) > LARGEST_FILE:
-        raise InputError(f"{path}: is larger than 1 MiB", "Check that this is the file you meant.")
+    if len(raw) > largest:
+        raise InputError(f"{path}: is larger than {largest // 2**20} MiB", "Check that this is the file you meant.")
     text = decode(raw, path)
+    if "\0" in text:
+        raise InputError(f"{path}: is not a text file", _SAVE_AS_UTF8)
     if text.lstrip().startswith("```"):
         raise InputError(f"{path}: starts with a Markdown code fence", "Remove the ``` lines at its top and bottom.")
     return text
 
 
 def decode(raw: bytes, path: Path) -> str:
-    mark, encoding = _encoding_of(raw)
+    """Never a guess at a legacy encoding, which would spoil names in silence."""
     try:
-        text = raw[len(mark) :].decode(encoding, "surrogateescape")
-    except UnicodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise InputError(f"{path}: is not a text file", "Save it as plain text in UTF-8.")
-    return text
+        return raw.decode(_encoding_of(raw))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{place(path, line)}: is not text in UTF-8 or UTF-16", _SAVE_AS_UTF8) from None
 
 
 def replace_text(path: Path, text: str) -> None:
@@ -56,11 +50,11 @@ def replace_text(path: Path, text: str) -> None:
     target = path.resolve()
     try:
         before = target.stat()
-        mark, encoding = _encoding_of(target.read_bytes())
+        encoding = _encoding_of(target.read_bytes())
         descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
         try:
             with open(descriptor, "wb") as file:
-                file.write(mark + text.encode(encoding, "surrogateescape"))
+                file.write(text.encode(encoding))
                 file.flush()
                 os.fchown(descriptor, before.st_uid, before.st_gid)
                 os.fchmod(descriptor, stat.S_IMODE(before.st_mode))
@@ -95,13 +89,7 @@ def place(path: Path | str, line: int | None) -> str:
     return f"{path}, line {line}" if line else str(path)
 
 
-def _encoding_of(raw: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return mark, encoding
-    # UTF-16 without a mark: both files are mostly ASCII, so every other byte is zero.
-    if raw[1::2].count(0) > len(raw) / 4:
-        return b"", "utf-16-le"
-    if raw[::2].count(0) > len(raw) / 4:
-        return b"", "utf-16-be"
-    return b"", "utf-8"
+def _encoding_of(raw: bytes) -> str:
+    if raw.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    return "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"

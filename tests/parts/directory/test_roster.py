@@ -27,7 +27,7 @@ def read(tmp_path_factory):
     [
         'username,full name,groups\nzoe,"Zoë Li","a, b"\n',
         "\ufeffUser Name;Name;E-mail;Groups\r\n zoe ;Zoë Li;z@x;a,b\r\n;;;\r\n",
-        "sep=;\r\nlogin;full_name;groups\r\nzoe;Zoë Li;a,b".encode("cp1252"),
+        "sep=;\r\nlogin;full_name;groups\r\nzoe;Zoë Li;a,b",
         "username\tfull name\tgroups\r\nzoe\tZoë Li\ta;b\r\n".encode("utf-16"),
         "username,full name,groups\rzoe,Zoë Li,a;b\r",
     ],
@@ -47,6 +47,7 @@ def test_as_spreadsheets_save_it(read, content):
         ("username,password\nzoe,a,b\n", "more cells"),
         (f"username,ssh key\nzoe,{KEY[:-8]}\n", "not a whole public key"),
         ('username\n"zoe\n', "is not CSV"),
+        ("username;name\nada;Ada\njan;Dvořák".encode("cp1250"), "line 3: is not text in UTF-8"),
         (b"PK\3\4\0\0", "not a text file"),
     ],
 )
@@ -70,6 +71,22 @@ def test_keys():
     assert public_key(f" {KEY}  zoe@laptop\r") == f"{KEY} zoe@laptop"
     assert public_key(f'command="ls" {KEY}') is None
     assert public_key(KEY.replace("ssh-ed25519", "ssh-rsa")) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "is_key"),
+    [
+        ("ssh-ed25519", [bytes(3)], False),
+        ("ssh-ed25519", [bytes(32), b"more"], False),
+        ("ecdsa-sha2-nistp256", [b"nistp256", b"\4" + bytes(64)], False),
+        ("ssh-dss", [b"\1"] * 4, False),
+        ("sk-ssh-ed25519@openssh.com", [bytes(32), b"ssh:"], True),
+    ],
+)
+def test_a_key_is_one_that_can_log_in(kind, fields, is_key):
+    blob = b"".join(len(field).to_bytes(4) + field for field in (kind.encode(), *fields))
+    line = f"{kind} {base64.b64encode(blob).decode()}"
+    assert public_key(line) == (line if is_key else None)
 
 
 def test_a_title_above_the_column_names(tmp_path):

@@ -1,19 +1,21 @@
 """New people as the administrator gives them: names, SSH keys and a spreadsheet's CSV."""
 
 import base64
-import codecs
 import csv
 import io
 import os
 import re
-import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_ssh_public_key
+
 from labslurm.errors import InputError
 from labslurm.parts.directory import roster_columns
+from labslurm.spec.text_file import read_text
 
 _HEAD_LINES = 10
 _LARGEST_FILE = 2**22
@@ -46,18 +48,14 @@ def name_fault(name: str) -> str | None:
 def public_key(line: str) -> str | None:
     """The line in its plain form, if it is one whole public key without options."""
     words = line.split()
-    try:
-        kind, rest, parts = words[0], base64.b64decode(words[1], validate=True), []
-        while rest:
-            (length,) = struct.unpack(">I", rest[:4])
-            parts.append(struct.unpack(f"{length}s", rest[4 : 4 + length])[0])
-            rest = rest[4 + length :]
-    except (IndexError, ValueError, struct.error):
+    if len(words) < 2 or words[0] == "ssh-dss" or "-cert-" in words[0]:  # Neither opens a login.
         return None
-    whole = len(parts) >= (3 if kind.startswith(("ssh-rsa", "ecdsa")) else 2) and parts[0] == kind.encode()
-    return (
-        " ".join(words[:2] + [word for word in words[2:] if word.isascii() and word.isprintable()]) if whole else None
-    )
+    try:
+        load_ssh_public_key(" ".join(words[:2]).encode())
+        base64.b64decode(words[1], validate=True)  # sshd would not pass over a stray character.
+    except (ValueError, UnsupportedAlgorithm):
+        return None
+    return " ".join(words[:2] + [word for word in words[2:] if word.isascii() and word.isprintable()])
 
 
 def _is_key(given: str) -> bool:
@@ -71,7 +69,7 @@ def names_keys(given: str) -> bool:
 def read_keys(given: str) -> list[str]:
     """From a .pub file, or the key itself."""
     is_key = _is_key(given)
-    text = given if is_key else _read(Path(given))
+    text = given if is_key else read_text(Path(given), _LARGEST_FILE)
     if "PRIVATE KEY" in text:
         raise InputError(f"{given}: is a private key", "Give the .pub file.")
     lines = "\n".join(line for line in text.splitlines() if not line.startswith("#"))
@@ -82,27 +80,9 @@ def read_keys(given: str) -> list[str]:
     return list(filter(None, keys))
 
 
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}", "Check the path and its permissions.") from None
-    # Excel saves "Unicode text" as UTF-16, and plain CSV in the Windows code page.
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text and len(raw) <= _LARGEST_FILE:
-            return text
-    raise InputError(f"{path}: is not a text file of up to 4 MiB", "Save it as CSV in UTF-8.")
-
-
 def read_csv(path: Path, warn: Callable[[str], None] = lambda _: None) -> list[NewUser]:
     """`warn` is told of the columns that are not read."""
-    text = _read(path)
+    text = read_text(path, _LARGEST_FILE)
     rows = list(_rows(text, path)) or [(1, [])]
     # A spreadsheet often has a title above the column names.
     start = max(range(len(rows[:_HEAD_LINES])), key=lambda at: roster_columns.likeness(rows[at][1]))
