@@ -11,7 +11,7 @@ import typer
 from labslurm.cli.changing import ChangeFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import has_terminal, messages, print_json, results
+from labslurm.cli.output import has_terminal, messages, results
 from labslurm.errors import InputError
 
 VARIABLE = "LABSLURM_BACKUP_PASSPHRASE"
@@ -36,6 +36,7 @@ def backup(
     """
     from labslurm.checks.finding import refuse_faults
     from labslurm.checks.recovery import check_restore_finished
+    from labslurm.cli import json_models
     from labslurm.operations.backup import take_backup
     from labslurm.operations.backup_files import export, require_free
     from labslurm.operations.survey import make_contact
@@ -55,7 +56,7 @@ def backup(
             with run.report.phase("Copying it here, encrypted"):
                 copy = export(run.fleet[contact.controller], path, out, passphrase)
     if as_json:
-        print_json({"controller": contact.controller, "path": path, "copy": copy and str(copy)})
+        json_models.Backup.print({"controller": contact.controller, "path": path, "copy": copy and str(copy)})
         return
     results.print(f"The backup is {contact.controller}:{path}")
     if copy:

@@ -1,13 +1,11 @@
 """`labslurm doctor`."""
 
-from dataclasses import asdict
-
 import typer
 
 from labslurm.checks.finding import Finding
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.facts.text import printable
 
 
@@ -16,6 +14,7 @@ def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
 
     Example: labslurm doctor --inventory ~/lab/hosts.ini
     """
+    from labslurm.cli import json_models
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.reach import reach
 
@@ -23,8 +22,7 @@ def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
         diagnosis = diagnose(run, *reach(run))
     findings, silenced, faults = diagnosis.findings, diagnosis.silenced, diagnosis.faults
     if as_json:
-        offers = [{"key": offer.key, "gain": offer.gain} for offer in diagnosis.offers]
-        print_json({"findings": list(map(asdict, findings)), "silenced": list(map(asdict, silenced)), "offers": offers})
+        json_models.Doctor.print(diagnosis)
     else:
         if diagnosis.offers:
             results.print("A new cluster would have these. To take or decline one, set its key in labslurm.yml.")

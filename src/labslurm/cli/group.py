@@ -1,13 +1,12 @@
 """`labslurm group`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.cli.people import (
     AdminFlag,
     FromDomain,
@@ -55,12 +54,13 @@ def group_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
 
     Example: labslurm group list
     """
+    from labslurm.cli import json_models
     from labslurm.parts.directory.people import reading
 
     with cluster.run("group-list") as run, reading(run) as (_, book):
         _users, groups = book.listing()
     if as_json:
-        print_json({"groups": [asdict(group) for group in groups]})
+        json_models.Groups.print({"groups": groups})
     else:
         print_table(("Group", "Gid", "Members"), ((it.name, it.gid, ", ".join(it.members)) for it in groups))
 

@@ -8,7 +8,7 @@ import typer
 from labslurm.cli.changing import ChangeFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import messages, print_json, results
+from labslurm.cli.output import messages, results
 
 
 def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
@@ -16,12 +16,13 @@ def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
 
     Example: labslurm history
     """
+    from labslurm.cli import json_models
     from labslurm.operations.survey import make_contact
 
     with cluster.run("history") as run:
         generations = make_contact(run, lock=None, only_controller=True).installed_record().generations
     if as_json:
-        print_json({"generations": [generation.model_dump(mode="json") for generation in generations]})
+        json_models.History.print({"generations": generations})
         return
     for generation in generations:
         current = "  (current)" if generation is generations[-1] else ""

@@ -1,6 +1,5 @@
 """`labslurm logs`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +32,7 @@ def logs(
     Example: labslurm logs gpu2 --since 2h
     Example: labslurm logs --job 1234
     """
+    from labslurm.cli import json_models
     from labslurm.operations import bundle as bundling
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.logs import Selection, parse_job, parse_since, read_logs
@@ -59,7 +59,7 @@ def logs(
         found = [line for own in read_logs(run, contact, chosen, selection).values() for line in own]
     shown = sorted(found, key=lambda line: line.time)[-selection.lines :]
     if as_json:
-        print_json([{**asdict(line), "time": line.stamp} for line in shown])
+        print_json([json_models.LogLine.model_validate(line).model_dump() for line in shown])
         return
     width = max((len(line.host) for line in shown), default=0)
     for line in shown:

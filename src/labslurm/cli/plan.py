@@ -8,7 +8,7 @@ import typer
 from labslurm.cli.changing import PlanFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import AdoptOption, JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 
 CHANGES_FOUND = 3
 
@@ -25,6 +25,7 @@ def plan(
     Example: labslurm plan --check
     """
     from labslurm.checks.finding import refuse_faults
+    from labslurm.cli import json_models
     from labslurm.cli.plan_view import plan_as_json, print_plan
     from labslurm.operations.change import preview
     from labslurm.operations.survey import make_contact
@@ -39,7 +40,7 @@ def plan(
         else:
             found = preview(run, contact, intent, run.spec.config).plan
     if as_json:
-        print_json(plan_as_json(found))
+        json_models.Plan.print(plan_as_json(found))
     else:
         print_plan(found, whole=True)
         if not found.has_work:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 from labslurm.cli.output import messages, results
@@ -131,17 +130,17 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "hardware": plan.hardware,
         "settings": plan.settings,
         "turned_off": plan.turned_off,
-        "compiles": [asdict(job) for job in plan.compiles],
+        "compiles": plan.compiles,
         "roles": [{"host": todo.step.host, "role": todo.step.role, "why": todo.why} for todo in plan.todos],
-        "files": [asdict(diff) for diff in plan.diffs],
+        "files": plan.diffs,
         "restarts": list(restart_order(plan)),
         "drains": plan.drains,
         "holds": plan.holds,
-        "jobs": [{"id": job.id, "user": job.user, "nodes": job.nodes} for job in plan.jobs],
+        "jobs": plan.jobs,
         "verify": plan.admit,
         "unproven": plan.unproven,
         "behind": plan.behind,
         "adoption": plan.sections,
         "notes": plan.notes,
-        "findings": [asdict(finding) for finding in plan.findings],
+        "findings": plan.findings,
     }

@@ -1,13 +1,12 @@
 """`labslurm status`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.errors import InputError
 
 PrometheusOption = Annotated[
@@ -20,6 +19,7 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
 
     Example: labslurm status --json
     """
+    from labslurm.cli import json_models
     from labslurm.cli.status_view import print_status, prometheus_text
     from labslurm.operations.doctor import diagnose
     from labslurm.operations.reach import reach
@@ -34,6 +34,6 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
             described = describe(record, state, diagnosis.waiting, diagnosis.stuck) if state else None
             print(prometheus_text(described, diagnosis.findings), end="")
         elif as_json:
-            print_json(asdict(read_status(run)))
+            json_models.Status.print(read_status(run))
         else:
             print_status(results, read_status(run))

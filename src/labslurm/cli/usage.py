@@ -10,7 +10,7 @@ import typer
 
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.errors import InputError
 
 Row = Mapping[str, Any]
@@ -30,6 +30,7 @@ def usage(
 
     Example: labslurm usage --by month,user --since 2025-01-01
     """
+    from labslurm.cli import json_models
     from labslurm.parts.accounting.history import read_allocations
     from labslurm.parts.accounting.usage import add_up, parse_days, parse_groupings
 
@@ -44,7 +45,7 @@ def usage(
         for labels, total in totals.items()
     ]
     if as_json:
-        print_json({"since": str(first), "until": str(last), "rows": rows})
+        json_models.Usage.print({"since": str(first), "until": str(last), "rows": rows})
     elif as_csv:
         print_csv(groupings, rows)
     elif rows:

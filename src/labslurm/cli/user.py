@@ -1,6 +1,5 @@
 """`labslurm user`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from labslurm.cli.align import user_align
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.cli.people import (
     AdminFlag,
     FromDomain,
@@ -99,12 +98,13 @@ def user_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
 
     Example: labslurm user list
     """
+    from labslurm.cli import json_models
     from labslurm.parts.directory.people import reading
 
     with cluster.run("user-list") as run, reading(run) as (_, book):
         users, _groups = book.listing()
     if as_json:
-        print_json({"users": [asdict(user) for user in users]})
+        json_models.Users.print({"users": users})
     else:
         rows = [
             (it.name, it.uid, it.full_name, it.mail, ", ".join(it.groups), "locked" * bool(it.locked)) for it in users

@@ -1,12 +1,13 @@
 """The commands for a user's SSH keys."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import print_json, results
+from labslurm.cli.output import results
 from labslurm.cli.people import AdminFlag, Name, changing_people
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
@@ -35,6 +36,7 @@ def user_list_keys(cluster: ClusterFlags, name: Name, as_json: JsonOption = Fals
 
     Example: labslurm user list-keys alice
     """
+    from labslurm.cli import json_models
     from labslurm.parts.directory.people import hosts_in_reach, reading
     from labslurm.parts.directory.ssh_keys import list_keys
 
@@ -44,9 +46,7 @@ def user_list_keys(cluster: ClusterFlags, name: Name, as_json: JsonOption = Fals
             run.report.warn(f"{fold(away)} cannot be reached, and may have more")
         keys = list_keys(run.fleet, hosts, book, name)
     if as_json:
-        rows = [(key.fingerprint, key.kind, key.comment, key.in_directory, sorted(key.hosts)) for key in keys]
-        titles = ("fingerprint", "type", "comment", "in_directory", "hosts")
-        print_json({"keys": [dict(zip(titles, row, strict=True)) for row in rows]})
+        json_models.Keys.print({"keys": [replace(key, hosts=sorted(key.hosts)) for key in keys]})
         return
     for key in keys:
         places = ["the directory"] * key.in_directory + [f"authorized_keys on {fold(key.hosts)}"] * bool(key.hosts)

@@ -1,10 +1,7 @@
 """`labslurm verify`."""
 
-from dataclasses import asdict
-
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption, VerifyAsOption
-from labslurm.cli.output import print_json
 
 
 def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: JsonOption = False) -> None:
@@ -13,13 +10,14 @@ def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: Jso
     Example: labslurm verify --as alice
     """
     from labslurm.checks.proofs import require_passed
+    from labslurm.cli import json_models
     from labslurm.cli.summary import print_proofs
     from labslurm.operations import verify as operation
 
     with cluster.run("verify") as run:
         proofs = operation.verify(run, verify_as)
         if as_json:
-            print_json({"proofs": [asdict(proof) for proof in proofs]})
+            json_models.Verify.print({"proofs": proofs})
         else:
             print_proofs(proofs)
         require_passed(proofs)

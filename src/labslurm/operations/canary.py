@@ -57,13 +57,18 @@ def try_on_one_node(run: Run, intent: Intent, proposal: Proposal, trial: Trial) 
             # As a job's own, it runs where no step of another job can meet it.
             _run_job(prover, free, f"a job starts after {prolog}", f"--task-prolog={prolog}")
         node = run.fleet[name]
-        for file, text in trial_files(previous.files, wanted.files, trial.node_keys).items():
+        tried = trial_files(previous.files, wanted.files, trial.node_keys)
+        for file, text in tried.items():
             _replace(node, f"{previous.layout.config_dir}/{file}", text)
         if not node.run("systemctl", "restart", "slurmd", timeout=120).ok:
             raise slurm.daemon_failure(node, "slurmd", "slurmd does not start")
         await_slurmds(run, controller, [name], free)
         prover.logins = [node]  # Only there does srun have the new settings.
         _run_job(prover, {name: slurm.read_nodes(controller)[name]}, "a job starts with the new settings")
+        # An interrupted run may have left it the right files, and then no role is going to write them.
+        if not any((todo.step.host, todo.step.role) == (name, "slurm_config") for todo in proposal.plan.todos):
+            for file in tried:
+                _replace(node, f"{previous.layout.config_dir}/{file}", wanted.files[file])
 
 
 def _with_room(controller: Session, proposal: Proposal, trial: Trial) -> dict[str, NodeState]:

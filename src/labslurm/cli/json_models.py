@@ -1,0 +1,198 @@
+"""What `--json` prints. Users' scripts read it, so a key may be added but never renamed or dropped."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from labslurm.cli.output import print_json
+
+Texts = list[str]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
+
+    @classmethod
+    def print(cls, value: object) -> None:
+        """Of an object or a mapping, only what is declared here."""
+        print_json(cls.model_validate(value).model_dump(by_alias=True))
+
+
+class Finding(Model):
+    id: str
+    hosts: Texts
+    cause: str
+    remedy: str
+    evidence: Texts
+    severity: Literal["fault", "warning"]
+
+
+class Offer(Model):
+    key: str
+    gain: str
+
+
+class Doctor(Model):
+    findings: list[Finding]
+    silenced: list[Finding]
+    offers: list[Offer]
+
+
+class TestResult(Model):
+    claim: str
+    hosts: Texts
+    result: Literal["passed", "failed", "not tested"]
+    detail: str
+
+
+class Verify(Model):
+    proofs: list[TestResult]
+
+
+class Compile(Model):
+    platform: str
+    host: str
+    jobs: int
+    packages: Texts
+
+
+class Role(Model):
+    host: str
+    role: str
+    why: str
+
+
+class FileDiff(Model):
+    path: str
+    hosts: Texts
+    lines: Texts
+    edited_by_hand: bool
+    keep_with: Texts
+
+
+class Job(Model):
+    id: str
+    user: str
+    nodes: Texts
+
+
+class Plan(Model):
+    changes: bool
+    needs_yes: bool
+    added: Texts
+    removed: Texts
+    renamed: Mapping[str, str]
+    hardware: Mapping[str, Texts]
+    settings: Texts
+    turned_off: Texts
+    compiles: list[Compile]
+    roles: list[Role]
+    files: list[FileDiff]
+    restarts: Texts
+    drains: Texts
+    holds: Mapping[str, str]
+    jobs: list[Job]
+    verify: Texts
+    unproven: Texts
+    behind: Texts
+    adoption: Mapping[str, Texts]
+    notes: Texts
+    findings: list[Finding]
+
+
+class Use(Model):
+    used: int
+    total: int
+
+
+class Resources(Model):
+    cpus: Use
+    memory_mb: Use
+    gpus: dict[str, Use]
+
+
+class Node(Resources):
+    name: str
+    state: str
+    reason: str
+    partitions: Texts
+
+
+class Status(Model):
+    cluster: str
+    slurm_version: str
+    nodes: list[Node]
+    totals: Resources
+    jobs: dict[str, int]
+    waiting_for: dict[str, int]
+    running_by: dict[str, int]
+    behind: dict[str, str]
+
+
+class Generation(Model):
+    number: int
+    time: str
+    author: str
+    command: str
+    changes: Texts
+    config: dict[str, Any]
+
+
+class History(Model):
+    generations: list[Generation]
+
+
+class Backup(Model):
+    controller: str
+    path: str
+    own_copy: str | None = Field(alias="copy")
+
+
+class Usage(Model):
+    since: str
+    until: str
+    rows: list[dict[str, Any]] = Field(description="A key for each of --by, and jobs, cpu_hours and gpu_hours.")
+
+
+class LogLine(Model):
+    time: str = Field(validation_alias="stamp")
+    host: str
+    source: str
+    text: str
+
+
+class User(Model):
+    name: str
+    uid: int | None
+    full_name: str
+    groups: Texts
+    locked: bool | None
+    shell: str
+    mail: str
+
+
+class Users(Model):
+    users: list[User]
+
+
+class Group(Model):
+    name: str
+    gid: int | None
+    members: Texts
+
+
+class Groups(Model):
+    groups: list[Group]
+
+
+class Key(Model):
+    fingerprint: str
+    type: str = Field(validation_alias="kind")
+    comment: str
+    in_directory: bool
+    hosts: Texts
+
+
+class Keys(Model):
+    keys: list[Key]

@@ -1,0 +1,61 @@
+"""What a later run can see of each role's work."""
+
+import base64
+from pathlib import Path
+
+from .machine import MUNGE_KEY
+
+SERVICES = {
+    "time_sync": ["chrony"],
+    "log_forwarding": ["labslurm-logs"],
+    "slurm_enrol": ["labslurm-enrol.socket"],
+    "gpus_need_job": ["labslurm-gpu-guard"],
+    "job_ipc": ["labslurm-sweep-ipc.timer"],
+    "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
+    "health_check": [],
+}
+
+
+def apply_role(host, role, variables):
+    given = {name.removeprefix(f"{role}_"): value for name, value in variables.items()}
+    match role:
+        case "hosts_file":
+            host.write("/etc/hosts", given["base64"])
+        case "service_accounts":
+            for it in given["list"]:
+                if f"\n{it['name']}:" not in host.text("/etc/passwd"):
+                    host.files["/etc/passwd"] += f"{it['name']}:x:{it['uid']}:{it['gid']}::/:/bin/false\n".encode()
+                    host.files["/etc/group"] += f"{it['name']}:x:{it['gid']}:\n".encode()
+        case "packages":
+            host.packages.update(given["names"])
+        case "munge":
+            host.files[MUNGE_KEY] = host.loaded_key = base64.b64decode(given["key_base64"])
+            run_services(host, ["munge"])
+        case "slurm_build":
+            Path(given["result"]).write_text(given["prefix"])
+        case "slurm_install":
+            host.files[f"{given['prefix']}/sbin/slurmd"] = b""
+            host.prefix = given["prefix"] if given.get("link", True) else host.prefix
+        case "slurm_config":
+            host.files |= {it["path"]: it["content"].encode() for it in given["files"]}
+        case "slurmd" | "slurmctld":
+            host.enabled.add(role)
+            host.files[given["spool_dir" if role == "slurmd" else "state_dir"]] = b""
+        case "retire":
+            stop_services(host, given["units"])
+            host.remove([path for path in host.files if any(map(Path(path).match, given["patterns"]))])
+            host.prefix = None
+        case _ if given.get("enabled") is False or given.get("side") == "none":
+            stop_services(host, SERVICES[role])
+        case _:
+            run_services(host, SERVICES[role])
+
+
+def run_services(host, units):
+    host.enabled.update(units)
+    host.active.update(units)
+
+
+def stop_services(host, units):
+    host.enabled.difference_update(units)
+    host.active.difference_update(units)
