@@ -132,6 +132,14 @@ def test_a_proxy_that_has_gone(lab, configure):
     assert_well(lab)
 
 
+def test_a_file_that_names_another_series(lab, configure):
+    lab.configure(slurm={"version": "25.05"})
+    found = finding(lab, "version-changed")
+    configure()
+    follow(lab, found, unless="upgrade")
+    assert_well(lab)
+
+
 def test_a_host_key_that_has_changed(lab):
     lab.as_root("cpu", "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
     follow(lab, finding(lab, "host-key"))

@@ -2,7 +2,9 @@
 
 import subprocess
 
+import pytest
 from lab import wait_until
+from remedies import finding, follow
 
 SETTINGS = {
     "storage": {"shared": [{"path": "/home"}]},
@@ -98,6 +100,32 @@ def test_a_nas_is_mounted_with_its_options_and_both_folders_over_the_fast_networ
     assert said.startswith("images")
     assert "Read-only file system" in said
     assert "No changes" in lab.labslurm("install")
+
+
+PORTS = "sysctl net.ipv4.ip_unprivileged_port_start"
+TRUST = "sed -i s/root_squash/no_root_squash/ /etc/exports.d/labslurm.exports; exportfs -ra"
+
+
+@pytest.mark.parametrize(
+    ("id", "host", "plant", "by_hand"),
+    [
+        ("nfs-root-trusted", "control", TRUST, ""),
+        ("nfs-low-ports", "node", f"{PORTS}=80", f"{PORTS}=1024"),
+        ("nas-uid-taken", "control", "chown lee /sets/kim", "chown kim /sets/kim"),
+        ("nas-uid-differs", "control", "chown 4321 /sets/kim", "chown kim /sets/kim"),
+        ("nas-idmap", "control", "chown nobody /sets/kim", "chown kim /sets/kim"),
+        ("not-mounted", "node", "umount /sets", ""),
+        ("clock-skew", "node", "date --set='10 minutes'", ""),
+    ],
+)
+def test_remedy(lab, id, host, plant, by_hand):
+    lab.as_root(host, plant)
+    found = finding(lab, id)
+    if by_hand:
+        lab.as_root(host, by_hand)
+    follow(lab, found, unless=": ")
+    wait_until(lambda: lab.json("doctor", status=None)["findings"] == [], 300, pause=5)
+    assert lab.on("control", "srun -Q -I200 --mem=100M cat /sets/index") == "images"
 
 
 def test_another_host_than_the_controller_serves_a_folder(lab):
