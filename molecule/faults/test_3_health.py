@@ -68,12 +68,17 @@ def test_a_persons_drain_outlasts_a_node_that_stops_answering(lab, clinic):
 
 def test_a_reconfigure_that_slurmctld_refuses_is_reported_and_survived(lab, clinic):
     conf, main_pid = "/etc/slurm/slurm.conf", "systemctl show --value --property=MainPID slurmctld"
-    before = clinic.root("control", main_pid)
+    # With a health check's request in flight, Slurm 24.11 itself can hang or crash at this.
+    for node in ("gpu", "cpu"):
+        clinic.root(node, "systemctl stop slurmd")
+    before = clinic.root("control", f"sleep 8; {main_pid}")
     clinic.root("control", f"cp -p {conf} /tmp/kept.conf; echo PartitionName=typo Nodes=nowhere >>{conf}")
     lab.on("control", "sudo scontrol reconfigure", status=1)
     clinic.root("control", f"cp -p /tmp/kept.conf {conf}")
-    assert clinic.root("control", main_pid) == before
+    for node in ("gpu", "cpu"):
+        clinic.root(node, "systemctl start slurmd")
     clinic.run_a_job()
+    assert clinic.root("control", main_pid) == before
 
 
 def test_a_card_that_vanishes_drains_its_node_kills_no_job_and_comes_back(lab, clinic):

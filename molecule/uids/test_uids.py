@@ -36,9 +36,11 @@ def ids(lab, host, *users):
     return lab.on(host, f"getent passwd {' '.join(users)} | cut -d: -f1,3,4").split()
 
 
-def follow(lab, refusal):
+def follow(lab, refusal, status=0):
     """Run the command that a refusal names."""
-    return lab.labslurm(*shlex.split(re.search(r"Run `labslurm (user align[^`]*)`", refusal)[1]), "--yes")
+    return lab.labslurm(
+        *shlex.split(re.search(r"Run `labslurm (user align[^`]*)`", refusal)[1]), "--yes", status=status
+    )
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +97,10 @@ def test_a_busy_user_is_left_alone_and_an_interrupted_run_keeps_users_out(lab, f
 
 
 def test_a_second_run_finishes_and_each_file_still_belongs_to_its_person(lab, files):
-    assert "Finish what was interrupted" in lab.labslurm("user", "align", "--yes", status=1)
+    assert "Finish what was interrupted" in follow(lab, finding(lab, "align-interrupted")["remedy"], status=1)
     for host in ("control", "b"):
         root(lab, host, "systemctl is-active train; systemctl stop train")
-    assert "The hosts agree" in follow(lab, finding(lab, "align-interrupted")["remedy"])
+    assert "The hosts agree" in follow(lab, finding(lab, "uid-differs")["remedy"])
     everyone = ("ada", "bo", "cy", "dee")
     assert ids(lab, "control", *everyone) == ids(lab, "a", *everyone) == ids(lab, "b", *everyone)
     assert_each_file_is_its_persons(lab, files)

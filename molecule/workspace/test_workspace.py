@@ -116,7 +116,12 @@ def test_a_job_keeps_its_earlier_output_when_its_node_fails(lab):
     wait_until(lambda: lab.on("a", "cat train.log 2>/dev/null; true"))
     lab.on("control", "sudo scontrol update NodeName=a State=DOWN Reason=failed")
     wait_until(lambda: lab.job_state(job) == "PENDING")
-    lab.on("control", f"sudo scontrol update NodeName=a State=RESUME; sudo scontrol update JobId={job} StartTime=now")
+    lab.on("control", "sudo scontrol update NodeName=a State=RESUME")
+    # Slurm would hold it back for two minutes, so that ending the first run cannot hit the second.
+    wait_until(
+        lambda: lab.on("a", f"pgrep -f 'slurmstepd: .{job}[.]'", status=None) == "" and lab.node("a") == "idle none"
+    )
+    lab.on("control", f"sleep 2; sudo scontrol update JobId={job} StartTime=now")
     wait_until(lambda: lab.job_state(job) == "COMPLETED", 300, pause=1)
     assert re.findall(r"^start (\d)", lab.on("a", "cat train.log"), re.MULTILINE) == ["0", "1"]
 

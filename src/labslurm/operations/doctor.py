@@ -42,6 +42,8 @@ class Diagnosis:
 def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagnosis:
     situation, gaps = _survey(run, contact)
     record = situation.record
+    # Also of the hosts that have yet to join, since `install` refuses those for their accounts.
+    accounts = list(_check_accounts(run, situation))
     strangers = [name for name in situation.facts if _is_stranger(situation, name)]
     situation = replace(situation, facts={name: it for name, it in situation.facts.items() if name not in strangers})
     ours = record.installed or any(host.membership for host in situation.facts.values())
@@ -61,7 +63,7 @@ def diagnose(run: Run, contact: Contact, known: Iterable[Finding] = ()) -> Diagn
             *(Finding("not-installed", (name,), "the cluster is not installed on it", INSTALL) for name in strangers),
             *_check_hosts(situation, vitals, install),
             *_check_nodes(situation, vitals),
-            *_check_accounts(run, situation),
+            *accounts,
             *munge.check_credentials(examiner.credentials(vitals), install),
             *(finding.as_warning() for found in containers.values() for finding in found),
             *network.check_attempts(examiner.ports(vitals)),
