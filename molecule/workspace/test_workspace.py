@@ -116,7 +116,7 @@ def test_a_job_keeps_its_earlier_output_when_its_node_fails(lab):
     wait_until(lambda: lab.on("a", "cat train.log 2>/dev/null; true"))
     lab.on("control", "sudo scontrol update NodeName=a State=DOWN Reason=failed")
     wait_until(lambda: lab.job_state(job) == "PENDING")
-    lab.on("control", "sudo scontrol update NodeName=a State=RESUME")
+    lab.on("control", "sudo scontrol update NodeName=a State=RESUME", status=None)  # It may be back by itself.
     # Slurm would hold it back for two minutes, so that ending the first run cannot hit the second.
     wait_until(
         lambda: lab.on("a", f"pgrep -f 'slurmstepd: .{job}[.]'", status=None) == "" and lab.node("a") == "idle none"
