@@ -68,7 +68,7 @@ def test_a_change_on_the_campus_server(lab, campus, id):
     ("id", "plant"),
     [
         ("directory-user-unknown", "sed -i 's/ sss//' /etc/nsswitch.conf"),
-        ("directory-uid-differs", "useradd --prefix / --uid 2500 --no-user-group lena"),
+        ("directory-uid-differs", "echo lena:x:2500:100::/srv/lena:/bin/sh >>/etc/passwd; pwconv"),
     ],
 )
 def test_a_host_that_sees_another_user_than_the_rest(lab, campus, id, plant):

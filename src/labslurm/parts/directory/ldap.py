@@ -200,6 +200,8 @@ def connect(session: Session, source: Source, uri: str) -> Iterator[Ldap]:
             stream = stack.enter_context(tunnel(session, parts.hostname or "", port))
         except OSError as error:
             remedy = "Check directory.uri, that the server runs, and the firewalls between."
+            if source.kind == "managed":
+                remedy = "Run `labslurm install`, which starts it. If it runs, check the firewalls between."
             raise DirectoryError("unreachable", f"{uri} is unreachable", remedy, [str(error)]) from None
         ldap = Ldap(uri, source.base, stream)
         stack.callback(ldap.close)
