@@ -63,6 +63,15 @@ def test_a_setting_that_fails_jobs_is_taken_back(lab, key):
     assert lab.world.slurm.drains == {}
 
 
+@pytest.mark.parametrize("stopped", ["a", "ab"])
+def test_a_setting_is_not_tried_on_a_node_whose_slurmd_is_stopped(lab, stopped):
+    for name in stopped:
+        lab.world.hosts[name].active.remove("slurmd")
+    lab.configure(settings={"TaskProlog": "/bin/true"})
+    lab.run("install --yes")
+    assert ("TaskProlog=/bin/true" in lab.world.slurm.conf, lab.world.slurm.drains) == (True, {})
+
+
 def test_a_node_that_is_off_during_a_change_takes_no_job_until_it_has_caught_up(lab):
     b = lab.world.hosts["b"]
     b.is_on = False

@@ -25,7 +25,7 @@ EMPTY_SECONDS = 10
 def wait_for_room(run: Run, intent: Intent, proposal: Proposal, trial: Trial) -> None:
     """The drains cost nothing meanwhile, as no node has room for anybody's job."""
     controller = run.fleet[proposal.target.record.controller]
-    if _with_room(controller, proposal, trial):
+    if not _running(proposal, trial) or _with_room(controller, proposal, trial):
         return
     with run.report.phase("Waiting until a node has room for a test job"):
         if poll(lambda: _with_room(controller, proposal, trial), intent.wait_seconds, longest_pause=3):
@@ -71,9 +71,15 @@ def try_on_one_node(run: Run, intent: Intent, proposal: Proposal, trial: Trial) 
                 _replace(node, f"{previous.layout.config_dir}/{file}", wanted.files[file])
 
 
+def _running(proposal: Proposal, trial: Trial) -> list[str]:
+    """slurmctld takes minutes to miss a slurmd, such as one that an interrupted run has left stopped."""
+    facts = proposal.situation.facts
+    return [name for name in trial.nodes if name in facts and facts[name].units["slurmd"].active]
+
+
 def _with_room(controller: Session, proposal: Proposal, trial: Trial) -> dict[str, NodeState]:
     states = slurm.read_nodes(controller)
-    nodes = (node for node in cluster_of(proposal.situation.record).nodes if node.name in trial.nodes)
+    nodes = (node for node in cluster_of(proposal.situation.record).nodes if node.name in _running(proposal, trial))
     return {
         node.name: state
         for node in nodes

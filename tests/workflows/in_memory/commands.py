@@ -109,7 +109,9 @@ def ask_slurm(world, argv, line, user):
         case ["scontrol", "ping"] | ["scontrol", "update", _, "Requeue="]:
             return output()
         case ["scontrol", *_, "show", "nodes"]:
-            up = [it for it in world.hosts.values() if "slurmd" in it.active and world.reaches_slurmctld(it)]
+            # It takes minutes to notice a slurmd that has stopped.
+            up = [it for it in world.hosts.values() if it.name in slurm.starts and it.prefix]
+            up = [it for it in up if world.reaches_slurmctld(it)]
             return slurm.show_nodes({it.name: version_of(it) for it in up})
         case ["scontrol", "show", "config"]:
             return output(f"SLURM_CONF = {CONF}\nStateSaveLocation = /var/spool/slurmctld\n")
