@@ -204,7 +204,10 @@ class StoragePart(Part):
         for host in present:
             for path, folder in self._seen(situation, host).folders.items():
                 if folder.ours and not folder.mounted:
-                    remedy = "See `journalctl -u labslurm-shared-folders` there. It is tried again until it mounts."
+                    remedy = (
+                        "Run `systemctl restart --no-block labslurm-shared-folders` there, which tries until it "
+                        "mounts. `journalctl -u labslurm-shared-folders` says what keeps it."
+                    )
                     yield Finding("not-mounted", (host,), f"{path} is not mounted from {folder.ours}", remedy)
 
     def check_leaving(self, run: Run, situation: Situation, hosts: Collection[str]) -> Iterator[Finding]:
