@@ -31,6 +31,7 @@ LAYERS = [
 ]
 ALLOWED = {layer: set(LAYERS[: index + 1]) for index, layer in enumerate(LAYERS)}
 ALLOWED["cli"].add("sandbox")
+ALLOWED["onhost"] = set()
 ALLOWED["sandbox"] = {"errors", "sandbox"}
 # What reaches a host or starts a program, and the only places that may import it.
 CONFINED = {
@@ -43,7 +44,7 @@ CONFINED = {
     "rich": ("labslurm.cli",),
 }
 # These are sent to hosts, which have only the standard library.
-ON_HOSTS = ("labslurm.remote.visitor", "labslurm.sandbox.guest")
+ON_HOSTS = ("labslurm.onhost", "labslurm.remote.visitor", "labslurm.sandbox.guest")
 
 
 def imports(source, package):
@@ -100,7 +101,7 @@ def test_every_package_has_its_place_here_and_in_the_docs():
     present = {file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
     assert present - {"__init__"} == set(ALLOWED)
     described = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
-    assert described == [*reversed(LAYERS[2:]), "sandbox"]
+    assert described == [*reversed(LAYERS[2:]), "onhost", "sandbox"]
 
 
 def test_help_loads_neither_ansible_nor_paramiko():

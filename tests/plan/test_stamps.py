@@ -1,19 +1,19 @@
-"""A role runs again when anything that it is given, or any of its own files, has changed."""
+"""A role runs again when anything that it is given, or any code that it runs, has changed."""
 
 import shutil
 from dataclasses import replace
 
 import pytest
 
-from labslurm.catalog import bundle
-from labslurm.plan.stamps import NEW_SETTINGS, Observed, Stamp, why_run
+from labslurm.catalog import bundle, digests
+from labslurm.plan.stamps import NEW_DEPENDENCY, NEW_SETTINGS, Observed, Stamp, why_run
 from labslurm.plan.steps import Step
 
 STEP = Step("a", "time_sync", {"time_sync_servers": ["192.0.2.1"]})
 
 
 def stamped(step):
-    return Observed({step.role: Stamp(step.digest, {})}, {}, {}, {})
+    return Observed({step.role: Stamp(step.digest, {}, digests.dependencies_digest(step.role))}, {}, {}, {})
 
 
 @pytest.mark.parametrize(
@@ -29,15 +29,57 @@ def test_its_inputs(change, why):
     assert why_run(replace(STEP, **change), stamped(STEP)) == why
 
 
-@pytest.mark.parametrize("folder", ["tasks", "templates"])
-def test_its_files(tmp_path, monkeypatch, request, folder):
-    before = stamped(STEP)
-    role = shutil.copytree(bundle.ROLES / STEP.role, tmp_path / STEP.role)
-    monkeypatch.setattr(bundle, "ROLES", tmp_path)
-    request.addfinalizer(bundle.role_digest.cache_clear)
-    bundle.role_digest.cache_clear()
-    assert why_run(STEP, before) is None
-    with next((role / folder).iterdir()).open("a") as file:
-        file.write("- more\n")
-    bundle.role_digest.cache_clear()
-    assert why_run(STEP, before) == NEW_SETTINGS
+@pytest.fixture
+def append(tmp_path, monkeypatch):
+    """Adds to a file in a copy of the roles and of the programs that they place."""
+
+    def forget():
+        for function in (digests.digest_of, digests.dependencies_digest, digests._sources):
+            function.cache_clear()
+
+    def append(name, text):
+        with (tmp_path / name).open("a") as file:
+            file.write(text)
+        forget()
+
+    monkeypatch.setattr(digests, "ROLES", shutil.copytree(bundle.ROLES, tmp_path / "roles"))
+    monkeypatch.setattr(digests, "ONHOST", shutil.copytree(bundle.ONHOST, tmp_path / "onhost"))
+    yield append
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("role", "file", "text", "why"),
+    [
+        ("time_sync", "roles/time_sync/tasks/main.yml", "- more\n", NEW_SETTINGS),
+        ("time_sync", "roles/time_sync/templates/chrony.conf.j2", "more\n", NEW_SETTINGS),
+        ("slurmd", "onhost/check_gpus.py", "more = 1\n", NEW_SETTINGS),
+        ("munge", "roles/file_module/library/labslurm_place.py", "more = 1\n", NEW_DEPENDENCY),
+        ("sssd_client", "roles/packages/tasks/main.yml", "- more\n", NEW_DEPENDENCY),
+        ("health_check", "onhost/check_health.py", "more = 1\n", NEW_DEPENDENCY),
+        ("munge", "roles/munge/README.md", "More.\n", None),
+        ("munge", "roles/munge/meta/argument_specs.yml", "        description: More.\n", None),
+        ("munge", "roles/munge/tasks/main.yml", "\n  # Why.\n", None),
+        ("slurmd", "onhost/check_gpus.py", '# Why.\n"""And\nwhy."""\n', None),
+    ],
+)
+def test_its_files(append, role, file, text, why):
+    before = stamped(Step("a", role))
+    append(file, text)
+    assert why_run(Step("a", role), before) == why
+
+
+@pytest.mark.parametrize(("text", "compiles"), [("# Why.\n", False), ("make check\n", True)])
+def test_only_a_command_in_the_build_script_makes_a_new_build(append, text, compiles):
+    before = digests.digest_of(digests.BUILD_SCRIPT)
+    append("roles/slurm_build/files/build-slurm", text)
+    assert (digests.digest_of(digests.BUILD_SCRIPT) != before) == compiles
+
+
+def test_a_stamp_that_names_no_dependencies_still_holds():
+    assert why_run(STEP, Observed({STEP.role: Stamp(STEP.digest, {})}, {}, {}, {})) is None
+
+
+@pytest.mark.parametrize("name", digests.RELEASED)
+def test_a_released_digest_holds_or_is_taken_out_of_its_table(name):
+    assert digests.digest_of(name) == digests.RELEASED[name][1]

@@ -2,9 +2,9 @@ import runpy
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
-script = runpy.run_path(str(ROLES / "slurmd/files/check_gpus.py"))
+script = runpy.run_path(str(ONHOST / "check_gpus.py"))
 
 
 def card(uuid, name="3090", memory_mb=24576, mig=False):

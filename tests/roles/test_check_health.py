@@ -1,13 +1,10 @@
-import runpy
 import time
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.onhost import check_gpus, check_health
 
-health = runpy.run_path(str(ROLES / "health_check/files/check_health.py"))
-gpus = runpy.run_path(str(ROLES / "slurmd/files/check_gpus.py"))
-OURS = (gpus["REASON"], gpus["HEALTH_REASON"])
+OURS = (check_gpus.REASON, check_gpus.HEALTH_REASON)
 FULL = "labslurm: health check: full"
 DRAIN = ["State=DRAIN", f"Reason={FULL}"]
 
@@ -33,8 +30,8 @@ def answering(**answers):
 )
 def test_it_touches_only_its_own_drains(state, reason, when_faulty, when_sound):
     shown = f"NodeName=a\n   State={state} ThreadsPerCore=1\n" + (f"   Reason={reason}\n" if reason else "")
-    assert gpus["update_for"](shown, FULL, OURS) == when_faulty
-    assert gpus["update_for"](shown, None, OURS) == when_sound
+    assert check_gpus.update_for(shown, FULL, OURS) == when_faulty
+    assert check_gpus.update_for(shown, None, OURS) == when_sound
 
 
 @pytest.mark.parametrize(
@@ -48,7 +45,7 @@ def test_it_touches_only_its_own_drains(state, reason, when_faulty, when_sound):
     ],
 )
 def test_mounts(stat, kinds, problem):
-    assert health["mount_problem"](answering(stat=(stat, ""), findmnt=(0, kinds)), "/home") == problem
+    assert check_health.mount_problem(answering(stat=(stat, ""), findmnt=(0, kinds)), "/home") == problem
 
 
 @pytest.mark.parametrize(
@@ -61,10 +58,10 @@ def test_mounts(stat, kinds, problem):
     ],
 )
 def test_space(sizes, full):
-    assert bool(health["space_problem"](answering(stat=(0, sizes)), "/scratch")) == full
+    assert bool(check_health.space_problem(answering(stat=(0, sizes)), "/scratch")) == full
 
 
 def test_a_command_that_hangs_is_left_behind():
     started = time.monotonic()
-    assert gpus["run"](["sleep", "30"], 0.05)[0] is None
+    assert check_gpus.run(["sleep", "30"], 0.05)[0] is None
     assert time.monotonic() - started < 10

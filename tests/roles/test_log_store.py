@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
-program = runpy.run_path(str(ROLES / "log_forwarding/files/keep_logs.py"))
+program = runpy.run_path(str(ONHOST / "keep_logs.py"))
 HostLogs, Receiver = program["HostLogs"], program["Receiver"]
 SHARE = 2**18
 SENDERS = {"a": "127.0.0.2", "b": "127.0.0.3"}

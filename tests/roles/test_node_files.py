@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
-service = SimpleNamespace(**runpy.run_path(str(ROLES / "node_files/files/node_files.py")))
+service = SimpleNamespace(**runpy.run_path(str(ONHOST / "node_files.py")))
 HERE = service.purpose("192.0.2.1", "192.0.2.9")
 
 

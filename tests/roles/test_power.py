@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
 LEAVE, READY = "labslurm-may-power-off", "labslurm-ready-to-power-off"
 
 
 def load(path):
     """The program's own namespace, with a clock that never waits."""
-    names = runpy.run_path(str(ROLES / path))["main"].__globals__
+    names = runpy.run_path(str(ONHOST / path))["main"].__globals__
     clock = itertools.count()
     names["time"] = SimpleNamespace(monotonic=lambda: next(clock), time=lambda: 0, sleep=lambda _: None)
     return names
@@ -39,7 +39,7 @@ class Host:
 
 @pytest.fixture
 def idle(tmp_path):
-    names = load("power_idle/files/idle.py")
+    names = load("idle.py")
     names.update(LAST_USE=tmp_path / "use", AS_IF_BOOTED=tmp_path / "booted", INHIBITORS=tmp_path / "inhibit")
     names.update(dict.fromkeys(("someones_process", "serves_files", "gpu_process"), lambda: None))
     return names
@@ -85,7 +85,7 @@ def test_an_inhibitor_counts_even_if_logind_is_silent(idle):
 
 
 def switch(host):
-    names = load("power_control/files/power.py")
+    names = load("power.py")
     names["run"] = host.run
     settings = {"nodes": {"a": {"address": "192.0.2.2"}}, "commands": {"off": "cut"}, "shutdown_seconds": 60}
     return names["Switch"]("a", settings, "")

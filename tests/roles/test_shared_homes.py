@@ -7,10 +7,10 @@ import stat
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
-homes = runpy.run_path(str(ROLES / "shared_homes/files/make_homes.py"))
-at_work = runpy.run_path(str(ROLES / "shared_exports/files/root_at_work.py"))["at_work"]
+homes = runpy.run_path(str(ONHOST / "make_homes.py"))
+at_work = runpy.run_path(str(ONHOST / "root_at_work.py"))["at_work"]
 DOCKER = "0::/system.slice/docker-0a1b.scope"
 JOB = "0::/system.slice/slurmstepd.scope/s5K1/step_batch/user/task_0"
 

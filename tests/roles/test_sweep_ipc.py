@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 
 OWNER = os.getuid() or 4321
 
@@ -20,7 +20,7 @@ class Node:
         self.mark.touch()
         os.utime(self.mark, (0, 0))
         self.queue("")
-        self.script = runpy.run_path(str(ROLES / "job_ipc/files/sweep_ipc.py"))["sweep"].__globals__
+        self.script = runpy.run_path(str(ONHOST / "sweep_ipc.py"))["sweep"].__globals__
         self.script.update(FOLDERS=(self.shm,), PROC=self.proc, SQUEUE=str(self.squeue), FIRST_USER=OWNER)
 
     def queue(self, line):

@@ -2,5 +2,5 @@
 argument_specs:
   main:
     short_description: Place the health check that Slurm runs on a node
-    description: It needs check-gpus, which the role slurmd places, and HealthCheckProgram in slurm.conf.
+    description: It needs HealthCheckProgram in slurm.conf.
     options: {}

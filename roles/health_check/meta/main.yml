@@ -4,4 +4,4 @@ galaxy_info:
   description: Place the health check that Slurm runs on a node
   license: unspecified
   min_ansible_version: "2.19"
-dependencies: [file_module]
+dependencies: [onhost]

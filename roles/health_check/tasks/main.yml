@@ -3,5 +3,5 @@
   labslurm_files:
     files:
       - path: /usr/local/libexec/labslurm/check-health
-        content: "{{ lookup('ansible.builtin.file', 'check_health.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', 'check-health', rstrip=false) }}"
         mode: "0755"

@@ -4,7 +4,7 @@
     files:
       - {path: /usr/local/libexec/labslurm/hosts-block, content: "{{ hosts_at_boot_block }}"}
       - path: /usr/local/libexec/labslurm/restore-hosts
-        content: "{{ lookup('ansible.builtin.file', 'restore_hosts.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/restore_hosts.py', rstrip=false) }}"
         mode: "0755"
       - path: /etc/systemd/system/labslurm-hosts.service
         content: "{{ lookup('ansible.builtin.file', 'labslurm-hosts.service', rstrip=false) }}"

@@ -5,7 +5,7 @@
       - path: "{{ __job_ipc_drop_in }}"
         content: "{{ lookup('ansible.builtin.file', 'logind.conf', rstrip=false) }}"
       - path: "{{ __job_ipc_program }}"
-        content: "{{ lookup('ansible.builtin.file', 'sweep_ipc.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/sweep_ipc.py', rstrip=false) }}"
         mode: "0755"
       - path: "{{ __job_ipc_unit }}.service"
         content: "{{ lookup('ansible.builtin.template', 'service.j2') }}"

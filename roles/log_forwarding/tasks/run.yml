@@ -16,7 +16,7 @@
         content: "{{ lookup('ansible.builtin.template', 'labslurm-logs.service.j2') }}"
     receiving:
       - path: "{{ __log_forwarding_program }}"
-        content: "{{ lookup('ansible.builtin.file', 'keep_logs.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/keep_logs.py', rstrip=false) }}"
         mode: "0755"
       - path: "{{ __log_forwarding_pruning }}"
         content: "{{ lookup('ansible.builtin.template', 'tmpfiles.conf.j2') }}"

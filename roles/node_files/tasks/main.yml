@@ -5,7 +5,9 @@
     service: "{{ listener if node_files_address else omit }}"
   vars:
     command:
-      - {path: /usr/local/libexec/labslurm/node-files, mode: "0755", content: "{{ lookup('ansible.builtin.file', 'node_files.py') }}\n"}
+      - path: /usr/local/libexec/labslurm/node-files
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/node_files.py') }}\n"
+        mode: "0755"
       - {path: /usr/local/bin/labslurm-fetch, mode: "0755", content: "{{ lookup('ansible.builtin.template', 'fetch.j2') }}"}
     units:
       - {path: /etc/systemd/system/labslurm-files.socket, content: "{{ lookup('ansible.builtin.template', 'socket.j2') }}"}

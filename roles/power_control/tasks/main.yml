@@ -11,7 +11,9 @@
         base64: "{{ power_control_passwords_base64 }}"
         owner: slurm
         mode: "0400"
-      - {path: /usr/local/libexec/labslurm/power, content: "{{ lookup('ansible.builtin.file', 'power.py') }}\n", mode: "0755"}
+      - path: /usr/local/libexec/labslurm/power
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/power.py') }}\n"
+        mode: "0755"
       # slurm.conf can name a program, but give it no argument.
       - {path: /usr/local/libexec/labslurm/power-on, content: "#!/bin/sh\nexec \"${0%-*}\" on \"$@\"\n", mode: "0755"}
       - {path: /usr/local/libexec/labslurm/power-off, content: "#!/bin/sh\nexec \"${0%-*}\" off \"$@\"\n", mode: "0755"}

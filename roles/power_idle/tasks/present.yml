@@ -2,7 +2,9 @@
 - name: Place the idle watch
   labslurm_files:
     files:
-      - {path: /usr/local/libexec/labslurm/idle, content: "{{ lookup('ansible.builtin.file', 'idle.py') }}\n", mode: "0755"}
+      - path: /usr/local/libexec/labslurm/idle
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/idle.py') }}\n"
+        mode: "0755"
       - {path: /etc/systemd/system/labslurm-idle.service, content: "{{ lookup('ansible.builtin.template', 'service.j2') }}"}
       - {path: /etc/systemd/system/labslurm-idle.timer, content: "{{ lookup('ansible.builtin.template', 'timer.j2') }}"}
       - {path: /usr/local/libexec/labslurm/keep-reason, content: "{{ lookup('ansible.builtin.file', 'keep-reason') }}\n", mode: "0755"}

@@ -4,4 +4,4 @@ galaxy_info:
   description: Stripe blank disks, format them and mount them
   license: unspecified
   min_ansible_version: "2.19"
-dependencies: []
+dependencies: [file_module]

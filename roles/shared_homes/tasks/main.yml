@@ -5,7 +5,9 @@
     - name: Watch for requests
       labslurm_files:
         files:
-          - {path: /usr/local/libexec/labslurm/make-homes, content: "{{ lookup('ansible.builtin.file', 'make_homes.py') }}\n", mode: "0755"}
+          - path: /usr/local/libexec/labslurm/make-homes
+            content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/make_homes.py') }}\n"
+            mode: "0755"
           - {path: /etc/systemd/system/labslurm-homes.service, content: "{{ lookup('ansible.builtin.template', 'service.j2') }}"}
           - {path: /etc/systemd/system/labslurm-homes.path, content: "{{ lookup('ansible.builtin.template', 'path.j2') }}"}
         service:

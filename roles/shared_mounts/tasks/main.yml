@@ -3,7 +3,7 @@
   labslurm_files:
     files:
       - path: "{{ __shared_mounts_program }}"
-        content: "{{ lookup('ansible.builtin.file', 'shared_folders.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/shared_folders.py', rstrip=false) }}"
         mode: "0755"
       - path: /etc/systemd/system/{{ __shared_mounts_unit }}
         content: "{{ lookup('ansible.builtin.file', 'shared-folders.service', rstrip=false) }}"

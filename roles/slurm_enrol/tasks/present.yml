@@ -4,7 +4,9 @@
     __slurm_enrol_wrapper: "{{ lookup('ansible.builtin.template', 'wrapper.j2') }}"
   labslurm_files:
     files:
-      - {path: /usr/local/libexec/labslurm/enrol, content: "{{ lookup('ansible.builtin.file', 'enrol.py') }}\n", mode: "0755"}
+      - path: /usr/local/libexec/labslurm/enrol
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/enrol.py') }}\n"
+        mode: "0755"
       - {path: /etc/systemd/system/labslurm-enrol.socket, content: "{{ lookup('ansible.builtin.file', 'enrol.socket') }}\n"}
       - path: /etc/systemd/system/labslurm-enrol@.service
         content: "{{ lookup('ansible.builtin.template', 'enrol.service.j2') }}"

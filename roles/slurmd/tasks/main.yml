@@ -6,7 +6,7 @@
       - {path: "{{ slurmd_log_dir }}", owner: slurm}
     files:
       - path: /usr/local/libexec/labslurm/check-gpus
-        content: "{{ lookup('ansible.builtin.file', 'check_gpus.py', rstrip=false) }}"
+        content: "{{ lookup('ansible.builtin.file', file_module_onhost ~ '/check_gpus.py', rstrip=false) }}"
         mode: "0755"
       - path: /etc/systemd/system/slurmd.service
         content: "{{ lookup('ansible.builtin.template', 'slurmd.service.j2') }}"

@@ -1,6 +1,5 @@
 """The playbooks and roles that ship with labslurm."""
 
-import hashlib
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ _PACKAGE = Path(__file__).parents[1]
 _ROOT = _PACKAGE / "ansible" if (_PACKAGE / "ansible").is_dir() else _PACKAGE.parents[1]
 PLAYBOOKS = _ROOT / "playbooks"
 ROLES = _ROOT / "roles"
+ONHOST = _PACKAGE / "onhost"
 _PLAYBOOK_ORDER = ("slurm", "hooks", "directory", "access", "storage", "software", "smt", "accounting", "power")
 
 
@@ -35,13 +35,3 @@ def _playbooks_by_role() -> dict[str, Path]:
         for role in play.get("roles", ())
         if play["hosts"] == f"labslurm_{role}"
     }
-
-
-@cache
-def role_digest(role: str) -> str:
-    """Changes with the role's own files, so that a newer labslurm runs the roles that it changed."""
-    digest = hashlib.sha256()
-    for path in sorted((ROLES / role).rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(str(path.relative_to(ROLES)).encode() + path.read_bytes())
-    return digest.hexdigest()

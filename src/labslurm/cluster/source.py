@@ -6,7 +6,7 @@ import re
 import tarfile
 from collections.abc import Sequence
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.digests import BUILD_SCRIPT, digest_of
 from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.record import Build
 from labslurm.errors import InputError
@@ -24,8 +24,7 @@ def describe_build(series: Series, origin: str, archive: bytes, patches: Sequenc
             f'Set slurm.version to "{version.rpartition(".")[0]}" in labslurm.yml, or name another archive.',
         )
     digests = tuple(sha256(content) for _, content in patches)
-    script = sha256((ROLES / "slurm_build/files/build-slurm").read_bytes())
-    recipe = " ".join([sha256(archive), *digests, *series.configure_options, script])
+    recipe = " ".join([sha256(archive), *digests, *series.configure_options, digest_of(BUILD_SCRIPT)])
     return Build(
         id=f"{version}-{sha256(recipe.encode())[:10]}",
         series=series.name,

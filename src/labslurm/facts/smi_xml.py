@@ -12,7 +12,7 @@ _DOCUMENT = re.compile(r"<nvidia_smi_log\b.*</nvidia_smi_log>", re.DOTALL)
 _PROCESS_NAME_LINE = re.compile(r"^[ \t]*<process_name>.*</process_name>[ \t\r]*$", re.MULTILINE)
 _PROCESS_NAME = re.compile(r"<process_name>.*?(?:</process_name>|\Z)", re.DOTALL)
 _PROCESS_LIST = re.compile(r"<(processes|accounted_processes)>.*?(?:</\1>|\Z)", re.DOTALL)
-# XML allows neither. roles/slurmd/files/check_gpus.py reads the same on the nodes.
+# XML allows neither. onhost/check_gpus.py reads the same on the nodes.
 _CONTROL_BYTES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _STRAY_LINE = re.compile(r"^(?!.*</?[A-Za-z]).*[&<].*$", re.MULTILINE)
 _FAULTS = ("GPU is lost", "GPU requires reset")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from labslurm.catalog import paths
+from labslurm.catalog.digests import dependencies_digest
 from labslurm.cluster.record import Record
 from labslurm.operations.run import Run
 from labslurm.plan.model import Todo
@@ -71,7 +72,8 @@ def clear_stamps(session: Session, names: Iterable[str]) -> None:
 
 
 def write_stamp(session: Session, name: str, inputs: str, watched: Collection[str]) -> None:
-    session.write(f"{paths.STAMPS}/{name}", Stamp(inputs, session.call("fingerprints", paths=list(watched))).encode())
+    stamp = Stamp(inputs, session.call("fingerprints", paths=list(watched)), dependencies_digest(name))
+    session.write(f"{paths.STAMPS}/{name}", stamp.encode())
 
 
 def munge_key(controller: Session, previous: Record) -> str:

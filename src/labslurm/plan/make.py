@@ -25,10 +25,11 @@ from labslurm.plan.renames import find_renamed
 from labslurm.plan.restarts import plan_restarts
 from labslurm.plan.service import CHANGING, TRYING, plan_service
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import UNPROVEN, UNTESTED, Observed, why_run
+from labslurm.plan.stamps import NEW_DEPENDENCY, UNPROVEN, UNTESTED, Observed, why_run
 from labslurm.plan.steps import Step
 
 MB_PER_COMPILER = 512
+_NOT_ITS_OWN = (None, NEW_DEPENDENCY)
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def make_plan(
 
 def _todos(steps: Sequence[Step], observed: Mapping[str, Observed], full: bool) -> tuple[Todo, ...]:
     reasons = [(step, why_run(step, observed[step.host])) for step in steps]
-    return tuple(Todo(step, why or "--full", forced=why is None) for step, why in reasons if why or full)
+    return tuple(Todo(step, why or "--full", forced=why in _NOT_ITS_OWN) for step, why in reasons if why or full)
 
 
 def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
@@ -129,7 +130,11 @@ def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
 
 def _with_munge_faults(situation: Situation, steps: Sequence[Step], observed: Mapping[str, Observed]) -> list[Step]:
     """Two munged that disagree do not tell which has loaded the key on disk, unless one's files explain it."""
-    explained = {step.host for step in steps if step.role == "munge" and why_run(step, observed[step.host])}
+    explained = {
+        step.host
+        for step in steps
+        if step.role == "munge" and why_run(step, observed[step.host]) not in (None, NEW_DEPENDENCY)
+    }
     faults = {name: "munged does not answer" for name, daemon in situation.silent.items() if daemon == "munge"}
     if situation.controller not in explained and (others := situation.other_key - explained):
         cause = f"munged on {fold(others)} and on {situation.controller} hold different keys"

@@ -15,7 +15,7 @@ from labslurm.plan.steps import Step
 class Todo:
     step: Step
     why: str
-    forced: bool = False  # by --full, and so without a restart
+    forced: bool = False  # by --full or a dependency, and so without a restart
 
     @property
     def outdates_daemons(self) -> bool:

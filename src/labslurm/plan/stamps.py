@@ -5,11 +5,12 @@ A stamp holds the digest of a role's inputs and the fingerprints of its files, a
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 from labslurm.catalog import paths
+from labslurm.catalog.digests import dependencies_digest
 from labslurm.facts.units import Unit, parse_units
 from labslurm.plan.steps import Step
 
@@ -18,6 +19,7 @@ UNPROVEN = "unproven"
 # On a node that had no room for that job.
 UNTESTED = "untested"
 NEW_SETTINGS = "its settings have changed"
+NEW_DEPENDENCY = "a role that it uses has changed"
 Fingerprints = Mapping[str, Mapping[str, Any]]
 
 
@@ -25,9 +27,10 @@ Fingerprints = Mapping[str, Mapping[str, Any]]
 class Stamp:
     inputs: str
     fingerprints: Fingerprints
+    dependencies: str | None = None
 
     def encode(self) -> bytes:
-        return json.dumps({"inputs": self.inputs, "fingerprints": self.fingerprints}).encode()
+        return json.dumps(asdict(self)).encode()
 
 
 @dataclass(frozen=True)
@@ -85,4 +88,4 @@ def why_run(step: Step, observed: Observed) -> str | None:
         return f"{disabled[0]} does not start at boot"
     if step.service and not (observed.units[step.service].active or observed.units[step.service].declined):
         return f"{step.service} is not running"
-    return None
+    return None if stamp.dependencies in (None, dependencies_digest(step.role)) else NEW_DEPENDENCY

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from labslurm.catalog import paths
-from labslurm.catalog.bundle import role_digest
+from labslurm.catalog.digests import digest_of
 from labslurm.catalog.distributions import TIME_KEEPERS, distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.ids import differs
@@ -49,7 +49,7 @@ class Step:
 
     @property
     def digest(self) -> str:
-        inputs = json.dumps([role_digest(self.role), self.variables, self.depends_on], sort_keys=True)
+        inputs = json.dumps([digest_of(self.role), self.variables, self.depends_on], sort_keys=True)
         return hashlib.sha256(inputs.encode()).hexdigest()
 
 

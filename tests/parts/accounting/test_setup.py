@@ -2,7 +2,7 @@ import runpy
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.parts.accounting.database import Rules, parse_rules
 from labslurm.parts.accounting.setup import name_gives_address
@@ -27,7 +27,7 @@ def test_slurmdbd_is_held_to_one_address_only_where_that_is_the_clusters(bare_ho
 
 
 def test_a_name_that_sacctmgr_would_read_as_syntax_is_refused():
-    enrol = runpy.run_path(str(ROLES / "slurm_enrol/files/enrol.py"))
+    enrol = runpy.run_path(str(ONHOST / "enrol.py"))
     enrol["check_name"]("Ada.L-2@lab.example")
     for name in ("a,root", "a b", "a'b", "../a", "-a", "a\n", ""):
         with pytest.raises(enrol["Refusal"]):

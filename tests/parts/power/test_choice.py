@@ -3,7 +3,7 @@ import runpy
 import pytest
 from pydantic import ValidationError
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.errors import InputError
 from labslurm.parts.power import choice
@@ -128,5 +128,5 @@ def test_slurms_own_power_keys_cannot_be_set_beside_it(record):
     ],
 )
 def test_whose_processes_keep_a_node_on(uid, parent, name, cgroup, counts):
-    idle = runpy.run_path(str(ROLES / "power_idle/files/idle.py"))
+    idle = runpy.run_path(str(ONHOST / "idle.py"))
     assert idle["is_someones"](uid, parent, name, f"0::{cgroup}\n") == counts

@@ -3,7 +3,7 @@ import runpy
 import pytest
 from pydantic import ValidationError
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.spec.workspace import Storage
 
 
@@ -24,6 +24,6 @@ def test_one_folder_needs_no_list(shared):
 
 
 def test_a_host_knows_its_mount_of_a_path_with_a_space(monkeypatch):
-    mounter = runpy.run_path(str(ROLES / "shared_mounts/files/shared_folders.py"))
+    mounter = runpy.run_path(str(ONHOST / "shared_folders.py"))
     monkeypatch.setattr("pathlib.Path.read_text", lambda *_, **__: "nas:/Lab\\040Data /data nfs4 rw 0 0\n")
     assert mounter["nfs_source"]("/data") == "nas:/Lab Data"

@@ -4,12 +4,12 @@ import subprocess
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.parts.storage import proofs, scratch
 from labslurm.parts.storage.seen import Disk, ScratchSpace
 from labslurm.spec.workspace import Scratch
 
-script = runpy.run_path(str(ROLES / "scratch_disks/files/scratch_disks.py"))
+script = runpy.run_path(str(ONHOST / "scratch_disks.py"))
 WANTED = Scratch(format=("A", "B", "C"))
 
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.facts.accounts import Accounts
 from labslurm.parts.storage import exports, shared
@@ -90,7 +90,7 @@ def test_a_local_partition_does_not_pass_for_the_share_above_it():
 
 
 def test_where_the_keys_of_a_hidden_home_are():
-    script = runpy.run_path(str(ROLES / "shared_mounts/files/shared_folders.py"))
+    script = runpy.run_path(str(ONHOST / "shared_folders.py"))
     files = [".ssh/authorized_keys", "%h/keys", "/etc/keys/%u", "none"]
     assert script["local_key_files"](files, "/home/lab/ann", "/home") == [
         "/home.local/lab/ann/.ssh/authorized_keys",

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.errors import HardwareError
 from labslurm.facts.gpus import GpuReport, PciDevice, SmiOutput, read_gpus
 from labslurm.facts.smi_xml import parse_listing
@@ -29,7 +29,7 @@ def nested(path, value):
 
 
 def load():
-    return runpy.run_path(str(ROLES / "slurmd/files/check_gpus.py"))["parse"].__globals__
+    return runpy.run_path(str(ONHOST / "check_gpus.py"))["parse"].__globals__
 
 
 ON_NODE = load()

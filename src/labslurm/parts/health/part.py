@@ -14,6 +14,7 @@ from labslurm.render.settings import Section
 from labslurm.spec.config import Config
 
 PROGRAM = "/usr/local/libexec/labslurm/check-health"
+_MODULES = [f"/usr/local/libexec/labslurm/onhost/check_{name}.py" for name in ("health", "gpus")]
 INTERVAL_SECONDS = 120
 
 
@@ -28,7 +29,7 @@ class HealthPart(Part):
 
     def steps(self, record: Record, situation: Situation, host: str) -> Iterable[Step]:
         if host in record.nodes:
-            yield Step(host, "health_check", watched=(PROGRAM,))
+            yield Step(host, "health_check", watched=(PROGRAM, *_MODULES))
 
     def prove(self, prover: Prover, nodes: Sequence[Node]) -> Iterable[Proof]:
         """The check leaves a drained node alone, so one that has just been resumed is checked before users reach it."""

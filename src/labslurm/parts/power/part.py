@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from labslurm.catalog.bundle import ROLES, role_digest
+from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.digests import digest_of
 from labslurm.checks.finding import Finding
 from labslurm.checks.proofs import Proof
 from labslurm.cluster.model import Cluster, Node
@@ -66,7 +67,7 @@ class PowerPart(Part):
         choice.check_bmcs(record)
         self._passwords = choice.passwords(record, situation.record, self._stored, run.spec.access)
         # So that a newer labslurm, whose roles differ, wakes the sleepers too.
-        roles = "".join(role_digest(role.name) for role in sorted(ROLES.iterdir()))
+        roles = "".join(digest_of(role.name) for role in sorted(ROLES.iterdir()))
         parts[self.name] = {"roles": hashlib.sha256(roles.encode()).hexdigest()}
         return record.but(parts=parts), list(choice.findings(record))
 

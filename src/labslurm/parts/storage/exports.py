@@ -56,7 +56,7 @@ def root_at_work(run: Run, record: Record, server: Seen, present: Collection[str
     trusted = _still_trusted(record, server)
 
     def look(session: Session) -> dict[str, list[str]]:
-        program, address = "shared_exports/files/root_at_work.py", record.hosts[record.file_server].address
+        program, address = "root_at_work.py", record.hosts[record.file_server].address
         return _REPORT.validate_python(ask(session, program, address, *trusted[session.name]))
 
     reports = run.fleet.each([name for name in trusted if name in present], look)

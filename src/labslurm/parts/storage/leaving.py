@@ -10,7 +10,7 @@ from labslurm.parts.access.guard import log_in_afresh
 from labslurm.parts.storage.seen import Seen, ask
 from labslurm.remote.session import Session
 
-_PROGRAM = "shared_mounts/files/shared_folders.py"
+_PROGRAM = "shared_folders.py"
 _PROMISE = "shared-folders"
 
 

@@ -51,7 +51,7 @@ class StoragePart(Part):
         found: dict[str, object] = {}
         if storage.shared or "shared_mounts" in facts.stamped:
             paths = [folder.path for folder in storage.shared]
-            found["folders"] = ask(session, "shared_mounts/files/shared_folders.py", "look", *paths)
+            found["folders"] = ask(session, "shared_folders.py", "look", *paths)
             found["is_container"] = (
                 "shared_mounts" not in facts.stamped and session.run("systemd-detect-virt", "--container").ok
             )
@@ -67,7 +67,7 @@ class StoragePart(Part):
             lowest = session.run("cat", "/proc/sys/net/ipv4/ip_unprivileged_port_start").stdout.strip()
             found["lowest_user_port"] = lowest or exports.FIRST_USER_PORT
         if storage.scratch and host.is_compute:
-            found["scratch"] = ask(session, "scratch_disks/files/scratch_disks.py", "look", storage.scratch.path)
+            found["scratch"] = ask(session, "scratch_disks.py", "look", storage.scratch.path)
         return Seen.model_validate({**found, "ssh_account": session.user}) if found else None
 
     def _seen(self, situation: Situation, host: str) -> Seen:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labslurm.catalog.bundle import ROLES
+from labslurm.catalog.bundle import ONHOST
 from labslurm.errors import LabslurmError
 from labslurm.remote.session import Session
 
@@ -56,7 +56,7 @@ class Seen(BaseModel):
 
 
 def ask(session: Session, program: str, *arguments: str) -> Any:
-    source = (ROLES / program).read_text("utf-8")
+    source = (ONHOST / program).read_text("utf-8")
     output = session.run(session.python, "-I", "-", *arguments, stdin=source, timeout=90)
     if not output.ok:
         cause = f"{session.name}: its folders and disks cannot be read"

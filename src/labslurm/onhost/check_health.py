@@ -1,4 +1,3 @@
-#!/usr/bin/python3 -I
 """check-health [NODE]: drain this node while a card, a mount or a disk is at fault, and resume it afterwards.
 
 Written by labslurm. Slurm runs it as slurmd starts and every HealthCheckInterval, and kills it after 60 s. Whatever can
@@ -9,13 +8,14 @@ from __future__ import annotations
 
 import os
 import re
-import runpy
 import sys
 import syslog
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+from . import check_gpus
 
 CONFIG = Path("/etc/slurm")
 DISK_SECONDS = 20
@@ -59,14 +59,14 @@ def space_problem(run: Runner, path: str) -> str | None:
     return f"the disk under {path} is full: it has no inodes left" if inodes and not free_inodes else None
 
 
-def find_reason(node: str, shared: dict[str, Any]) -> str | None:
+def find_reason(node: str) -> str | None:
     mounts = listed("required-mounts")
     folders = [*slurm_folders(text_of("slurm.conf")), *listed("watched-folders")]
     with ThreadPoolExecutor(1 + len(mounts) + len(folders)) as pool:
-        cards = pool.submit(shared["find_problem"], node, CONFIG / "accepted-gpus.json")
-        disks = [pool.submit(mount_problem, shared["run"], path) for path in mounts]
-        disks += [pool.submit(space_problem, shared["run"], path) for path in folders]
-    problems = [(shared["REASON"], cards), *((shared["HEALTH_REASON"], disk) for disk in disks)]
+        cards = pool.submit(check_gpus.find_problem, node, CONFIG / "accepted-gpus.json")
+        disks = [pool.submit(mount_problem, check_gpus.run, path) for path in mounts]
+        disks += [pool.submit(space_problem, check_gpus.run, path) for path in folders]
+    problems = [(check_gpus.REASON, cards), *((check_gpus.HEALTH_REASON, disk) for disk in disks)]
     return next((f"{prefix}{check.result()}" for prefix, check in problems if check.result()), None)
 
 
@@ -87,21 +87,16 @@ def detach() -> bool:
 def main() -> int:
     node = sys.argv[1] if sys.argv[1:] else os.environ.get("SLURMD_NODENAME", os.uname().nodename.partition(".")[0])
     os.environ["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    shared = runpy.run_path(str(Path(__file__).with_name("check-gpus")))
-    reason = find_reason(node, shared)
+    reason = find_reason(node)
     if reason:
         syslog.openlog("labslurm-health")
         syslog.syslog(syslog.LOG_WARNING, reason)
         # A drain would strand labslurm's test jobs. It runs this check itself after them, and names the node.
-        if sys.argv[1:] or shared["run"]([shared["SCONTROL"], "show", "reservation", "labslurm-verify"], 3)[0] != 0:
-            shared["tell_slurm"](node, reason)
+        if sys.argv[1:] or check_gpus.run([check_gpus.SCONTROL, "show", "reservation", "labslurm-verify"], 3)[0] != 0:
+            check_gpus.tell_slurm(node, reason)
         print(reason)
         return 1
     # slurmd does not register until this ends, so a sound node must not wait for a controller that may be down.
     if detach():
-        shared["tell_slurm"](node, None, (shared["REASON"], shared["HEALTH_REASON"]))
+        check_gpus.tell_slurm(node, None, (check_gpus.REASON, check_gpus.HEALTH_REASON))
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

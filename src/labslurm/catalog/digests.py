@@ -1,0 +1,59 @@
+"""Digests of what decides the effect of a role, or of the build. Docs and comments are left out."""
+
+import ast
+import hashlib
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+from labslurm.catalog.bundle import ONHOST, ROLES
+
+BUILD_SCRIPT = "build-slurm"
+# Stamps and build ids that are on hosts cover every byte. Each entry has the start of a digest as it is made here,
+# and the stored one that means the same. It lapses once its role really changes.
+RELEASED: dict[str, list[str]] = json.loads(Path(__file__).with_name("released_digests.json").read_bytes())
+_USED_ROLES = re.compile(r"^dependencies: \[(.*)\]|(?:include|import)_role:\s+name: (\w+)", re.MULTILINE)
+
+
+@cache
+def digest_of(name: str) -> str:
+    """Of a role, or of BUILD_SCRIPT."""
+    own = own_digest(name)
+    return RELEASED[name][1] if name in RELEASED and own.startswith(RELEASED[name][0]) else own
+
+
+def own_digest(name: str) -> str:
+    return hashlib.sha256(json.dumps(_sources(name)).encode()).hexdigest()
+
+
+@cache
+def dependencies_digest(role: str) -> str:
+    """Of the roles that it depends on or includes."""
+    named = " ".join(map(" ".join, _USED_ROLES.findall("\n".join(_sources(role).values()))))
+    used = sorted(set(re.findall(r"\w+", named)))
+    return hashlib.sha256("".join(digest_of(it) + dependencies_digest(it) for it in used).encode()).hexdigest()
+
+
+@cache
+def _sources(name: str) -> dict[str, str]:
+    if name == BUILD_SCRIPT:
+        return {name: _without_comments(ROLES / "slurm_build/files" / name)}
+    sources = {
+        str(path.relative_to(ROLES)): _without_comments(path)
+        for path in sorted((ROLES / name).rglob("*"))
+        if path.is_file() and path.suffix not in (".md", ".pyc") and path.name != "argument_specs.yml"
+    }
+    patterns = re.findall(r"file_module_onhost ~ '/(.+?)'", "\n".join(sources.values()))
+    return sources | {path.name: _without_comments(path) for it in patterns for path in sorted(ONHOST.glob(it))}
+
+
+def _without_comments(path: Path) -> str:
+    text = path.read_text("utf-8")
+    lines = text.split("\n")
+    if path.suffix == ".py":
+        lines = [re.sub(r"""  # [^"']*$""", "", line) for line in lines]
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and node.end_lineno:
+                lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
+    return "\n".join(line for line in lines if not re.fullmatch(r"\s*(#( .*)?)?", line))
