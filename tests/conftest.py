@@ -11,13 +11,13 @@ from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Controller, Member
+from labslurm.config.model import Config
 from labslurm.facts.accounts import Accounts
 from labslurm.facts.gpus import Card
 from labslurm.facts.host import HostFacts
 from labslurm.facts.topology import Topology
 from labslurm.facts.units import Unit
 from labslurm.render.slurm import render_config
-from labslurm.spec.config import Config
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -16,18 +16,18 @@ from labslurm.cli.output import DataConsole
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.model import Controller
 from labslurm.cluster.record import HostRecord, Record
+from labslurm.config.model import Config
 from labslurm.errors import InputError
 from labslurm.facts.accounts import parse_ids
 from labslurm.facts.gpus import SmiOutput, read_gpus
 from labslurm.facts.slurm import parse_jobs, parse_nodes
-from labslurm.plan.intent import Intent
+from labslurm.inventory.model import Connection, Host
+from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
 from labslurm.plan.wanted import want
 from labslurm.render.accepted_gpus import accepted_gpus
 from labslurm.render.hosts_file import host_entries
 from labslurm.render.slurm import render_config
-from labslurm.spec.config import Config
-from labslurm.spec.model import Connection, Host
 
 ODD = {
     "jinja": "x{{ 7*7 }}{% raw %}",
@@ -71,7 +71,7 @@ def test_a_name_that_slurm_conf_would_hold_is_refused(made, odd):
 def test_a_login_host_that_names_itself_is_refused(bare_host, odd):
     hosts = {odd: Host("192.0.2.5", Connection("192.0.2.5"), is_login=True)}
     situation = Situation(Config(), Record(cluster_id="x"), hosts, {odd: bare_host(hostname=odd)})
-    [finding] = [finding for finding in want(situation, Intent()).findings if finding.id == "unusable-name"]
+    [finding] = [finding for finding in want(situation, ChangeOptions()).findings if finding.id == "unusable-name"]
     assert (finding.hosts, finding.severity) == (("192.0.2.5",), "fault")
 
 

@@ -44,7 +44,7 @@ CONFINED = {
     "rich": ("labslurm.cli",),
 }
 # These are sent to hosts, which have only the standard library.
-ON_HOSTS = ("labslurm.onhost", "labslurm.remote.visitor", "labslurm.sandbox.guest")
+ON_HOSTS = ("labslurm.onhost", "labslurm.remote.agent", "labslurm.sandbox.guest")
 
 
 def imports(source, package):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from labslurm.agent import commands, files
 from labslurm.errors import LabslurmError
 from labslurm.facts.folder import load_host_facts
 from labslurm.facts.gpus import SmiOutput, read_gpus
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.hostlist import expand
-from labslurm.remote.visitor import commands, files
-from labslurm.spec.load import load_spec
+from labslurm.inventory.load import load_spec
 
 SPARE_BYTES = 256 * 2**20
 EXAMPLE = Path(__file__).parents[1] / "inventory/hosts.ini"
@@ -158,7 +158,7 @@ def test_an_endless_file_on_a_host():
     def read():
         try:
             return len(files.text("/dev/zero"))
-        except Exception as error:  # The visitor answers with any error's text.
+        except Exception as error:  # The agent answers with any error's text.
             return str(error)
 
     assert "larger than 32 MiB" in outcome(read)

@@ -59,4 +59,4 @@ def test_the_wheel_holds_the_package_its_roles_and_its_playbooks(request, tracke
     wanted |= {f"labslurm/ansible/{name}" for name in tracked if name.startswith(("roles/", "playbooks/"))}
     with zipfile.ZipFile(build("wheel", request.getfixturevalue(origin))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
-        assert wheel.getinfo("labslurm/remote/askpass.sh").external_attr >> 16 & 0o100
+        assert wheel.getinfo("labslurm/transport/askpass.sh").external_attr >> 16 & 0o100

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
-from labslurm.operations import render
-from labslurm.remote.visitor import files
+from labslurm.agent import files
+from labslurm.workflows import render
 
 
 @pytest.mark.parametrize(

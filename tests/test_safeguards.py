@@ -10,12 +10,12 @@ import ansible_runner
 import pytest
 import yaml
 
+from labslurm.agent import commands, files
 from labslurm.catalog import bundle, paths
-from labslurm.remote.fleet import Fleet
-from labslurm.remote.log import RunLog
-from labslurm.remote.roles import run_roles
-from labslurm.remote.visitor import commands, files
-from labslurm.spec.model import Connection
+from labslurm.inventory.model import Connection
+from labslurm.transport.log import RunLog
+from labslurm.transport.pool import ConnectionPool
+from labslurm.transport.roles import run_roles
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
@@ -49,9 +49,9 @@ def test_ansible_is_given_no_secret_in_the_clear(tmp_path, monkeypatch):
     monkeypatch.setattr(ansible_runner.Runner, "run", start)
     connection = Connection("a", become_password="sudo-secret")
     session = SimpleNamespace(connection=connection, user="admin", socket="s", python="python3", become_exe="sudo")
-    with Fleet(RunLog("test"), 1) as fleet, monkeypatch.context() as patch:
-        patch.setattr(fleet, "sessions", {"a": session})
+    with ConnectionPool(RunLog("test"), 1) as pool, monkeypatch.context() as patch:
+        patch.setattr(pool, "sessions", {"a": session})
         with pytest.raises(Started) as given:
-            run_roles(fleet, {"a": {"munge": {"munge_key_base64": "munge-secret"}}}, print, print)
+            run_roles(pool, {"a": {"munge": {"munge_key_base64": "munge-secret"}}}, print, print)
     assert "$ANSIBLE_VAULT" in str(given.value)
     assert not [secret for secret in ("sudo-secret", "munge-secret") if secret in str(given.value)]

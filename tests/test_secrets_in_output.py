@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from labslurm.cli import output
 from labslurm.cluster.record import Record
+from labslurm.config.file import parse_config
+from labslurm.config.model import Config
 from labslurm.errors import InputError
-from labslurm.operations.bundle import write_archive
 from labslurm.plan.diffs import setting_changes
-from labslurm.remote.log import RunLog
-from labslurm.spec.config import Config
-from labslurm.spec.config_file import parse_config
+from labslurm.transport.log import RunLog
+from labslurm.workflows.bundle import write_archive
 
 LINES = [
     "-JobCompPass=hunter2",

@@ -105,7 +105,7 @@ def test_one_that_is_killed_in_the_switch_is_finished_by_the_same_command(lab):
         assert any("Setting the old Slurm aside" in line and line.startswith("ok") for line in process.stdout)
         os.killpg(process.pid, signal.SIGKILL)
     wait_until(lambda: "UP" in lab.on("control", "scontrol ping", status=None))
-    assert "its adoption was cut off" in lab.labslurm("install", status=1)
+    assert "its adoption was interrupted" in lab.labslurm("install", status=1)
     output = lab.labslurm("install", "--adopt", "--yes")
     assert "passed     odd: a job with gpu:big:2 opens its own and no other" in output
     assert program_of(lab, "busy", "slurmd").startswith("/opt/slurm/22.05")

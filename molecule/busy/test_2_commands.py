@@ -8,7 +8,7 @@ import signal
 import pytest
 from lab import wait_until
 
-from labslurm.remote.visitor.sources import apt_source
+from labslurm.agent.sources import apt_source
 from labslurm.sandbox import package_cache, state
 
 FEATURES = {

@@ -10,11 +10,11 @@ BIG = {"main": {"default": True}, "big": {"gpus": "rtx3090", "max_time": "1:00:0
 # labslurm, with a bug that strikes once the new configuration is in force.
 FAILING_ONCE = """
 from labslurm.cli.main import main
-from labslurm.operations import change
-def fail(*_, real=change.admit_nodes):
-    change.admit_nodes = real
+from labslurm.phases import run_test_jobs
+def fail(*_, real=run_test_jobs.verify_and_resume):
+    run_test_jobs.verify_and_resume = real
     raise KeyError("planted")
-change.admit_nodes = fail
+run_test_jobs.verify_and_resume = fail
 main()
 """
 

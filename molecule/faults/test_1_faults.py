@@ -29,7 +29,7 @@ def test_fault(lab, clinic, fault):
 
 @pytest.mark.parametrize("round", [1, 2])
 def test_install_mends_what_is_ours(lab, clinic, round):
-    """An install takes long, so each mends several faults, none of which needs just what another needs."""
+    """An install takes long, so each fixes several faults, none of which needs just what another needs."""
     for fault in FAULTS:
         if fault.round == round:
             clinic.root(fault.host, fault.plant)

@@ -11,8 +11,8 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 from lab import wait_until
 
 from labslurm.catalog.distributions import DISTRIBUTIONS
-from labslurm.parts.accounting.mariadb import PACKAGES as ACCOUNTING_PACKAGES
-from labslurm.parts.directory.client import PACKAGES as DIRECTORY_PACKAGES
+from labslurm.features.accounting.mariadb import PACKAGES as ACCOUNTING_PACKAGES
+from labslurm.features.directory.client import PACKAGES as DIRECTORY_PACKAGES
 
 HOSTS = ("control", "a", "b")
 KEYS_ONLY = {"type": "managed"}

@@ -5,7 +5,7 @@ import shlex
 import pytest
 from lab import wait_until
 
-from labslurm.parts.software.proofs import IN_A_NEW_FOLDER
+from labslurm.features.software.verify import IN_A_NEW_FOLDER
 
 THEIRS = {
     "control": "libmysqlclient-dev mysql-server-8.0 mysql-server-core-8.0 mysql-client-core-8.0 systemd-timesyncd",

@@ -1,4 +1,4 @@
-"""The commands that are cut off, in the order of one cluster's life, each with every phase that it has.
+"""The commands that are interrupted, in the order of one cluster's life, each with every phase that it has.
 
 A phase is cut at its worst moment: a line that it prints under -v, or else as soon as it begins.
 """

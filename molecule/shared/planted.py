@@ -23,7 +23,7 @@ class Fault(NamedTuple):
     words: str
     plant: str
     undo: str
-    round: int = 0  # In which round `install` must mend it, if it is labslurm's to mend.
+    round: int = 0  # In which round `install` must fix it, if it is labslurm's to fix.
 
 
 def edit(path, change):

@@ -1,6 +1,6 @@
 """Every command, cut off in every phase, in every way.
 
-A command's cuts are chained: each run has to get on from what the last one left, and is cut off one phase later.
+A command's cuts are chained: each run has to get on from what the last one left, and is interrupted one phase later.
 Several sandboxes run side by side, since a host that has dropped off the network is mostly waited for.
 """
 

@@ -1,4 +1,4 @@
-"""Troubles for hosts. They are made and mended from the hosts' consoles, since some of them keep SSH out."""
+"""Troubles for hosts. They are made and fixed from the hosts' consoles, since some of them keep SSH out."""
 
 import shlex
 import subprocess

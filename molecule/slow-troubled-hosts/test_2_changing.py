@@ -1,4 +1,4 @@
-"""Troubles that meet a change, under a running job. Once each is mended, the same command finishes the change."""
+"""Troubles that meet a change, under a running job. Once each is fixed, the same command finishes the change."""
 
 import itertools
 

@@ -25,7 +25,7 @@ def ivy(lab):
 
 
 @pytest.fixture
-def mended(lab):
+def fixed(lab):
     yield
     lab.on("control", "scancel --me")
     lab.sandbox("mend", "a")
@@ -69,7 +69,7 @@ def test_shared_memory_outlives_a_logout_and_goes_after_a_killed_job(lab, ivy):
     assert lab.on("a", "systemctl is-active labslurm-sweep-ipc.timer") == "active"
 
 
-def test_an_unfit_card_drains_its_node_and_noise_does_not(lab, mended):
+def test_an_unfit_card_drains_its_node_and_noise_does_not(lab, fixed):
     job = lab.start_job("-w a --gres=gpu:1")
     unfit = {"reset": "requires a reset", "recovery": "action Reset", "remap": "remap", "no-uvm": "uvm", "ecc": "ECC"}
     for fault, words in unfit.items():
@@ -91,7 +91,7 @@ def test_an_unfit_card_drains_its_node_and_noise_does_not(lab, mended):
     assert "passed     a,b: a job with gpu:rtx3090:2" in lab.labslurm("verify")
 
 
-def test_slurmd_readies_the_driver_and_doctor_names_what_is_left(lab, mended):
+def test_slurmd_readies_the_driver_and_doctor_names_what_is_left(lab, fixed):
     lab.sandbox("break", "a", "nvswitch")
     assert "NVSwitch" in check_health(lab)
     lab.on("a", f"sudo tee {FABRIC_MANAGER}", typed="[Service]\nExecStart=sleep infinity\n")

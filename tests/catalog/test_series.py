@@ -18,7 +18,7 @@ def test_every_series_has_an_archive_of_one_of_its_releases(series):
 def test_the_archive_of_the_upstream_default_has_no_known_hole():
     series = SERIES[UPSTREAM_SERIES]
     release = int(re.findall(r"(\d+)-1\.tar", series.upstream.url)[0])
-    assert all(fixed_in and int(fixed_in.rpartition(".")[2]) <= release for fixed_in in series.holes.values())
+    assert all(fixed_in and int(fixed_in.rpartition(".")[2]) <= release for fixed_in in series.vulnerabilities.values())
 
 
 @pytest.mark.parametrize(

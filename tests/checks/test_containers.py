@@ -1,10 +1,10 @@
 import pytest
 
 from labslurm.checks.containers import loses_cards
-from labslurm.operations.containers import reloading_hosts
+from labslurm.phases.containers import reloading_hosts
 from labslurm.plan.model import Plan, Todo
 from labslurm.plan.stamps import NEW_SETTINGS
-from labslurm.plan.steps import Step
+from labslurm.plan.tasks import Task
 
 RUNC = ["char-* m", "block-* m", "char-pts rwm", "/dev/char/1:3 rwm"]
 
@@ -26,9 +26,9 @@ def test_a_container_keeps_only_the_cards_that_systemd_knows_of(allowed, loses):
 
 def test_a_host_that_only_gets_new_settings_is_not_reloaded():
     todos = (
-        Todo(Step("a", "slurm_config"), "writes slurm.conf"),
-        Todo(Step("b", "packages"), NEW_SETTINGS),
-        Todo(Step("c", "time_sync"), NEW_SETTINGS),
-        Todo(Step("d", "time_sync"), "chrony does not start at boot"),
+        Todo(Task("a", "slurm_config"), "writes slurm.conf"),
+        Todo(Task("b", "packages"), NEW_SETTINGS),
+        Todo(Task("c", "time_sync"), NEW_SETTINGS),
+        Todo(Task("d", "time_sync"), "chrony does not start at boot"),
     )
     assert reloading_hosts(Plan(todos=todos, removed=("e",)), "a") == {"b", "d", "e"}

@@ -26,7 +26,7 @@ def named(findings):
 
 
 def found(id, *hosts):
-    return Finding(id, hosts, id, "Mend NAME.")
+    return Finding(id, hosts, id, "Fix NAME.")
 
 
 def test_a_skewed_clock_is_one_finding(bare_host):
@@ -49,7 +49,7 @@ def test_a_dead_controller_explains_every_silent_node_but_not_a_full_disk():
 
 def test_a_symptom_stays_on_the_hosts_where_nothing_explains_it():
     findings = [found("munge-down", "a1"), *(found("node-not-responding", f"a{n}") for n in (1, 2, 3))]
-    assert [finding.remedy for finding in causes.root_causes(findings, "head")] == ["Mend a1.", "Mend a[2-3]."]
+    assert [finding.remedy for finding in causes.root_causes(findings, "head")] == ["Fix a1.", "Fix a[2-3]."]
 
 
 def test_no_findings_explain_each_other_away():

@@ -5,7 +5,7 @@ from labslurm.checks.hosts import check_clocks, check_ownership, check_sudo, che
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import Membership
-from labslurm.spec.model import Connection
+from labslurm.inventory.model import Connection
 
 
 def test_the_clock_that_differs_is_named_even_if_ours_is_wrong_too(bare_host):

@@ -4,8 +4,8 @@ from labslurm.catalog.distributions import DISTRIBUTIONS
 from labslurm.catalog.series import SERIES
 from labslurm.checks.vulnerabilities import check_slurm
 from labslurm.cluster.record import Build
+from labslurm.config.model import Config
 from labslurm.facts.munge import leaking_version
-from labslurm.spec.config import Config
 
 
 @pytest.mark.parametrize(
@@ -54,6 +54,6 @@ def test_the_upgrades_that_close_a_clusters_vulnerabilities(bare_host, version, 
     assert [it.removeprefix("labslurm upgrade --to ") for it in finding.remedy.split("`")[1::2]] == upgrades
 
 
-@pytest.mark.parametrize("given", [build("24.11.5", tuple(SERIES["24.11"].holes)), build("26.05.5")])
+@pytest.mark.parametrize("given", [build("24.11.5", tuple(SERIES["24.11"].vulnerabilities)), build("26.05.5")])
 def test_a_build_with_every_fix_has_no_finding(given):
     assert not list(check_slurm(given, Config(), {}, is_new=True))

@@ -24,7 +24,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("module", ["typer", "labslurm.operations.status"])
+@pytest.mark.parametrize("module", ["typer", "labslurm.workflows.status"])
 @pytest.mark.parametrize("how", ["signal.raise_signal(signal.SIGINT)", "class Made: field = self"])
 def test_it_prints_no_traceback(module, how, tmp_path):
     program = PROGRAM.format(module=module, how=how)

@@ -4,7 +4,7 @@ from labslurm.checks.finding import Finding
 from labslurm.cli.status_view import print_status, prometheus_text
 from labslurm.cluster.record import Record
 from labslurm.facts.slurm import NodeState, SlurmState
-from labslurm.operations.status import describe
+from labslurm.workflows.status import describe
 
 
 def node(number):

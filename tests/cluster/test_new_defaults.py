@@ -5,8 +5,8 @@ import pytest
 from labslurm.cluster import new_defaults
 from labslurm.cluster.new_defaults import NEW_DEFAULTS, NewDefault, offers, with_defaults
 from labslurm.cluster.record import parse_record
-from labslurm.operations.rollback import edits_to_keep
-from labslurm.spec.config import Config
+from labslurm.config.model import Config
+from labslurm.workflows.rollback import edits_to_keep
 
 KEY = "accounting.enabled"
 RELEASED = parse_record((Path(__file__).parents[1] / "formats/record-2.json").read_bytes())

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.model import Controller
 from labslurm.cluster.record import Record, parse_record
+from labslurm.config.model import Config
 from labslurm.errors import LabslurmError, NewerFormat
-from labslurm.spec.config import Config
 
 
 def test_a_record_comes_back_whole():

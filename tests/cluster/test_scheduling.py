@@ -9,10 +9,10 @@ from labslurm.cluster.build import build_cluster
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.job_defaults import gpu_default
 from labslurm.cluster.model import Controller
+from labslurm.config.model import Config
+from labslurm.config.scheduling import Scheduling
 from labslurm.plan.conf_changes import compare
 from labslurm.render.slurm import render_config
-from labslurm.spec.config import Config
-from labslurm.spec.scheduling import Scheduling
 
 A100, RTX2080TI, RTX3090 = "NVIDIA A100 80GB PCIe", "NVIDIA GeForce RTX 2080 Ti", "NVIDIA GeForce RTX 3090"
 MEMORY_MB = {A100: 81920, RTX2080TI: 11264, RTX3090: 24576}

@@ -2,8 +2,8 @@ import pytest
 
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.series_choice import check_retired, keep_series, named_series, with_build
+from labslurm.config.model import Config
 from labslurm.errors import InputError
-from labslurm.spec.config import Config
 
 NEW = Record(cluster_id="x")
 BUILD = Build(id="b", series="24.11", version="24.11.5", origin="x", source_sha256="a" * 64)

@@ -18,7 +18,7 @@ from labslurm.errors import LabslurmError
 
 def build(version, patched=False):
     series = version[:5]
-    fixes = [hole for hole in SERIES[series].holes if series != "22.05" or "2026" not in hole] if patched else []
+    fixes = [cve for cve in SERIES[series].vulnerabilities if series != "22.05" or "2026" not in cve] if patched else []
     return Build(id=version, series=series, version=version, origin="x", source_sha256="0" * 64, fixes=tuple(fixes))
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from labslurm.agent import sockets
 from labslurm.facts.pci import PciDevice, gpu_sockets
-from labslurm.remote.visitor import sockets
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labslurm.errors import HardwareError
-from labslurm.facts.gpus import Card, GpuReport, PciDevice, SmiOutput, read_gpus, without_processes
+from labslurm.facts.gpus import Card, GpuReport, SmiOutput, read_gpus
+from labslurm.facts.pci import PciDevice
+from labslurm.facts.smi_xml import without_processes
 
 NO_DRIVER = SmiOutput(9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.")
 MISMATCH = SmiOutput(18, "Failed to initialize NVML: Driver/library version mismatch\n")

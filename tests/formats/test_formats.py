@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 
+from labslurm.agent import backup_tar
 from labslurm.cluster import record as records
 from labslurm.cluster.assemble import cluster_of
+from labslurm.engine import backup_files
+from labslurm.engine.restoring import Restoring
 from labslurm.errors import LabslurmError
 from labslurm.facts import folder
-from labslurm.operations import backup_files
-from labslurm.operations.render import render_saved_facts
-from labslurm.operations.restoring import Restoring
-from labslurm.parts.accounting import dump as accounting
-from labslurm.parts.directory import dump as directory
-from labslurm.remote.visitor import backup_tar
-from labslurm.spec.load import load_spec
-from labslurm.spec.model import Access
+from labslurm.features.accounting import dump as accounting
+from labslurm.features.directory import dump as directory
+from labslurm.inventory.load import load_spec
+from labslurm.inventory.model import Access
+from labslurm.workflows.render import render_saved_facts
 
 HERE = Path(__file__).parent
 # The backup's cluster was a sandbox that is long gone, and its keys with it.

@@ -1,6 +1,8 @@
 import pytest
 
-from labslurm.plan.conf_changes import Need, compare, keep_hints
+from labslurm.plan.conf_changes import compare
+from labslurm.plan.conf_hints import keep_hints
+from labslurm.plan.conf_needs import Need
 
 RTX3090, A6000 = "NVIDIA GeForce RTX 3090", "NVIDIA RTX A6000"
 

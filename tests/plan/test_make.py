@@ -9,37 +9,37 @@ from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.new_defaults import offers
 from labslurm.cluster.record import Build, Record
 from labslurm.cluster.upgrades import Switch
+from labslurm.config.model import Config
 from labslurm.facts.accounts import Accounts
 from labslurm.facts.gpus import GpuReport
 from labslurm.facts.host import Membership
 from labslurm.facts.slurm import Job, NodeState, SlurmState
 from labslurm.facts.units import Unit
-from labslurm.operations.change import keeping_shares
-from labslurm.plan.intent import Intent
+from labslurm.inventory.model import Connection, Host
 from labslurm.plan.job_start import trial_files
 from labslurm.plan.lost_folders import SPOOL_LOST
 from labslurm.plan.make import Target, make_plan
+from labslurm.plan.options import ChangeOptions
 from labslurm.plan.restarts import DAEMONS, Restarts, loaded_digest, loaded_name
 from labslurm.plan.situation import Situation
 from labslurm.plan.stamps import Observed, Stamp
-from labslurm.plan.steps import Additions, steps_for
+from labslurm.plan.tasks import Additions, tasks_for
 from labslurm.plan.wanted import want
 from labslurm.render.slurm import render_config
-from labslurm.spec.config import Config
-from labslurm.spec.model import Connection, Host
+from labslurm.workflows.install import keeping_shares
 
 BUILD = Build(id="22.05.8-x", series="22.05", version="22.05.8", origin="x", source_sha256="0")
 NAMES = ("head", "a", "b")
 SLURMD_C = "NodeName=x CPUs=8 Boards=1 SocketsPerBoard=1 CoresPerSocket=8 ThreadsPerCore=1 RealMemory={}"
-INSTALL = Intent()
+INSTALL = ChangeOptions()
 
 
-def target_of(situation, intent):
-    wanted = want(situation, intent)
+def target_of(situation, options):
+    wanted = want(situation, options)
     cluster = cluster_of(wanted.record)
     record = wanted.record.but(build=BUILD, files=render_config(cluster, wanted.record.layout))
-    steps = steps_for(record, cluster, situation.facts, dict.fromkeys(situation.facts, Additions()))
-    return Target(record, cluster, steps, wanted.in_doubt)
+    tasks = tasks_for(record, cluster, situation.facts, dict.fromkeys(situation.facts, Additions()))
+    return Target(record, cluster, tasks, wanted.in_doubt)
 
 
 class World:
@@ -67,19 +67,19 @@ class World:
 
     @staticmethod
     def _as_left(name, target):
-        steps = [step for step in target.steps if step.host == name]
-        stamps = {step.role: Stamp(step.digest, {}) for step in steps}
-        for step in (step for step in steps if step.role in DAEMONS):
-            stamps[loaded_name(step.role)] = Stamp(loaded_digest(step, target.record.files), {})
-        units = {unit: Unit(True, True, True) for step in steps for unit in step.enables}
+        tasks = [task for task in target.tasks if task.host == name]
+        stamps = {task.role: Stamp(task.digest, {}) for task in tasks}
+        for task in (task for task in tasks if task.role in DAEMONS):
+            stamps[loaded_name(task.role)] = Stamp(loaded_digest(task, target.record.files), {})
+        units = {unit: Unit(True, True, True) for task in tasks for unit in task.enables}
         folders = {target.record.layout.state_dir: {}, target.record.layout.spool_dir: {}}
-        return Observed(stamps, folders, {path: text for step in steps for path, text in step.files.items()}, units)
+        return Observed(stamps, folders, {path: text for task in tasks for path, text in task.files.items()}, units)
 
-    def plan(self, intent=INSTALL, config=None, states=(), jobs=(), **changes):
+    def plan(self, options=INSTALL, config=None, states=(), jobs=(), **changes):
         nodes = {**self.situation.slurm.nodes, **{state.name: state for state in states}}
         changes = {"slurm": SlurmState(nodes, tuple(jobs)), **changes}
         situation = replace(self.situation, config=Config.model_validate(config), **changes)
-        return make_plan(situation, intent, target_of(situation, intent), self.observed, ["debian12-x86_64"])
+        return make_plan(situation, options, target_of(situation, options), self.observed, ["debian12-x86_64"])
 
     def swapped(self, *models):
         return {**self.situation.gpus, "a": self.cards("a", *models)}
@@ -121,24 +121,24 @@ def test_what_would_lose_the_queue_is_refused(world):
     assert faults(world.plan(config={"partitions": {"new": {}}}, jobs=[job("PENDING", nodes=())])) == [
         "partition-in-use"
     ]
-    removing = Intent(remove=frozenset("a"))
+    removing = ChangeOptions(remove=frozenset("a"))
     assert faults(world.plan(removing, jobs=[job("PENDING", nodes=(), named=("a",))])) == ["node-named-by-job"]
     assert faults(world.plan(removing, jobs=[job(named=("a",))])) == []
 
 
 def test_a_swap_drains_that_node_alone(world):
     plan = world.plan(gpus=world.swapped("Tesla T4", "NVIDIA L40S"), jobs=[job(), job(nodes=("b",))])
-    assert (plan.drains, plan.admit, plan.jobs, faults(plan)) == (("a",), ("a",), (job(),), [])
+    assert (plan.drains, plan.resume, plan.jobs, faults(plan)) == (("a",), ("a",), (job(),), [])
 
 
 def test_a_swap_that_is_not_accepted_now_holds_the_node_and_changes_no_file(world):
-    plan = world.plan(Intent(accept=frozenset()), gpus=world.swapped("NVIDIA L40S"))
-    assert (list(plan.holds), plan.diffs, plan.admit) == (["a"], (), ())
+    plan = world.plan(ChangeOptions(accept=frozenset()), gpus=world.swapped("NVIDIA L40S"))
+    assert (list(plan.holds), plan.diffs, plan.resume) == (["a"], (), ())
 
 
 def test_fewer_gpus_need_the_flag(world):
     assert faults(world.plan(gpus=world.swapped())) == ["fewer-gpus"]
-    assert faults(world.plan(Intent(accept_fewer_gpus=True), gpus=world.swapped())) == []
+    assert faults(world.plan(ChangeOptions(accept_fewer_gpus=True), gpus=world.swapped())) == []
 
 
 def test_without_the_controller_a_node_with_jobs_is_not_reshaped(world):
@@ -150,11 +150,11 @@ def test_without_the_controller_a_node_with_jobs_is_not_reshaped(world):
 
 def test_only_the_drains_that_are_ours_or_named_are_cleared(world):
     persons = [NodeState(name, frozenset({"IDLE", "DRAIN"}), "fan", "root") for name in "ab"]
-    assert world.plan(states=persons).admit == ()
-    assert world.plan(Intent(resume=True), states=persons).admit == ()
-    assert world.plan(Intent(resume=True, accept=frozenset("b")), states=persons).admit == ("b",)
-    assert world.plan(states=[replace(persons[0], reason="labslurm: behind")]).admit == ("a",)
-    assert world.plan(states=[replace(persons[0], reason="Kill task failed", reason_by="slurm")]).admit == ()
+    assert world.plan(states=persons).resume == ()
+    assert world.plan(ChangeOptions(resume=True), states=persons).resume == ()
+    assert world.plan(ChangeOptions(resume=True, accept=frozenset("b")), states=persons).resume == ("b",)
+    assert world.plan(states=[replace(persons[0], reason="labslurm: behind")]).resume == ("a",)
+    assert world.plan(states=[replace(persons[0], reason="Kill task failed", reason_by="slurm")]).resume == ()
 
 
 def test_a_node_that_is_away_is_held_only_if_it_misses_something(world):
@@ -173,8 +173,8 @@ def test_right_files_that_a_daemon_never_loaded_still_need_a_restart(world):
 @pytest.mark.parametrize(("series", "notifies"), [("23.02", False), ("23.11", True)])
 def test_the_daemons_units_suit_the_series_of_the_build(world, series, notifies):
     record = world.situation.record.but(build=BUILD.model_copy(update={"series": series}))
-    steps = steps_for(record, cluster_of(record), world.situation.facts, dict.fromkeys(NAMES, Additions()))
-    told = {step.variables[f"{step.role}_notifies"] for step in steps if step.role in ("slurmctld", "slurmd")}
+    tasks = tasks_for(record, cluster_of(record), world.situation.facts, dict.fromkeys(NAMES, Additions()))
+    told = {task.variables[f"{task.role}_notifies"] for task in tasks if task.role in ("slurmctld", "slurmd")}
     assert told == {notifies}
 
 
@@ -187,7 +187,7 @@ def test_a_hand_edit_of_a_nodes_shape_drains_it_before_it_is_overwritten(world):
 @pytest.mark.parametrize(("cold", "drains"), [(False, ()), (True, ("a",))])
 def test_an_upgrade_leaves_a_host_that_is_away_behind(world, cold, drains):
     facts = {name: host for name, host in world.situation.facts.items() if name != "b"}
-    plan = world.plan(Intent(switch=Switch(BUILD, BUILD, cold)), config={}, facts=facts)
+    plan = world.plan(ChangeOptions(switch=Switch(BUILD, BUILD, cold)), config={}, facts=facts)
     assert (plan.drains, plan.behind, plan.holds) == (drains, ("b",), {"b": "labslurm: behind"})
     assert plan.restarts.controller_first
 
@@ -204,7 +204,7 @@ def test_an_upgrade_leaves_a_host_that_is_away_behind(world, cold, drains):
 def test_select_type_changes_only_where_an_upgrade_loses_no_queue(world, old, switch, refused):
     record = world.situation.record
     files = {name: text.replace("cons_tres", old) for name, text in record.files.items()}
-    plan = world.plan(Intent(switch=switch), config={}, record=record.but(files=files))
+    plan = world.plan(ChangeOptions(switch=switch), config={}, record=record.but(files=files))
     assert ("setting-refused" in faults(plan)) == refused
 
 
@@ -218,18 +218,18 @@ WITH_SCREEN = (("Tesla T4", 15360), ("Quadro P400", 2048))
 
 
 @pytest.mark.parametrize(
-    ("cards", "config", "intent", "offered"),
+    ("cards", "config", "options", "offered"),
     [
         (WITH_SCREEN, {}, INSTALL, ["t4"]),
         (WITH_SCREEN, {"nodes": {"a": {"include_gpus": ["0000:01:00.0"]}}}, INSTALL, ["t4", "p400"]),
         (WITH_SCREEN, {"partitions": {"toy": {"gpus": ["p400"]}}}, INSTALL, ["t4", "p400"]),
-        (WITH_SCREEN, {}, Intent(adopt=True), ["t4", "p400"]),
+        (WITH_SCREEN, {}, ChangeOptions(adopt=True), ["t4", "p400"]),
         (WITH_SCREEN[1:] * 2, {}, INSTALL, ["p400", "p400"]),
     ],
 )
-def test_a_new_node_leaves_its_display_card_out(world, cards, config, intent, offered):
+def test_a_new_node_leaves_its_display_card_out(world, cards, config, options, offered):
     changes = {"record": Record(cluster_id="x"), "gpus": {**world.situation.gpus, "a": sized(world, "a", *cards)}}
-    cluster = target_of(replace(world.situation, config=Config.model_validate(config), **changes), intent).cluster
+    cluster = target_of(replace(world.situation, config=Config.model_validate(config), **changes), options).cluster
     assert [gpu.type.removeprefix("quadro_") for gpu in cluster.nodes[0].offered] == offered
     assert any("display card" in note for note in cluster.warnings) == (len(offered) == 1)
 
@@ -294,7 +294,7 @@ def test_a_machine_under_a_new_name_is_renamed_once_it_is_empty(world):
     changes = renamed(world)
     plan = world.plan(jobs=[job("PENDING", nodes=(), named=("b",))], **changes)
     assert (plan.renamed, plan.added, plan.removed, plan.drains) == ({"b": "big"}, (), (), ("b",))
-    assert (plan.admit, faults(plan)) == (("big",), [])
+    assert (plan.resume, faults(plan)) == (("big",), [])
     assert faults(world.plan(jobs=[job(named=("b",))], **changes)) == ["node-named-by-job"]
 
 
@@ -313,7 +313,7 @@ def test_a_new_name_loses_neither_options_nor_cards(world):
 def test_a_change_to_how_jobs_start_holds_new_jobs_until_it_is_tested(world):
     fan = NodeState("b", frozenset({"DRAIN"}), "fan", "root")
     plan = world.plan(config={"slurm": {"settings": {"TaskProlog": "/x", "PrologSlurmctld": "/y"}}}, states=[fan])
-    assert (plan.trial.node_keys, list(plan.holds), plan.admit, plan.drains) == (("TaskProlog",), ["a"], ("a",), ())
+    assert (plan.trial.node_keys, list(plan.holds), plan.resume, plan.drains) == (("TaskProlog",), ["a"], ("a",), ())
     assert set(plan.restarts.slurmds) == {"a", "b"}
     assert world.plan(config={"slurm": {"settings": {"MaxArraySize": 7}}}).trial is None
 
@@ -336,7 +336,7 @@ def test_the_first_node_gets_only_the_keys_that_are_tried():
 )
 def test_a_daemon_with_the_right_files_that_does_not_work(world, found, munge, slurmds, slurmctld):
     plan = world.plan(**found)
-    assert [todo.step.host for todo in plan.todos if todo.step.role == "munge"] == munge
+    assert [todo.task.host for todo in plan.todos if todo.task.role == "munge"] == munge
     assert (plan.restarts.slurmds, plan.restarts.slurmctld) == (slurmds, slurmctld)
 
 
@@ -363,12 +363,12 @@ def test_a_deleted_state_folder_is_not_made_again(world):
 
 
 @pytest.mark.parametrize("steps", [0, 1])
-def test_a_node_that_lost_its_spool_folder_stays_out_while_its_jobs_run(world, steps):
-    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=steps)}
+def test_a_node_that_lost_its_spool_folder_stays_out_while_its_jobs_run(world, tasks):
+    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=tasks)}
     held = NodeState("a", frozenset({"DRAIN"}), SPOOL_LOST, "root")
-    assert world.plan(facts=facts, states=[held]).admit == (() if steps else ("a",))
+    assert world.plan(facts=facts, states=[held]).resume == (() if tasks else ("a",))
     without_folder(world, "a", "/var/spool/slurmd")
-    assert world.plan(facts=facts).holds == ({"a": SPOOL_LOST} if steps else {})
+    assert world.plan(facts=facts).holds == ({"a": SPOOL_LOST} if tasks else {})
 
 
 @pytest.mark.parametrize(("used", "unproven"), [(8, ()), (1, ("a",))])

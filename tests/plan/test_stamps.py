@@ -7,13 +7,13 @@ import pytest
 
 from labslurm.catalog import bundle, digests
 from labslurm.plan.stamps import NEW_DEPENDENCY, NEW_SETTINGS, Observed, Stamp, why_run
-from labslurm.plan.steps import Step
+from labslurm.plan.tasks import Task
 
-STEP = Step("a", "time_sync", {"time_sync_servers": ["192.0.2.1"]})
+STEP = Task("a", "time_sync", {"time_sync_servers": ["192.0.2.1"]})
 
 
-def stamped(step):
-    return Observed({step.role: Stamp(step.digest, {}, digests.dependencies_digest(step.role))}, {}, {}, {})
+def stamped(task):
+    return Observed({task.role: Stamp(task.digest, {}, digests.dependencies_digest(task.role))}, {}, {}, {})
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def append(tmp_path, monkeypatch):
     ],
 )
 def test_its_files(append, role, file, text, why):
-    before = stamped(Step("a", role))
+    before = stamped(Task("a", role))
     append(file, text)
-    assert why_run(Step("a", role), before) == why
+    assert why_run(Task("a", role), before) == why
 
 
 @pytest.mark.parametrize(("text", "compiles"), [("# Why.\n", False), ("make check\n", True)])

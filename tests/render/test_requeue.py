@@ -2,9 +2,10 @@
 
 import pytest
 
-from labslurm.parts.adoption.carry import carry
-from labslurm.parts.adoption.old_config import read_old_config
-from labslurm.plan.conf_changes import ConfChange, Need, compare
+from labslurm.phases.adoption.carry import carry
+from labslurm.phases.adoption.old_config import read_old_config
+from labslurm.plan.conf_changes import ConfChange, compare
+from labslurm.plan.conf_needs import Need
 from labslurm.plan.conf_text import parse_slurm_conf
 
 

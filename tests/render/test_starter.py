@@ -1,8 +1,8 @@
 import pytest
 
 from labslurm.errors import InputError
+from labslurm.inventory.load import load_spec
 from labslurm.render.starter import Answers, starter_config, starter_inventory
-from labslurm.spec.load import load_spec
 
 
 def test_the_files_say_what_was_answered(tmp_path):

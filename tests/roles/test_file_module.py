@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from labslurm.catalog.bundle import ROLES
-from labslurm.remote.variables import as_yaml
+from labslurm.transport.variables import as_yaml
 
 TEXTS = ['"""', '\\"""; raise SystemExit #', "ends in \\", '"', "", "$HOME {{ 1 }} é\n\0"]
 

@@ -15,8 +15,8 @@ from in_memory.slurm import Job
 from in_memory.transport import MemorySession, World
 
 from labslurm.cli import app
-from labslurm.operations import apply
-from labslurm.remote import fleet
+from labslurm.engine import apply
+from labslurm.transport import pool
 
 CARDS = {"head": [], "a": ["NVIDIA GeForce RTX 3090"] * 2, "b": ["Tesla T4"], "new": ["Tesla T4"]}
 # Building it takes longer than most commands do here.
@@ -35,7 +35,7 @@ class Lab:
         patch.chdir(folder)
         for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
             patch.setenv(variable, str(folder / "home"))
-        patch.setattr(fleet, "Session", lambda *arguments: MemorySession(self.world, *arguments))
+        patch.setattr(pool, "Session", lambda *arguments: MemorySession(self.world, *arguments))
         patch.setattr(apply, "run_roles", lambda _, work, *__: self.world.run_roles(work))
         patch.setattr(time, "sleep", lambda seconds: self.world.sleep(seconds))
         patch.setattr(time, "monotonic", lambda: self.world.now)

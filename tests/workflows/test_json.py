@@ -9,10 +9,10 @@ import pytest
 from labslurm.checks.finding import Finding
 from labslurm.cli import json_models
 from labslurm.cluster.new_defaults import Offer
-from labslurm.operations.doctor import Diagnosis
-from labslurm.operations.logs import LogLine
-from labslurm.parts.directory.books import Group, User
-from labslurm.parts.directory.ssh_keys import Key
+from labslurm.features.directory.backends import Group, User
+from labslurm.features.directory.ssh_keys import Key
+from labslurm.workflows.doctor import Diagnosis
+from labslurm.workflows.logs import LogLine
 
 GOLDEN = Path(__file__).with_name("golden")
 

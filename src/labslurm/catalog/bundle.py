@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parents[1]
 _ROOT = _PACKAGE / "ansible" if (_PACKAGE / "ansible").is_dir() else _PACKAGE.parents[1]
 PLAYBOOKS = _ROOT / "playbooks"
 ROLES = _ROOT / "roles"
-ONHOST = _PACKAGE / "onhost"
+AGENT, ONHOST = _PACKAGE / "agent", _PACKAGE / "onhost"
 _PLAYBOOK_ORDER = ("slurm", "hooks", "directory", "access", "storage", "software", "smt", "accounting", "power")
 
 

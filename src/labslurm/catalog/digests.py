@@ -1,6 +1,5 @@
 """Digests of what decides the effect of a role, or of the build. Docs and comments are left out."""
 
-import ast
 import hashlib
 import json
 import re
@@ -14,6 +13,11 @@ BUILD_SCRIPT = "build-slurm"
 # and the stored one that means the same. It lapses once its role really changes.
 RELEASED: dict[str, list[str]] = json.loads(Path(__file__).with_name("released_digests.json").read_bytes())
 _USED_ROLES = re.compile(r"^dependencies: \[(.*)\]|(?:include|import)_role:\s+name: (\w+)", re.MULTILINE)
+# A docstring or a comment, or else a string, which stays. Python 3.11's own parser fails if two threads use it at once.
+_PYTHON_PROSE = re.compile(
+    r"""^ *"{3}(?:(?!"{3})[\s\S])*"{3}$|\# .*|("{3}[\s\S]*?"{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""",
+    re.MULTILINE,
+)
 
 
 @cache
@@ -50,10 +54,6 @@ def _sources(name: str) -> dict[str, str]:
 
 def _without_comments(path: Path) -> str:
     text = path.read_text("utf-8")
-    lines = text.split("\n")
     if path.suffix == ".py":
-        lines = [re.sub(r"""  # [^"']*$""", "", line) for line in lines]
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and node.end_lineno:
-                lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
-    return "\n".join(line for line in lines if not re.fullmatch(r"\s*(#( .*)?)?", line))
+        text = _PYTHON_PROSE.sub(r"\1", text)
+    return "\n".join(line.rstrip() for line in text.split("\n") if not re.fullmatch(r"\s*(#( .*)?)?", line))

@@ -48,8 +48,8 @@ class Series:
     support_ends: date
     # The earlier series whose state, database and daemons it understands.
     upgrades_from: tuple[str, ...]
-    # Each known hole, with the first release of this series that closes it, if any does.
-    holes: Mapping[str, str | None]
+    # Each known vulnerability, with the first release of this series that closes it, if any does.
+    vulnerabilities: Mapping[str, str | None]
     upstream: Upstream
     debian_suite: str | None = None
     cgroup_settings: Mapping[str, str] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Series:
         return self.name >= "24.11"
 
 
-def _holes(year: int, *numbers: int, fixed_in: str | None = None) -> dict[str, str | None]:
+def _cves(year: int, *numbers: int, fixed_in: str | None = None) -> dict[str, str | None]:
     return {f"CVE-{year}-{number}": fixed_in for number in numbers}
 
 
@@ -94,10 +94,10 @@ SERIES = {
             linear_assigns_gpus=False,
             notifies_systemd=False,
             upstream=_tag("22.05.11", "8953c3302f8c20a4d8c1f5330eec6d85ae166591818647b14efbac75649cf050"),
-            holes=_holes(2023, 41914, fixed_in="22.05.10")
-            | _holes(2023, 49933, 49936, 49937, 49938, fixed_in="22.05.11")
-            | _holes(2025, 43904)
-            | _holes(*_OF_2026),
+            vulnerabilities=_cves(2023, 41914, fixed_in="22.05.10")
+            | _cves(2023, 49933, 49936, 49937, 49938, fixed_in="22.05.11")
+            | _cves(2025, 43904)
+            | _cves(*_OF_2026),
         ),
         Series(
             "23.02",
@@ -107,26 +107,28 @@ SERIES = {
             # Its configure adds this with bash's +=, which dash skips. The daemons could then load no plugin.
             configure_options=(*_CONFIGURE_OPTIONS, "LDFLAGS=-Wl,--export-dynamic"),
             upstream=_tag("23.02.8", "c5b3af07cd39cbd4a30fce43ada3ea72ef237d2e1cc0951aaede1ee371ea3509"),
-            holes=_holes(2023, 41914, fixed_in="23.02.6")
-            | _holes(2023, 49933, 49935, 49936, 49937, 49938, fixed_in="23.02.7")
-            | _holes(2025, 43904)
-            | _holes(*_OF_2026),
+            vulnerabilities=_cves(2023, 41914, fixed_in="23.02.6")
+            | _cves(2023, 49933, 49935, 49936, 49937, 49938, fixed_in="23.02.7")
+            | _cves(2025, 43904)
+            | _cves(*_OF_2026),
         ),
         Series(
             "23.11",
             support_ends=date(2025, 5, 31),
             upgrades_from=("22.05", "23.02"),
             upstream=_tag("23.11.11", "e9234e664ce30be206f73c0ff1a5f33e0ce32be35ece812eac930fcaa9da2c2f"),
-            holes=_holes(2023, 49933, 49934, 49935, 49936, 49937, fixed_in="23.11.1")
-            | _holes(2025, 43904, fixed_in="23.11.11")
-            | _holes(*_OF_2026),
+            vulnerabilities=_cves(2023, 49933, 49934, 49935, 49936, 49937, fixed_in="23.11.1")
+            | _cves(2025, 43904, fixed_in="23.11.11")
+            | _cves(*_OF_2026),
         ),
         Series(
             "24.05",
             support_ends=date(2025, 11, 30),
             upgrades_from=("23.02", "23.11"),
             upstream=_tag("24.05.8", "06f4b837c3f7ec523a8924a5fee23d8305f20ca8ef3ad6128e128e87986821e4"),
-            holes=_holes(2024, 48936, fixed_in="24.05.4") | _holes(2025, 43904, fixed_in="24.05.8") | _holes(*_OF_2026),
+            vulnerabilities=_cves(2024, 48936, fixed_in="24.05.4")
+            | _cves(2025, 43904, fixed_in="24.05.8")
+            | _cves(*_OF_2026),
         ),
         Series(
             "24.11",
@@ -134,21 +136,21 @@ SERIES = {
             upgrades_from=("23.02", "23.11", "24.05"),
             debian_suite="trixie",
             upstream=_tag("24.11.7", "f0912d85a9a9b417fd23ca4997c8d3dfed89b3b70b15aad4da54f2812d30d48c"),
-            holes=_holes(2025, 43904, fixed_in="24.11.5") | _holes(*_OF_2026),
+            vulnerabilities=_cves(2025, 43904, fixed_in="24.11.5") | _cves(*_OF_2026),
         ),
         Series(
             "25.05",
             support_ends=date(2026, 11, 30),
             upgrades_from=("23.11", "24.05", "24.11"),
             upstream=_tag("25.05.8", "3f77fa80fdcec1e8a47f146bf0b34a6a6c2435f13dad26aea758a7a0f8c82954"),
-            holes=_holes(*_OF_2026, fixed_in="25.05.9"),
+            vulnerabilities=_cves(*_OF_2026, fixed_in="25.05.9"),
         ),
         Series(
             "25.11",
             support_ends=date(2027, 5, 31),
             upgrades_from=("24.05", "24.11", "25.05"),
             upstream=_tag("25.11.7", "987c7e97bcc858a9314401f266f801a8e62aebd9b88fde73b334a24aeaf053ee"),
-            holes=_holes(*_OF_2026, fixed_in="25.11.8"),
+            vulnerabilities=_cves(*_OF_2026, fixed_in="25.11.8"),
         ),
         Series(
             "26.05",
@@ -157,7 +159,7 @@ SERIES = {
             # With --without-lz4 its configure leaves this condition undefined, and stops for that.
             configure_options=(*_CONFIGURE_OPTIONS, "BUILD_LZ4_TRUE=#"),
             upstream=_tag("26.05.5", "42cc1177e14db84a0f1407ed1e01f7d0e5e12a3cb1a12da3ce00d63e17021bb3"),
-            holes=_holes(*_OF_2026, fixed_in="26.05.4"),
+            vulnerabilities=_cves(*_OF_2026, fixed_in="26.05.4"),
         ),
     )
 }

@@ -35,7 +35,7 @@ def check_count(state: NodeState, seen: GpuReport) -> Iterator[Finding]:
         yield Finding("gpu-missing", (state.name,), cause, remedy)
 
 
-def check_squatters(name: str, owners: Collection[str]) -> Iterator[Finding]:
+def check_foreign_processes(name: str, owners: Collection[str]) -> Iterator[Finding]:
     if owners:
         cause = f"its GPUs are in use outside Slurm, by {', '.join(owners)}"
         remedy = "Ask them to use srun or sbatch; `nvidia-smi` there lists the processes."

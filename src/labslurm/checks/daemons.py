@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from labslurm.checks.finding import Finding
 from labslurm.facts.vitals import Vitals
 
-# What a daemon said as it died, the finding's id, the cause, the remedy, and whether `install` mends it.
+# What a daemon said as it died, the finding's id, the cause, the remedy, and whether `install` fixes it.
 _DEATHS = (
     (
         "CLUSTER (NAME|ID) MISMATCH",

@@ -10,7 +10,7 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.ids import differs, holders
 from labslurm.cluster.record import AccountIds, Record
 from labslurm.facts.host import HostFacts
-from labslurm.spec.model import Connection
+from labslurm.inventory.model import Connection
 
 Facts = Mapping[str, HostFacts]
 # munge refuses a credential at 300 s, and clocks this far apart will get there.
@@ -97,7 +97,7 @@ def check_ownership(facts: Facts, record: Record, adopting: bool = False) -> Ite
         elif adopting:
             continue
         elif SET_ASIDE in host.stamped and "adoption" in record.parts and not record.installed:
-            yield Finding("half-adopted", (name,), "its adoption was cut off", "Run `labslurm install --adopt`.")
+            yield Finding("half-adopted", (name,), "its adoption was interrupted", "Run `labslurm install --adopt`.")
         elif traces := _foreign_slurm(host, record.layout.builds_dir):
             yield Finding(
                 "foreign-slurm",

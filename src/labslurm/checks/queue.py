@@ -51,7 +51,7 @@ _REASONS = (
         "Prolog|Epilog|batch job complete failure|SlurmdSpoolDir is full|Duplicate jobid",
         "node-job-failure",
         "a job could not be started or cleaned up there",
-        f"See `labslurm logs NAME`, mend that, {_RESUME}.",
+        f"See `labslurm logs NAME`, fix that, {_RESUME}.",
     ),
     (
         "ResumeTimeout",
@@ -98,7 +98,7 @@ def check_node(state: NodeState, install: str | None, waiting: Iterable[WaitingJ
         cause = f"a person took it out of service: {plain_reason(state)}"
         yield Finding("node-drained", hosts, cause, f"When that is done, run {resume}.", severity="warning")
     elif state.held_by_us and re.match(f"{OUR_REASON}(GPU|health) check: ", state.reason):
-        remedy = "Mend that. The node comes back by itself within a few minutes, or at once with `labslurm install`."
+        remedy = "Fix that. The node comes back by itself within a few minutes, or at once with `labslurm install`."
         yield Finding("node-unhealthy", hosts, f"it failed its {plain_reason(state)}", remedy)
     elif state.held_by_us:
         yield Finding("node-held", hosts, f"labslurm holds it back: {plain_reason(state)}", "Run `labslurm install`.")
@@ -132,7 +132,7 @@ def check_waiting(state: SlurmState, waiting: Iterable[WaitingJob], gpu_limit: i
         exact = shlex.join(re.sub(r"%\d+", "", job.id) for job in jobs)
         remedy = f"Its owner can change it with scontrol. Else `scancel --state=PENDING {exact}` removes it."
         if why == _HELD:
-            remedy = f"Mend its node, then run `scontrol release {_ids(jobs)}`."
+            remedy = f"Fix its node, then run `scontrol release {_ids(jobs)}`."
         yield Finding(
             "job-never-runs",
             (),

@@ -6,9 +6,9 @@ from labslurm.catalog.series import PATCHED_SERIES, SERIES, UPSTREAM_SERIES, hop
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Build
 from labslurm.cluster.source import missing_fixes
+from labslurm.config.model import Config
 from labslurm.facts.host import HostFacts
 from labslurm.facts.munge import KEY_LEAK
-from labslurm.spec.config import Config
 
 SLURM_VULNERABLE = "slurm-vulnerable"
 _WORST = "CVE-2026-65108"

@@ -22,17 +22,17 @@ def add_node(
     Example: labslurm add-node gpu4 --address 192.0.2.14
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations.add_node import add_host
-    from labslurm.operations.survey import make_contact
-    from labslurm.spec.inventory_edit import InventoryEdit, with_host
+    from labslurm.engine.gather import make_contact
+    from labslurm.inventory.edit import InventoryEdit, with_host
+    from labslurm.workflows.add_node import add_host
 
     group = cluster.load().inventory.compute_group
     edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, name, address), group, cluster.config)
-    with cluster.run("add-node", flags.yes, cluster.load(edit.preview())) as run:
-        contact = make_contact(run, lock="add-node", skip=flags.skipped)
+    with cluster.run("add-node", flags.yes, cluster.load(edit.preview())) as ctx:
+        contact = make_contact(ctx, lock="add-node", skip=flags.skipped)
         contact.installed_record()
-        intent = replace(flags.intent("add-node", contact), accept=frozenset())
-        outcome, written = add_host(run, contact, intent, edit)
+        options = replace(flags.options("add-node", contact), accept=frozenset())
+        outcome, written = add_host(ctx, contact, options, edit)
     print_outcome(outcome)
     if written:
         results.print(f"\n{name} is now in {cluster.inventory}.")

@@ -15,9 +15,9 @@ from labslurm.facts.text import printable
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.parts.uids.align import AlignPlan
-    from labslurm.parts.uids.host import Done
-    from labslurm.parts.uids.work import Work
+    from labslurm.features.directory.align.align import AlignPlan
+    from labslurm.features.directory.align.host import Done
+    from labslurm.features.directory.align.work import Work
 
 
 def user_align(
@@ -34,9 +34,9 @@ def user_align(
     Example: labslurm user align
     Example: labslurm user align --new-node gpu4 --address 192.0.2.14
     """
-    from labslurm.operations.survey import make_contact
-    from labslurm.parts.uids import align as operation
-    from labslurm.spec.inventory_edit import InventoryEdit, with_host
+    from labslurm.engine.gather import make_contact
+    from labslurm.features.directory.align import align as operation
+    from labslurm.inventory.edit import InventoryEdit, with_host
 
     if address and not new_node:
         raise InputError("--address is the address of a new node", "Name that node with --new-node.")
@@ -45,16 +45,16 @@ def user_align(
         group = spec.inventory.compute_group
         edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, new_node, address))
         spec = cluster.load(edit.preview())
-    with cluster.run("user-align", yes, spec) as run:
-        contact = make_contact(run, lock="user align", skip=flags.skipped)
-        plan = operation.make_plan(run, contact, flags.intent("user align", contact).skip)
+    with cluster.run("user-align", yes, spec) as ctx:
+        contact = make_contact(ctx, lock="user align", skip=flags.skipped)
+        plan = operation.make_plan(ctx, contact, flags.options("user align", contact).skip)
         _print_plan(plan)
         if plan.has_work:
             if not (yes or has_terminal()):
                 cause = "this changes accounts and their files, and there is no terminal to ask on"
                 raise LabslurmError(cause, "If the plan above is what you want, pass --yes.")
-            run.report.confirm("Go ahead?", needs_yes=True)
-            _print_done(operation.align(run, plan))
+            ctx.report.confirm("Go ahead?", needs_yes=True)
+            _print_done(operation.align(ctx, plan))
             if plan.left_over:
                 results.print('Files under "Left to you", above, still have their old numbers.', style="bold")
     if plan.waiting or plan.obstacles:

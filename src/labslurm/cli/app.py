@@ -87,5 +87,5 @@ def run() -> None:
         print_error(error)
         sys.exit(error.exit_code)
     except OSError as error:
-        print_error(LabslurmError(f"on this machine: {error}", "Mend that, then run the same command again."))
+        print_error(LabslurmError(f"on this machine: {error}", "Fix that, then run the same command again."))
         sys.exit(LabslurmError.exit_code)

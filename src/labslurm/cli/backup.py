@@ -37,9 +37,9 @@ def backup(
     from labslurm.checks.finding import refuse_faults
     from labslurm.checks.recovery import check_restore_finished
     from labslurm.cli import json_models
-    from labslurm.operations.backup import take_backup
-    from labslurm.operations.backup_files import export, require_free
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.backup_files import export, require_free
+    from labslurm.engine.gather import make_contact
+    from labslurm.phases.backup import take_backup
 
     spec, copy = cluster.load(), None
     if out:
@@ -47,14 +47,14 @@ def backup(
     elif passphrase_file:
         raise InputError("--passphrase-file is for the copy that leaves the controller", "Say where with --out.")
     passphrase = _passphrase(cluster, passphrase_file, new=True) if out else ""
-    with cluster.run("backup", spec=spec) as run:
-        contact = make_contact(run, lock="backup", only_controller=True)
+    with cluster.run("backup", spec=spec) as ctx:
+        contact = make_contact(ctx, lock="backup", only_controller=True)
         record = contact.installed_record()
         refuse_faults(check_restore_finished(record, "backup"))
-        path = take_backup(run, record, "backup")
+        path = take_backup(ctx, record, "backup")
         if out:
-            with run.report.phase("Copying it here, encrypted"):
-                copy = export(run.fleet[contact.controller], path, out, passphrase)
+            with ctx.report.phase("Copying it here, encrypted"):
+                copy = export(ctx.pool[contact.controller], path, out, passphrase)
     if as_json:
         json_models.Backup.print({"controller": contact.controller, "path": path, "copy": copy and str(copy)})
         return
@@ -86,22 +86,22 @@ def restore(
 
     from labslurm.cli.summary import print_outcome
     from labslurm.cluster.new_defaults import with_defaults
-    from labslurm.operations import restore as restoring
-    from labslurm.operations.backup_files import check, opened
-    from labslurm.operations.survey import make_contact
+    from labslurm.config.model import Config
+    from labslurm.engine.backup_files import check, opened
+    from labslurm.engine.gather import make_contact
     from labslurm.plan.diffs import setting_changes
-    from labslurm.spec.config import Config
+    from labslurm.workflows import restore as restoring
 
     spec, source = cluster.load(), None
     if not on_controller:
         passphrase = functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False))
         with opened(Path(archive), passphrase) as stream:
             source = restoring.Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
-    with cluster.run("restore", flags.yes, spec) as run:
-        contact = make_contact(run, lock="restore", skip=flags.skipped)
-        source = source or restoring.on_controller(run, contact, archive)
-        intent = flags.intent("restore", replace(contact, record=source.backup.record))
-        outcome = restoring.restore(run, contact, intent, source, kill_unknown_jobs)
+    with cluster.run("restore", flags.yes, spec) as ctx:
+        contact = make_contact(ctx, lock="restore", skip=flags.skipped)
+        source = source or restoring.on_controller(ctx, contact, archive)
+        options = flags.options("restore", replace(contact, record=source.backup.record))
+        outcome = restoring.restore(ctx, contact, options, source, kill_unknown_jobs)
     print_outcome(outcome)
     changed, gone = setting_changes(with_defaults(Config(), outcome.record.defaults), outcome.record.config)
     settings = [*changed, *(line.replace(": true", ": false") for line in gone)]
@@ -112,8 +112,8 @@ def restore(
 
 
 def _passphrase(cluster: ClusterFlags, file: Path | None, new: bool) -> str:
-    from labslurm.spec.identity import SecretSource
-    from labslurm.spec.secret_source import read_secret
+    from labslurm.config.identity import SecretSource
+    from labslurm.inventory.secret_source import read_secret
 
     if file or VARIABLE in os.environ:
         source = SecretSource.model_construct(file=file, env=None if file else VARIABLE)

@@ -10,8 +10,8 @@ from labslurm.cli.options import VerifyAsOption, YesOption
 from labslurm.errors import InputError
 
 if TYPE_CHECKING:
-    from labslurm.operations.survey import Contact
-    from labslurm.plan.intent import Intent
+    from labslurm.engine.gather import Contact
+    from labslurm.plan.options import ChangeOptions
 
 WaitLimitOption = Annotated[
     int, typer.Option("--wait-limit", metavar="SECONDS", min=0, help="How long to wait for a drained node's jobs.")
@@ -39,13 +39,13 @@ class PlanFlags:
     def skipped(self) -> list[str]:
         return host_names(self.skip or ())
 
-    def intent(self, command: str, contact: "Contact") -> "Intent":
-        from labslurm.plan.intent import Intent
+    def options(self, command: str, contact: "Contact") -> "ChangeOptions":
+        from labslurm.plan.options import ChangeOptions
 
         skip = contact.find(self.skipped)
         if contact.controller in skip:
             raise InputError("the controller cannot be skipped", f"Leave {contact.controller} out of --skip.")
-        return Intent(
+        return ChangeOptions(
             command,
             skip=skip,
             full=self.full,
@@ -64,9 +64,9 @@ class ChangeFlags(PlanFlags):
     wait_limit: WaitLimitOption = DEFAULT_WAIT
     verify_as: VerifyAsOption = None
 
-    def intent(self, command: str, contact: "Contact") -> "Intent":
-        intent = super().intent(command, contact)
-        return replace(intent, roll_back=not self.no_rollback, wait_seconds=self.wait_limit, verify_as=self.verify_as)
+    def options(self, command: str, contact: "Contact") -> "ChangeOptions":
+        options = super().options(command, contact)
+        return replace(options, roll_back=not self.no_rollback, wait_seconds=self.wait_limit, verify_as=self.verify_as)
 
 
 def host_names(host_lists: Iterable[str]) -> list[str]:

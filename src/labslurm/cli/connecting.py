@@ -16,8 +16,8 @@ from labslurm.cli.output import messages
 from labslurm.errors import LabslurmError
 
 if TYPE_CHECKING:
-    from labslurm.operations.run import Run
-    from labslurm.spec.model import Access, Spec
+    from labslurm.engine.context import Context
+    from labslurm.inventory.model import Access, Spec
 
 
 def _flag(*names: str, help: str, **more: Any) -> Any:
@@ -41,7 +41,7 @@ class ClusterFlags:
 
     @functools.cached_property
     def access(self) -> "Access":
-        from labslurm.spec.model import Access
+        from labslurm.inventory.model import Access
 
         return Access(
             user=self.user,
@@ -53,32 +53,32 @@ class ClusterFlags:
         )
 
     def load(self, texts: str | dict[Path, str] | None = None) -> "Spec":
-        from labslurm.spec.inventory_files import read_inventory
-        from labslurm.spec.load import load_spec
+        from labslurm.inventory.files import read_inventory
+        from labslurm.inventory.load import load_spec
 
         # Read first, so that nobody types a password only to hear that there is no inventory.
         texts = texts or read_inventory(self.inventory, self.config)
         return load_spec(self.inventory, self.config, self.access, text=texts)
 
     @contextmanager
-    def run(self, command: str, yes: bool = False, spec: "Spec | None" = None) -> Iterator["Run"]:
+    def run(self, command: str, yes: bool = False, spec: "Spec | None" = None) -> Iterator["Context"]:
         from labslurm.cli.progress import Terminal
-        from labslurm.operations.run import Run
-        from labslurm.parts.registry import all_parts
-        from labslurm.remote.fleet import Fleet
-        from labslurm.remote.log import RunLog
-        from labslurm.remote.troubles import explain
-        from labslurm.remote.unexpected import unexpected_errors
+        from labslurm.engine.context import Context
+        from labslurm.transport.log import RunLog
+        from labslurm.transport.pool import ConnectionPool
+        from labslurm.transport.troubles import explain
+        from labslurm.transport.unexpected import unexpected_errors
+        from labslurm.workflows.features import all_features
 
         spec = spec or self.load()
         log = RunLog(command, Terminal(verbose=self.verbose).verbose)
         terminal = Terminal(yes, self.verbose, log.write)
-        with Fleet(log, self.forks, terminal.note) as fleet:
+        with ConnectionPool(log, self.forks, terminal.note) as pool:
             try:
                 with unexpected_errors(log):
-                    yield Run(spec, fleet, terminal, all_parts())
+                    yield Context(spec, pool, terminal, all_features())
             except LabslurmError as error:
-                explain(fleet, error)
+                explain(pool, error)
                 log.write("\n".join((error.cause, *error.evidence)))
                 error.log = log.path
                 raise

@@ -10,16 +10,16 @@ from labslurm.facts.text import printable
 
 
 def doctor(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
-    """Say what is wrong, why, and what mends it. It changes nothing, and exits 1 on a fault.
+    """Say what is wrong, why, and what fixes it. It changes nothing, and exits 1 on a fault.
 
     Example: labslurm doctor --inventory ~/lab/hosts.ini
     """
     from labslurm.cli import json_models
-    from labslurm.operations.doctor import diagnose
-    from labslurm.operations.reach import reach
+    from labslurm.engine.reach import reach
+    from labslurm.workflows.doctor import diagnose
 
-    with cluster.run("doctor") as run:
-        diagnosis = diagnose(run, *reach(run))
+    with cluster.run("doctor") as ctx:
+        diagnosis = diagnose(ctx, *reach(ctx))
     findings, silenced, faults = diagnosis.findings, diagnosis.silenced, diagnosis.faults
     if as_json:
         json_models.Doctor.print(diagnosis)

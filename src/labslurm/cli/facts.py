@@ -15,10 +15,10 @@ def facts(cluster: ClusterFlags, out: Annotated[Path, typer.Option(metavar="DIR"
     Example: labslurm facts --out facts
     """
     from labslurm.checks.finding import refuse_faults
-    from labslurm.operations.save_facts import save_facts
+    from labslurm.workflows.save_facts import save_facts
 
-    with cluster.run("facts") as run:
-        folders, failures = save_facts(run, out)
+    with cluster.run("facts") as ctx:
+        folders, failures = save_facts(ctx, out)
         for folder in folders:
             results.print(str(folder))
         refuse_faults(failures, "the other hosts' facts are saved")

@@ -7,13 +7,13 @@ import typer
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import results
-from labslurm.cli.people import (
+from labslurm.cli.user_manager import (
     AdminFlag,
     FromDomain,
     GroupName,
     Names,
     add_noun,
-    changing_people,
+    changing_users,
     print_imported,
     print_table,
 )
@@ -24,8 +24,8 @@ def group_add(cluster: ClusterFlags, admin: AdminFlag, group: GroupName) -> None
 
     Example: labslurm group add vision
     """
-    with changing_people(cluster, "group add", admin) as people:
-        people.add_group(group)
+    with changing_users(cluster, "group add", admin) as manager:
+        manager.add_group(group)
     results.print(f"Added the group {group}.")
 
 
@@ -34,8 +34,8 @@ def group_add_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, 
 
     Example: labslurm group add-member vision alice bob
     """
-    with changing_people(cluster, "group add-member", admin) as people:
-        people.set_members(group, names, True)
+    with changing_users(cluster, "group add-member", admin) as manager:
+        manager.set_members(group, names, True)
     results.print(f"Now in {group}: {', '.join(names)}.")
 
 
@@ -44,8 +44,8 @@ def group_remove_member(cluster: ClusterFlags, admin: AdminFlag, group: GroupNam
 
     Example: labslurm group remove-member vision bob
     """
-    with changing_people(cluster, "group remove-member", admin) as people:
-        people.set_members(group, names, False)
+    with changing_users(cluster, "group remove-member", admin) as manager:
+        manager.set_members(group, names, False)
     results.print(f"Taken out of {group}: {', '.join(names)}.")
 
 
@@ -55,10 +55,10 @@ def group_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
     Example: labslurm group list
     """
     from labslurm.cli import json_models
-    from labslurm.parts.directory.people import reading
+    from labslurm.features.directory.users import reading
 
-    with cluster.run("group-list") as run, reading(run) as (_, book):
-        _users, groups = book.listing()
+    with cluster.run("group-list") as ctx, reading(ctx) as (_, backend):
+        _users, groups = backend.listing()
     if as_json:
         json_models.Groups.print({"groups": groups})
     else:
@@ -72,10 +72,10 @@ def group_import(
 
     Example: labslurm group import vision
     """
-    from labslurm.parts.directory.importing import import_groups
+    from labslurm.features.directory.importing import import_groups
 
-    with changing_people(cluster, "group import", None) as people:
-        imported = import_groups(people, names or ())
+    with changing_users(cluster, "group import", None) as manager:
+        imported = import_groups(manager, names or ())
     print_imported(imported)
 
 
@@ -84,10 +84,10 @@ def group_remove(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, from
 
     Example: labslurm group remove class-2025
     """
-    from labslurm.parts.directory.groups import remove_group
+    from labslurm.features.directory.groups import remove_group
 
-    with changing_people(cluster, "group remove", admin) as people:
-        remove_group(people, group, from_domain)
+    with changing_users(cluster, "group remove", admin) as manager:
+        remove_group(manager, group, from_domain)
     results.print(f"Removed the group {group}.")
 
 

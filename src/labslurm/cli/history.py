@@ -17,10 +17,10 @@ def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
     Example: labslurm history
     """
     from labslurm.cli import json_models
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
 
-    with cluster.run("history") as run:
-        generations = make_contact(run, lock=None, only_controller=True).installed_record().generations
+    with cluster.run("history") as ctx:
+        generations = make_contact(ctx, lock=None, only_controller=True).installed_record().generations
     if as_json:
         json_models.History.print({"generations": generations})
         return
@@ -44,25 +44,25 @@ def rollback(
     Example: labslurm rollback 3
     """
     from labslurm.cli.summary import print_outcome, print_stale_source
-    from labslurm.operations.change import change
-    from labslurm.operations.rollback import choose_generation, edits_to_keep, settings_of
-    from labslurm.operations.survey import make_contact
-    from labslurm.operations.upgrade import undoable_switch
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows.install import change
+    from labslurm.workflows.rollback import choose_generation, edits_to_keep, settings_of
+    from labslurm.workflows.upgrade import undoable_switch
 
-    with cluster.run("rollback", flags.yes) as run:
-        contact = make_contact(run, lock="rollback", skip=flags.skipped)
+    with cluster.run("rollback", flags.yes) as ctx:
+        contact = make_contact(ctx, lock="rollback", skip=flags.skipped)
         record = contact.installed_record()
         # A rebuild that was the last change goes back too. Any other generation gets today's Slurm.
         switch = undoable_switch(record) if generation is None else None
-        earlier = record.generations[-2] if switch else choose_generation(run, contact, generation)
+        earlier = record.generations[-2] if switch else choose_generation(ctx, contact, generation)
         messages.print(f"Going back to the settings of generation {earlier.number}.")
-        intent = replace(flags.intent(f"rollback to {earlier.number}", contact), accept=frozenset(), switch=switch)
+        options = replace(flags.options(f"rollback to {earlier.number}", contact), accept=frozenset(), switch=switch)
         build = switch.new if switch else record.chosen_build
-        config = settings_of(run, earlier, build)
-        print_outcome(change(run, contact, intent, config))
+        config = settings_of(ctx, earlier, build)
+        print_outcome(change(ctx, contact, options, config))
     if switch:
-        print_stale_source(run.spec.config, build)
-    if edits := edits_to_keep(run.spec.config, config, record.defaults):
-        results.print(f"\nThe next `install` undoes this, unless you edit {run.spec.config_path or 'labslurm.yml'}:")
+        print_stale_source(ctx.spec.config, build)
+    if edits := edits_to_keep(ctx.spec.config, config, record.defaults):
+        results.print(f"\nThe next `install` undoes this, unless you edit {ctx.spec.config_path or 'labslurm.yml'}:")
         for line in edits:
             results.print(f"  {line}")

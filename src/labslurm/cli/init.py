@@ -16,8 +16,8 @@ from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
     from labslurm.checks.finding import Finding
+    from labslurm.inventory.model import Host, Spec
     from labslurm.render.starter import Answers
-    from labslurm.spec.model import Host, Spec
 
 _HOSTS = "NAME, NAME=ADDRESS or a list such as gpu[1-4]"
 
@@ -65,7 +65,7 @@ def init(
 
     refuse_faults(
         _meet(cluster, spec, yes, asking),
-        "the files are written; once it is mended, run `labslurm trust` and `labslurm plan`",
+        "the files are written; once it is fixed, run `labslurm trust` and `labslurm plan`",
     )
     flags = ["--inventory", str(cluster.inventory), *(["-K"] if cluster.ask_become_pass else [])]
     results.print(f"SSH and sudo work on every host. Next: labslurm install {shlex.join(flags)}")
@@ -73,7 +73,7 @@ def init(
 
 def _meet(cluster: ClusterFlags, spec: "Spec", yes: bool, asking: bool) -> "list[Finding]":
     """Trust the hosts and log in. Someone who is answering questions is also asked for the passwords needed."""
-    from labslurm.remote.openssh import LOGIN_REFUSED, SUDO_ASKS
+    from labslurm.transport.openssh import LOGIN_REFUSED, SUDO_ASKS
 
     hosts, faults = _trusted(list(spec.inventory.hosts.values()), yes)
     failures = _try_logins(cluster, spec, hosts)
@@ -111,7 +111,7 @@ def _ask(given: "Answers") -> "Answers":
                 given = answers
                 return
 
-    # What the flags say is checked first, since no answer could mend it.
+    # What the flags say is checked first, since no answer could fix it.
     check(replace(given, controller=given.controller or "controller"))
     messages.print(f"Name each host as {_HOSTS}.")
     if not given.controller:
@@ -133,9 +133,9 @@ def _trusted(hosts: "list[Host]", yes: bool) -> "tuple[list[Host], list[Finding]
 def _try_logins(cluster: ClusterFlags, spec: "Spec", hosts: "list[Host]") -> "list[Finding]":
     from labslurm.checks.finding import Finding
 
-    with cluster.run("init", spec=spec) as run, run.report.phase("Trying SSH and sudo", len(hosts)) as phase:
-        run.fleet.connect(hosts, phase.advance)
-        return [Finding.from_error(error.kind, host, error) for host, error in run.fleet.failures.items()]
+    with cluster.run("init", spec=spec) as ctx, ctx.report.phase("Trying SSH and sudo", len(hosts)) as phase:
+        ctx.pool.connect(hosts, phase.advance)
+        return [Finding.from_error(error.kind, host, error) for host, error in ctx.pool.failures.items()]
 
 
 def _hosts_with(cause: str, findings: "list[Finding]") -> set[str]:

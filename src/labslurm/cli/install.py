@@ -14,15 +14,15 @@ def install(cluster: ClusterFlags, flags: ChangeFlags, adopt: AdoptOption = Fals
     Example: labslurm install --adopt
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations.change import change
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows.install import change
 
-    with cluster.run("install", flags.yes) as run:
-        contact = make_contact(run, lock="install", skip=flags.skipped)
-        intent = flags.intent("install", contact)
+    with cluster.run("install", flags.yes) as ctx:
+        contact = make_contact(ctx, lock="install", skip=flags.skipped)
+        options = flags.options("install", contact)
         if adopt and not contact.record.installed:
-            from labslurm.parts.adoption.adopt import adopt_cluster
+            from labslurm.workflows.adopt import adopt_cluster
 
-            print_outcome(adopt_cluster(run, contact, replace(intent, command="install --adopt", adopt=True)))
+            print_outcome(adopt_cluster(ctx, contact, replace(options, command="install --adopt", adopt=True)))
         else:
-            print_outcome(change(run, contact, intent, run.spec.config))
+            print_outcome(change(ctx, contact, options, ctx.spec.config))

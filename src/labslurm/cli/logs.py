@@ -33,10 +33,10 @@ def logs(
     Example: labslurm logs --job 1234
     """
     from labslurm.cli import json_models
-    from labslurm.operations import bundle as bundling
-    from labslurm.operations.doctor import diagnose
-    from labslurm.operations.logs import Selection, parse_job, parse_since, read_logs
-    from labslurm.operations.reach import reach
+    from labslurm.engine.reach import reach
+    from labslurm.workflows import bundle as bundling
+    from labslurm.workflows.doctor import diagnose
+    from labslurm.workflows.logs import Selection, parse_job, parse_since, read_logs
 
     selection = Selection(
         lines or (BUNDLED_LINES if bundle else SHOWN_LINES),
@@ -48,15 +48,15 @@ def logs(
         raise InputError("--bundle and --json do not go together", "Give one of them.")
     if bundle:
         bundling.check_target(bundle)
-    with cluster.run("logs") as run:
-        contact, known = reach(run)
+    with cluster.run("logs") as ctx:
+        contact, known = reach(ctx)
         chosen = sorted(contact.find(named) or contact.hosts)
         if bundle:
-            members = bundling.gather(run, contact, diagnose(run, contact, known), chosen, selection)
+            members = bundling.gather(ctx, contact, diagnose(ctx, contact, known), chosen, selection)
             bundling.write_archive(bundle, members)
             results.print(f"Wrote {bundle}. It names hosts, addresses, users and jobs, and has no key or password.")
             return
-        found = [line for own in read_logs(run, contact, chosen, selection).values() for line in own]
+        found = [line for own in read_logs(ctx, contact, chosen, selection).values() for line in own]
     shown = sorted(found, key=lambda line: line.time)[-selection.lines :]
     if as_json:
         print_json([json_models.LogLine.model_validate(line).model_dump() for line in shown])

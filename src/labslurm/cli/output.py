@@ -8,9 +8,9 @@ from typing import Any
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 
+from labslurm.config.redaction import data_without_secrets, without_secrets
 from labslurm.errors import LabslurmError
 from labslurm.facts.text import harmless
-from labslurm.spec.redaction import data_without_secrets, without_secrets
 
 
 class DataConsole(Console):

@@ -27,18 +27,18 @@ def plan(
     from labslurm.checks.finding import refuse_faults
     from labslurm.cli import json_models
     from labslurm.cli.plan_view import plan_as_json, print_plan
-    from labslurm.operations.change import preview
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows.install import preview
 
-    with cluster.run("plan") as run:
-        contact = make_contact(run, lock=None, skip=flags.skipped)
-        intent = flags.intent("plan", contact)
+    with cluster.run("plan") as ctx:
+        contact = make_contact(ctx, lock=None, skip=flags.skipped)
+        options = flags.options("plan", contact)
         if adopt and not contact.record.installed:
-            from labslurm.parts.adoption.adopt import preview_adoption
+            from labslurm.workflows.adopt import preview_adoption
 
-            found = preview_adoption(run, contact, replace(intent, adopt=True)).plan
+            found = preview_adoption(ctx, contact, replace(options, adopt=True)).plan
         else:
-            found = preview(run, contact, intent, run.spec.config).plan
+            found = preview(ctx, contact, options, ctx.spec.config).plan
     if as_json:
         json_models.Plan.print(plan_as_json(found))
     else:

@@ -57,7 +57,7 @@ def _work(plan: Plan) -> Iterator[str]:
         yield f"{job.host}: compile Slurm for {job.platform} with {job.jobs} jobs; needs {', '.join(job.packages)}"
     hosts = defaultdict(list)
     for todo in plan.todos:
-        hosts[todo.step.role, todo.why].append(todo.step.host)
+        hosts[todo.task.role, todo.why].append(todo.task.host)
     for (role, why), names in hosts.items():
         yield f"{fold(names)}: {role} ({why})"
 
@@ -85,9 +85,9 @@ def _order(plan: Plan) -> Iterator[str]:
     if plan.trial and plan.trial.node_keys:
         yield f"try {', '.join(plan.trial.node_keys)} on one node, with a test job"
     yield from restart_order(plan)
-    if plan.admit:
-        yield f"test {fold(plan.admit)} with real jobs, and put in service"
-    if unproven := set(plan.unproven) - set(plan.admit):
+    if plan.resume:
+        yield f"test {fold(plan.resume)} with real jobs, and put in service"
+    if unproven := set(plan.unproven) - set(plan.resume):
         yield f"test {fold(unproven)}, which the last change did not get to"
     if plan.removed:
         yield f"stop Slurm on {fold(plan.removed)} and take the munge key away"
@@ -96,8 +96,8 @@ def _order(plan: Plan) -> Iterator[str]:
 def restart_order(plan: Plan) -> Iterator[str]:
     services = defaultdict(list)
     for todo in plan.todos:
-        if todo.step.service and not todo.forced:
-            services[todo.step.service].append(todo.step.host)
+        if todo.task.service and not todo.forced:
+            services[todo.task.service].append(todo.task.host)
     yield from (
         f"{'start' if plan.first_install else 'restart'} {service} on {fold(hosts)}"
         for service, hosts in services.items()
@@ -131,13 +131,13 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "settings": plan.settings,
         "turned_off": plan.turned_off,
         "compiles": plan.compiles,
-        "roles": [{"host": todo.step.host, "role": todo.step.role, "why": todo.why} for todo in plan.todos],
+        "roles": [{"host": todo.task.host, "role": todo.task.role, "why": todo.why} for todo in plan.todos],
         "files": plan.diffs,
         "restarts": list(restart_order(plan)),
         "drains": plan.drains,
         "holds": plan.holds,
         "jobs": plan.jobs,
-        "verify": plan.admit,
+        "verify": plan.resume,
         "unproven": plan.unproven,
         "behind": plan.behind,
         "adoption": plan.sections,

@@ -20,12 +20,12 @@ def refresh_gres(
     Example: labslurm refresh-gres gpu2
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations.change import change
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows.install import change
 
-    with cluster.run("refresh-gres", flags.yes) as run:
-        contact = make_contact(run, lock="refresh-gres", skip=flags.skipped)
+    with cluster.run("refresh-gres", flags.yes) as ctx:
+        contact = make_contact(ctx, lock="refresh-gres", skip=flags.skipped)
         contact.installed_record()
         nodes = contact.find_nodes(host_names(names)) if names else None
-        intent = replace(flags.intent("refresh-gres", contact), accept=nodes, resume=resume)
-        print_outcome(change(run, contact, intent, run.spec.config))
+        options = replace(flags.options("refresh-gres", contact), accept=nodes, resume=resume)
+        print_outcome(change(ctx, contact, options, ctx.spec.config))

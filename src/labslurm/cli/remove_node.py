@@ -19,12 +19,12 @@ def remove_node(
     Example: labslurm remove-node gpu4
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations.change import change
-    from labslurm.operations.survey import make_contact
-    from labslurm.spec.inventory_edit import InventoryEdit, without_host
+    from labslurm.engine.gather import make_contact
+    from labslurm.inventory.edit import InventoryEdit, without_host
+    from labslurm.workflows.install import change
 
-    with cluster.run("remove-node", flags.yes) as run:
-        contact = make_contact(run, lock="remove-node", skip=flags.skipped)
+    with cluster.run("remove-node", flags.yes) as ctx:
+        contact = make_contact(ctx, lock="remove-node", skip=flags.skipped)
         record = contact.installed_record()
         [node] = contact.find([name])
         host = contact.hosts.get(node)
@@ -38,8 +38,8 @@ def remove_node(
             cluster.inventory, lambda text: without_host(text, leaving.name) if leaving else text, config=cluster.config
         )
         cluster.load(edit.preview())
-        intent = replace(flags.intent("remove-node", contact), accept=frozenset(), remove=frozenset([node]))
-        outcome = change(run, contact, intent, run.spec.config)
+        options = replace(flags.options("remove-node", contact), accept=frozenset(), remove=frozenset([node]))
+        outcome = change(ctx, contact, options, ctx.spec.config)
         written = edit.write()
     print_outcome(outcome)
     if written:

@@ -19,11 +19,11 @@ def render(
 
     Example: labslurm render --facts facts --out rendered
     """
-    from labslurm.operations.render import render_saved_facts
-    from labslurm.parts.registry import all_parts
-    from labslurm.spec.load import load_spec
+    from labslurm.inventory.load import load_spec
+    from labslurm.workflows.features import all_features
+    from labslurm.workflows.render import render_saved_facts
 
-    cluster, written = render_saved_facts(load_spec(inventory, config, connect=False), facts, out, all_parts())
+    cluster, written = render_saved_facts(load_spec(inventory, config, connect=False), facts, out, all_features())
     for warning in cluster.warnings:
         messages.print(f"Warning: {warning}", style="yellow")
     for path in written:

@@ -11,7 +11,7 @@ from labslurm.cli.output import results
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.operations.rotate_key import KeyPlan
+    from labslurm.workflows.rotate_key import KeyPlan
 
 
 def rotate_key(
@@ -27,17 +27,17 @@ def rotate_key(
     Example: labslurm rotate-key
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.operations import rotate_key as operation
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows import rotate_key as operation
 
     flags = PlanFlags(skip)
-    with cluster.run("rotate-key", yes) as run:
-        contact = make_contact(run, lock="rotate-key", skip=flags.skipped)
-        flags.intent("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
-        plan = operation.plan_rotation(run, contact)
+    with cluster.run("rotate-key", yes) as ctx:
+        contact = make_contact(ctx, lock="rotate-key", skip=flags.skipped)
+        flags.options("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
+        plan = operation.plan_rotation(ctx, contact)
         _print_plan(plan)
-        run.report.confirm("Go ahead?", needs_yes=False)
-        outcome = operation.rotate_key(run, contact, plan, verify_as)
+        ctx.report.confirm("Go ahead?", needs_yes=False)
+        outcome = operation.rotate_key(ctx, contact, plan, verify_as)
     print_outcome(outcome)
     results.print("\nThe cluster has a new munge key. Earlier backups hold the old one.")
 
@@ -51,7 +51,7 @@ def _print_plan(plan: "KeyPlan") -> None:
         *(f"leave {name} behind with the old key, drained if it is a node ({why})" for name, why in plan.away.items()),
         "let jobs start again, and test with real jobs",
     ]
-    results.print(f"\n{'To finish the rotation that was cut off' if plan.resumes else 'In order'}", style="bold")
+    results.print(f"\n{'To finish the rotation that was interrupted' if plan.resumes else 'In order'}", style="bold")
     for number, text in enumerate(steps, 1):
         results.print(f"  {number}. {text}")
     results.print()

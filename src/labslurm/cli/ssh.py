@@ -20,7 +20,7 @@ def ssh(
 
     Example: labslurm ssh gpu2 -- nvidia-smi -L
     """
-    from labslurm.remote.openssh import ssh_command, ssh_environment
+    from labslurm.transport.openssh import ssh_command, ssh_environment
 
     inventory = cluster.load().inventory
     known = {(member.slurm_name or name).lower(): member for name, member in inventory.hosts.items()}

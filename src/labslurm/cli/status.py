@@ -21,19 +21,19 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
     """
     from labslurm.cli import json_models
     from labslurm.cli.status_view import print_status, prometheus_text
-    from labslurm.operations.doctor import diagnose
-    from labslurm.operations.reach import reach
-    from labslurm.operations.status import describe, read_status
+    from labslurm.engine.reach import reach
+    from labslurm.workflows.doctor import diagnose
+    from labslurm.workflows.status import describe, read_status
 
     if as_json and prometheus:
         raise InputError("--json and --prometheus do not go together", "Give one of them.")
-    with cluster.run("status") as run:
+    with cluster.run("status") as ctx:
         if prometheus:
-            diagnosis = diagnose(run, *reach(run))
+            diagnosis = diagnose(ctx, *reach(ctx))
             record, state = diagnosis.situation.record, diagnosis.situation.slurm
             described = describe(record, state, diagnosis.waiting, diagnosis.stuck) if state else None
             print(prometheus_text(described, diagnosis.findings), end="")
         elif as_json:
-            json_models.Status.print(read_status(run))
+            json_models.Status.print(read_status(ctx))
         else:
-            print_status(results, read_status(run))
+            print_status(results, read_status(ctx))

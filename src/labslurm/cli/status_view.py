@@ -10,7 +10,7 @@ from rich.text import Text
 from labslurm.checks.finding import Finding
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
-from labslurm.operations.status import STATES, NodeStatus, Resources, Status, total
+from labslurm.workflows.status import STATES, NodeStatus, Resources, Status, total
 
 MOST_ROWS = 12
 _STYLES = {"draining": "yellow", "drained": "yellow", "down": "red", "silent": "red", "stuck": "red"}

@@ -6,22 +6,22 @@ from collections.abc import Iterable
 from rich.table import Table
 
 from labslurm.catalog.series import SERIES
-from labslurm.checks.proofs import Proof
+from labslurm.checks.test_jobs import TestResult
 from labslurm.cli.output import results
 from labslurm.cluster.record import Build
 from labslurm.cluster.source import missing_fixes
+from labslurm.config.model import Config
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
-from labslurm.operations.change import Outcome
-from labslurm.spec.config import Config
+from labslurm.workflows.install import Outcome
 
 _STYLES = {"passed": "green", "failed": "red", "not tested": "yellow"}
 
 
-def print_proofs(proofs: Iterable[Proof]) -> None:
+def print_tests(tests: Iterable[TestResult]) -> None:
     hosts: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for proof in proofs:
-        hosts[proof.result, proof.claim, proof.detail] += proof.hosts
+    for test in tests:
+        hosts[test.result, test.claim, test.detail] += test.hosts
     for (result, claim, detail), names in hosts.items():
         results.print(f"{result:<11}", style=_STYLES[result], end="")
         results.print(f"{fold(names)}: {claim}{f' ({detail})' if detail else ''}")
@@ -34,7 +34,7 @@ def print_outcome(outcome: Outcome) -> None:
             _print_nodes(outcome)
         return
     results.print()
-    print_proofs(outcome.proofs)
+    print_tests(outcome.tests)
     _print_nodes(outcome)
     if outcome.first_install:
         _print_first_steps(outcome)

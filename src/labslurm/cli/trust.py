@@ -12,7 +12,7 @@ from labslurm.errors import InputError
 
 if TYPE_CHECKING:
     from labslurm.checks.finding import Finding
-    from labslurm.spec.model import Host
+    from labslurm.inventory.model import Host
 
 TrustOption = Annotated[bool, typer.Option("--yes", "-y", help="Record new host keys without asking.")]
 
@@ -31,7 +31,7 @@ def trust(
     Example: labslurm trust gpu4 --address 192.0.2.14
     """
     from labslurm.checks.finding import refuse_faults
-    from labslurm.spec.inventory_edit import InventoryEdit, with_host
+    from labslurm.inventory.edit import InventoryEdit, with_host
 
     if address and len(names or ()) != 1:
         raise InputError("--address needs exactly one host", "Run `labslurm trust NAME --address ADDR`.")
@@ -50,7 +50,7 @@ def trust(
 
 
 def trust_hosts(hosts: "list[Host]", yes: bool) -> "list[Finding]":
-    from labslurm.operations import trust as operation
+    from labslurm.workflows import trust as operation
 
     return operation.trust_hosts(
         {host.name: host.connection for host in hosts},

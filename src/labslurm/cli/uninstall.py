@@ -13,8 +13,8 @@ from labslurm.errors import InputError, LabslurmError
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.operations.uninstall import Removal
     from labslurm.plan.leftovers import Kind
+    from labslurm.workflows.uninstall import Removal
 
 
 def uninstall(
@@ -40,20 +40,20 @@ def uninstall(
     Example: labslurm uninstall
     Example: labslurm uninstall --cluster lab --wait --delete-state
     """
-    from labslurm.operations import uninstall as operation
-    from labslurm.operations.survey import make_contact
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows import uninstall as operation
 
     flags = PlanFlags(skip)
     asked: dict[Kind, bool] = {"state": delete_state, "directory": delete_directory}
-    with cluster.run("uninstall") as run:
-        contact = make_contact(run, lock="uninstall", skip=flags.skipped)
-        flags.intent("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
-        removal = operation.plan_removal(run, contact, [kind for kind in asked if asked[kind]], wait)
+    with cluster.run("uninstall") as ctx:
+        contact = make_contact(ctx, lock="uninstall", skip=flags.skipped)
+        flags.options("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
+        removal = operation.plan_removal(ctx, contact, [kind for kind in asked if asked[kind]], wait)
         _print_plan(removal)
         left = list(removal.away)
         if removal.has_work:
             _confirm(removal, name)
-            left = operation.uninstall(run, removal, wait_limit if wait else None)
+            left = operation.uninstall(ctx, removal, wait_limit if wait else None)
     if left:
         raise LabslurmError(
             f"{fold(left)} was not reached, and is still set up for the cluster. The other hosts are done",

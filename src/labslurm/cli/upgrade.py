@@ -33,29 +33,29 @@ def upgrade(
     from labslurm.checks.finding import refuse_faults
     from labslurm.cli.summary import print_build, print_outcome, print_stale_source
     from labslurm.cluster.series_choice import with_build
-    from labslurm.operations.change import change, preview
-    from labslurm.operations.survey import make_contact
-    from labslurm.operations.upgrade import check_named_series, choose_switch, switch_back, switching
+    from labslurm.engine.gather import make_contact
+    from labslurm.workflows.install import change, preview
+    from labslurm.workflows.upgrade import check_named_series, choose_switch, switch_back, switching
 
     if to is not None and to not in SERIES:
         raise InputError(f"--to {to} is not a Slurm series that labslurm knows", f"Name one of {', '.join(SERIES)}.")
     if back and (to or cold):
         raise InputError("--back goes with neither --to nor --cold", "Leave those out.")
-    with cluster.run("upgrade", flags.yes) as run:
-        check_named_series(run.spec.config, to)
-        contact = make_contact(run, lock=None if only_plan else "upgrade", skip=flags.skipped)
-        record, intent = contact.installed_record(), flags.intent("upgrade --back" if back else "upgrade", contact)
-        switch = switch_back(record) if back else choose_switch(run, contact, intent, to, cold)
+    with cluster.run("upgrade", flags.yes) as ctx:
+        check_named_series(ctx.spec.config, to)
+        contact = make_contact(ctx, lock=None if only_plan else "upgrade", skip=flags.skipped)
+        record, options = contact.installed_record(), flags.options("upgrade --back" if back else "upgrade", contact)
+        switch = switch_back(record) if back else choose_switch(ctx, contact, options, to, cold)
         if switch is None:
             results.print(f"There is no newer build of Slurm {record.chosen_build.series} to be had.")
-        intent = switching(intent, switch)
-        config = with_build(run.spec.config, switch.new if switch else record.chosen_build)
+        options = switching(options, switch)
+        config = with_build(ctx.spec.config, switch.new if switch else record.chosen_build)
         if only_plan:
-            plan = preview(run, contact, intent, config).plan
-            run.report.show_plan(plan)
+            plan = preview(ctx, contact, options, config).plan
+            ctx.report.show_plan(plan)
             refuse_faults(plan.findings)
             return
-        outcome = change(run, contact, intent, config)
+        outcome = change(ctx, contact, options, config)
     print_outcome(outcome)
     print_build(outcome)
-    print_stale_source(run.spec.config, outcome.record.chosen_build)
+    print_stale_source(ctx.spec.config, outcome.record.chosen_build)

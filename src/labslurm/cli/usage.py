@@ -31,14 +31,14 @@ def usage(
     Example: labslurm usage --by month,user --since 2025-01-01
     """
     from labslurm.cli import json_models
-    from labslurm.parts.accounting.history import read_allocations
-    from labslurm.parts.accounting.usage import add_up, parse_days, parse_groupings
+    from labslurm.features.accounting.history import read_allocations
+    from labslurm.features.accounting.usage import add_up, parse_days, parse_groupings
 
     if as_json and as_csv:
         raise InputError("--json and --csv do not go together", "Pass one of them.")
     groupings, (first, last) = parse_groupings(by), parse_days(since, until, date.today())
-    with cluster.run("usage") as run:
-        totals = add_up(read_allocations(run, first, last), first, last, groupings)
+    with cluster.run("usage") as ctx:
+        totals = add_up(read_allocations(ctx, first, last), first, last, groupings)
     rows = [
         dict(zip(groupings, labels, strict=True))
         | {"jobs": len(total.jobs), "cpu_hours": round(total.cpu_hours, 4), "gpu_hours": round(total.gpu_hours, 4)}

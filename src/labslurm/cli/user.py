@@ -8,18 +8,18 @@ from labslurm.cli.align import user_align
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import results
-from labslurm.cli.people import (
+from labslurm.cli.user_add import print_handed_over, user_add
+from labslurm.cli.user_keys import user_add_key, user_list_keys, user_remove_key
+from labslurm.cli.user_manager import (
     AdminFlag,
     FromDomain,
     Name,
     add_noun,
     ask_password,
-    changing_people,
+    changing_users,
     print_imported,
     print_table,
 )
-from labslurm.cli.user_add import print_handed_over, user_add
-from labslurm.cli.user_keys import user_add_key, user_list_keys, user_remove_key
 from labslurm.errors import InputError
 from labslurm.facts.text import printable
 
@@ -31,10 +31,10 @@ def user_import(
 
     Example: labslurm user import alice bob
     """
-    from labslurm.parts.directory.importing import import_users
+    from labslurm.features.directory.importing import import_users
 
-    with changing_people(cluster, "user import", None) as people:
-        imported = import_users(people, names or ())
+    with changing_users(cluster, "user import", None) as manager:
+        imported = import_users(manager, names or ())
     print_imported(imported)
 
 
@@ -48,11 +48,11 @@ def user_remove(
 
     Example: labslurm user remove alice
     """
+    from labslurm.features.directory.removal import remove_user
     from labslurm.hostlist import fold
-    from labslurm.parts.directory.removal import remove_user
 
-    with changing_people(cluster, "user remove", admin) as people:
-        removed = remove_user(people, name, from_domain)
+    with changing_users(cluster, "user remove", admin) as manager:
+        removed = remove_user(manager, name, from_domain)
     results.print(f"Removed {removed.name}." + (f" Their files keep the uid {removed.uid}." if removed.uid else ""))
     for home, hosts in removed.homes.items():
         results.print(f"Their home folder stays: {printable(home)} on {fold(hosts)}.")
@@ -65,11 +65,11 @@ def user_passwd(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
 
     Example: labslurm user passwd alice
     """
-    with changing_people(cluster, "user passwd", admin) as people:
-        people.book.user(name)
+    with changing_users(cluster, "user passwd", admin) as manager:
+        manager.backend.user(name)
         if not (password := ask_password(f"New password for {name}: ", twice=True)):
             raise InputError("no password was given", "Type it at the prompt, or give it as a line of stdin.")
-        people.set_password(name, password)
+        manager.set_password(name, password)
     results.print(f"Set the password of {name}.")
 
 
@@ -78,8 +78,8 @@ def user_lock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
 
     Example: labslurm user lock alice
     """
-    with changing_people(cluster, "user lock", admin) as people:
-        people.set_locked(name, True)
+    with changing_users(cluster, "user lock", admin) as manager:
+        manager.set_locked(name, True)
     results.print(f"Locked {name}.")
 
 
@@ -88,8 +88,8 @@ def user_unlock(cluster: ClusterFlags, admin: AdminFlag, name: Name) -> None:
 
     Example: labslurm user unlock alice
     """
-    with changing_people(cluster, "user unlock", admin) as people:
-        people.set_locked(name, False)
+    with changing_users(cluster, "user unlock", admin) as manager:
+        manager.set_locked(name, False)
     results.print(f"Unlocked {name}.")
 
 
@@ -99,10 +99,10 @@ def user_list(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
     Example: labslurm user list
     """
     from labslurm.cli import json_models
-    from labslurm.parts.directory.people import reading
+    from labslurm.features.directory.users import reading
 
-    with cluster.run("user-list") as run, reading(run) as (_, book):
-        users, _groups = book.listing()
+    with cluster.run("user-list") as ctx, reading(ctx) as (_, backend):
+        users, _groups = backend.listing()
     if as_json:
         json_models.Users.print({"users": users})
     else:
@@ -124,11 +124,11 @@ def user_change(
 
     Example: labslurm user change alice --shell /bin/zsh --mail alice@lab.example
     """
-    from labslurm.parts.directory.details import Details, change_user, check_details
+    from labslurm.features.directory.details import Details, change_user, check_details
 
     check_details(name, details := Details(full_name, shell, mail))
-    with changing_people(cluster, "user change", admin) as people:
-        change_user(people, name, details)
+    with changing_users(cluster, "user change", admin) as manager:
+        change_user(manager, name, details)
     results.print(f"Changed {name}.")
 
 
@@ -137,17 +137,17 @@ def user_take_home(cluster: ClusterFlags, name: Name) -> None:
 
     Example: labslurm user take-home alice
     """
+    from labslurm.engine.gather import make_contact
+    from labslurm.features.directory.homes import hand_over
+    from labslurm.features.directory.users import hosts_in_reach
     from labslurm.hostlist import fold
-    from labslurm.operations.survey import make_contact
-    from labslurm.parts.directory.homes import hand_over
-    from labslurm.parts.directory.people import hosts_in_reach
 
-    with cluster.run("user-take-home") as run:
-        record = make_contact(run, lock="user take-home").installed_record()
-        hosts = hosts_in_reach(run, record)
+    with cluster.run("user-take-home") as ctx:
+        record = make_contact(ctx, lock="user take-home").installed_record()
+        hosts = hosts_in_reach(ctx, record)
         if away := record.hosts.keys() - set(hosts):
-            run.report.warn(f"{fold(away)} cannot be reached: run this again when it is back")
-        folders = hand_over(run.fleet, record, hosts, name)
+            ctx.report.warn(f"{fold(away)} cannot be reached: run this again when it is back")
+        folders = hand_over(ctx.pool, record, hosts, name)
     print_handed_over(name, folders)
     if not folders:
         results.print(f"No changes: the home of {name} is nobody else's.")

@@ -11,14 +11,14 @@ import typer
 
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.output import messages, results
-from labslurm.cli.people import AdminFlag, ask_password, changing_people
+from labslurm.cli.user_manager import AdminFlag, ask_password, changing_users
 from labslurm.errors import InputError
 from labslurm.facts.text import printable
 
 if TYPE_CHECKING:
-    from labslurm.parts.directory.homes import Home
-    from labslurm.parts.directory.people import OldHome, People
-    from labslurm.parts.directory.roster import NewUser
+    from labslurm.features.directory.homes import Home
+    from labslurm.features.directory.roster import NewUser
+    from labslurm.features.directory.users import OldHome, UserManager
 
 
 def user_add(
@@ -45,7 +45,7 @@ def user_add(
     Example: labslurm user add alice --full-name 'Alice Ng' --ssh-key alice.pub
     Example: labslurm user add --csv class.csv --passwords-to passwords.csv
     """
-    from labslurm.parts.directory import class_list, roster
+    from labslurm.features.directory import class_list, roster
 
     if (name is None) == (csv is None) or (csv and (full_name or mail or ssh_key)):
         raise InputError("give either a name or --csv", "--full-name, --mail and --ssh-key go only with a name.")
@@ -55,13 +55,13 @@ def user_add(
     rows = roster.read_csv(csv, _warn) if csv else [roster.NewUser(name or "", full_name, keys=keys, mail=mail)]
     rows = [replace(user, groups=tuple(dict.fromkeys([*user.groups, *(group or ())]))) for user in rows]
     roster.refuse(list(roster.faults_of(rows)))
-    with changing_people(cluster, "user add", admin) as people:
-        users, differences = class_list.compare(people.book, rows) if csv else (rows, [])
+    with changing_users(cluster, "user add", admin) as manager:
+        users, differences = class_list.compare(manager.backend, rows) if csv else (rows, [])
         if name and not passwords_to:
             prompt = f"Password for {name}{' (empty for the key only)' if keys else ''}: "
             users = [replace(users[0], password=ask_password(prompt, twice=True))]
         if users:
-            _add(people, users, passwords_to, "take" if take_home else "keep" if new_home else None)
+            _add(manager, users, passwords_to, "take" if take_home else "keep" if new_home else None)
     results.print(f"Added {', '.join(user.name for user in users)}." if users else "No changes: nobody is new.")
     if old := len(rows) - len(users):
         results.print(f"Left as they are: {old} whom the directory has already{', but' if differences else '.'}")
@@ -69,20 +69,22 @@ def user_add(
         results.print(f"    {printable(line)}")
 
 
-def _add(people: "People", users: list["NewUser"], passwords_to: Path | None, old_home: "OldHome") -> None:
-    from labslurm.parts.directory import homes, roster
+def _add(manager: "UserManager", users: list["NewUser"], passwords_to: Path | None, old_home: "OldHome") -> None:
+    from labslurm.features.directory import homes, roster
 
     with _made_up_passwords(users, passwords_to) as users:
         shut_out = [user for user in users if not user.password and not user.keys]
         advice = "has neither a password nor an SSH key; give one, or pass --passwords-to FILE"
         roster.refuse([f"{user.origin}{user.name} {advice}" for user in shut_out])
-        people.add_users(users, old_home)
-    people.welcome([user.name for user in users])
-    earlier = {folder.path for on_host in people.ids.homes.values() for folder in on_host} if old_home == "take" else ()
+        manager.add_users(users, old_home)
+    manager.welcome([user.name for user in users])
+    earlier = (
+        {folder.path for on_host in manager.ids.homes.values() for folder in on_host} if old_home == "take" else ()
+    )
     for user in users:
         if f"/home/{user.name}" in earlier:
-            print_handed_over(user.name, homes.hand_over(people.run.fleet, people.record, people.local, user.name))
-    people.check_passwords_count([user.name for user in users if not user.keys])
+            print_handed_over(user.name, homes.hand_over(manager.ctx.pool, manager.record, manager.local, user.name))
+    manager.check_passwords_count([user.name for user in users if not user.keys])
 
 
 def print_handed_over(user: str, folders: Mapping[str, "Home"]) -> None:
@@ -99,7 +101,7 @@ def _warn(text: str) -> None:
 @contextmanager
 def _made_up_passwords(users: list["NewUser"], path: Path | None) -> Iterator[list["NewUser"]]:
     """The file is written first, so that no account gets a password that nobody knows."""
-    from labslurm.parts.directory.books import random_password
+    from labslurm.features.directory.backends import random_password
 
     if path is None:
         yield users

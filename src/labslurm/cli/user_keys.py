@@ -8,7 +8,7 @@ import typer
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import results
-from labslurm.cli.people import AdminFlag, Name, changing_people
+from labslurm.cli.user_manager import AdminFlag, Name, changing_users
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
 
@@ -23,11 +23,11 @@ def user_add_key(
 
     Example: labslurm user add-key alice alice.pub
     """
-    from labslurm.parts.directory import roster
+    from labslurm.features.directory import roster
 
     keys = tuple(dict.fromkeys(roster.read_keys(key)))
-    with changing_people(cluster, "user add-key", admin) as people:
-        people.add_keys(name, keys)
+    with changing_users(cluster, "user add-key", admin) as manager:
+        manager.add_keys(name, keys)
     results.print(f"{name} has the key.")
 
 
@@ -37,14 +37,14 @@ def user_list_keys(cluster: ClusterFlags, name: Name, as_json: JsonOption = Fals
     Example: labslurm user list-keys alice
     """
     from labslurm.cli import json_models
-    from labslurm.parts.directory.people import hosts_in_reach, reading
-    from labslurm.parts.directory.ssh_keys import list_keys
+    from labslurm.features.directory.ssh_keys import list_keys
+    from labslurm.features.directory.users import hosts_in_reach, reading
 
-    with cluster.run("user-list-keys") as run, reading(run, only_controller=False) as (record, book):
-        hosts = hosts_in_reach(run, record)
+    with cluster.run("user-list-keys") as ctx, reading(ctx, only_controller=False) as (record, backend):
+        hosts = hosts_in_reach(ctx, record)
         if away := record.hosts.keys() - set(hosts):
-            run.report.warn(f"{fold(away)} cannot be reached, and may have more")
-        keys = list_keys(run.fleet, hosts, book, name)
+            ctx.report.warn(f"{fold(away)} cannot be reached, and may have more")
+        keys = list_keys(ctx.pool, hosts, backend, name)
     if as_json:
         json_models.Keys.print({"keys": [replace(key, hosts=sorted(key.hosts)) for key in keys]})
         return
@@ -65,8 +65,8 @@ def user_remove_key(
 
     Example: labslurm user remove-key alice alice@old-laptop
     """
-    from labslurm.parts.directory.ssh_keys import remove_keys
+    from labslurm.features.directory.ssh_keys import remove_keys
 
-    with changing_people(cluster, "user remove-key", admin) as people:
-        removed = remove_keys(people, name, key)
+    with changing_users(cluster, "user remove-key", admin) as manager:
+        removed = remove_keys(manager, name, key)
     results.print(f"{', '.join(key.fingerprint for key in removed)} no longer logs in as {name}.")

@@ -9,15 +9,15 @@ def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: Jso
 
     Example: labslurm verify --as alice
     """
-    from labslurm.checks.proofs import require_passed
+    from labslurm.checks.test_jobs import require_passed
     from labslurm.cli import json_models
-    from labslurm.cli.summary import print_proofs
-    from labslurm.operations import verify as operation
+    from labslurm.cli.summary import print_tests
+    from labslurm.workflows import verify as operation
 
-    with cluster.run("verify") as run:
-        proofs = operation.verify(run, verify_as)
+    with cluster.run("verify") as ctx:
+        tests = operation.verify(ctx, verify_as)
         if as_json:
-            json_models.Verify.print({"proofs": proofs})
+            json_models.Verify.print({"proofs": tests})
         else:
-            print_proofs(proofs)
-        require_passed(proofs)
+            print_tests(tests)
+        require_passed(tests)

@@ -15,10 +15,10 @@ from labslurm.cluster.node_tuning import can_reserve_cores, knows_sockets, tune_
 from labslurm.cluster.partitions import build_partitions, with_shares
 from labslurm.cluster.series_choice import check_retired
 from labslurm.cluster.share_partitions import retired_partitions
+from labslurm.config.model import Config
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import card_key
 from labslurm.hostlist import is_plain_name, natural_order, short_name
-from labslurm.spec.config import Config
 
 _ADDRESS = re.compile(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*")
 _SLURM_KEYWORDS = ("all", "default")
@@ -149,7 +149,7 @@ def _node_warnings(node: Node, config: Config) -> Iterator[str]:
     if config.scheduling.reserve_for_gpus and can_reserve_cores(config) and not knows_sockets(node):
         yield (
             f"{node.name}: no cores can be kept for its GPUs, as it does not say on which socket each is; "
-            "on a server, turning on NUMA in the firmware mends that"
+            "on a server, turning on NUMA in the firmware fixes that"
         )
     if node.cpus < node.topology.cpus:
         yield (

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from labslurm.cluster.gpu_type import gpu_type
+from labslurm.config.model import Config
 from labslurm.facts.gpus import Card, card_key
-from labslurm.spec.config import Config
 
 _LARGEST_DISPLAY_MB = 5 * 1024
 # An 8 GB card reports a little less.

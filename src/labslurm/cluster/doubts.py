@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from labslurm.catalog import slurm_keys
 from labslurm.catalog.slurm_keys import REPEATABLE, REPEATABLE_SINCE
 from labslurm.cluster.model import Cluster, Partition
-from labslurm.spec import times, values
-from labslurm.spec.config import Config
-from labslurm.spec.setting_values import whole_number
-from labslurm.spec.spelling import nearest
+from labslurm.config import times, values
+from labslurm.config.model import Config
+from labslurm.config.setting_values import whole_number
+from labslurm.config.spelling import nearest
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import ceil
 
 from labslurm.cluster.model import Node, Partition
-from labslurm.spec.config import Config
+from labslurm.config.model import Config
 
 _OWN_CHOICES = ("MaxMemPerCPU", "MaxMemPerNode", "DefMemPerCPU", "DefMemPerNode")
 _ALIKE = 1.05

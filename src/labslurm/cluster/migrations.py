@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from labslurm.spec.redaction import is_secret, without_secrets, without_tokens
+from labslurm.config.redaction import is_secret, without_secrets, without_tokens
 
 
 def _without_past_secrets(stored: dict[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.record import Record
+from labslurm.config.accounting import OWN_DATABASE_KEYS
+from labslurm.config.model import Config
 from labslurm.errors import LabslurmError
-from labslurm.spec.accounting import OWN_DATABASE_KEYS
-from labslurm.spec.config import Config
 
 
 @dataclass(frozen=True)

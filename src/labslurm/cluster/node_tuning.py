@@ -7,7 +7,7 @@ from math import ceil
 
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.model import Node
-from labslurm.spec.config import Config
+from labslurm.config.model import Config
 
 _DAEMONS_MB = 4096
 # Slurm holds slurmd to MemSpecLimit, so a smaller one would do harm.

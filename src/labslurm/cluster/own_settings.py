@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from labslurm.spec.config import Config
-from labslurm.spec.hooks import Hook, Hooks
-from labslurm.spec.identity import Directory
-from labslurm.spec.section import Section
+from labslurm.config.hooks import Hook, Hooks
+from labslurm.config.identity import Directory
+from labslurm.config.model import Config
+from labslurm.config.section import Section
 
 
 def recipient(config: Directory) -> tuple[object, ...]:

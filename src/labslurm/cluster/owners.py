@@ -22,22 +22,22 @@ _OLD_PEOPLE = range(500, 900)
 _ROOT_GROUPS = ("sudo", "admin", "docker", "lxd")
 
 
-def _is_peoples(number: int) -> bool:
+def _is_human(number: int) -> bool:
     return 1000 <= number < 2**32 - 2 and number not in _RESERVED
 
 
-def people(accounts: Accounts) -> dict[str, int]:
+def human_users(accounts: Accounts) -> dict[str, int]:
     def is_old_person(name: str, uid: int) -> bool:
         user = accounts.users.get(name)
         return uid in _OLD_PEOPLE and user is not None and user.has_shell and user.home.startswith("/home/")
 
     everyone = {name: uid for name, uid in accounts.uids.items() if name not in PREFERRED}
-    return {name: uid for name, uid in everyone.items() if _is_peoples(uid) or is_old_person(name, uid)}
+    return {name: uid for name, uid in everyone.items() if _is_human(uid) or is_old_person(name, uid)}
 
 
-def peoples_groups(accounts: Accounts, login: str | None, directory: Mapping[str, int | None]) -> dict[str, int]:
+def human_groups(accounts: Accounts, login: str | None, directory: Mapping[str, int | None]) -> dict[str, int]:
     """The groups that a job can carry to another host, and those of a service that are in a directory's way."""
-    persons = people(accounts).keys()
+    persons = human_users(accounts).keys()
     ordinary = persons - {login, *(name for group in _ROOT_GROUPS for name in accounts.members.get(group, ()))}
     in_directory = set(directory.values())
 
@@ -45,7 +45,7 @@ def peoples_groups(accounts: Accounts, login: str | None, directory: Mapping[str
         if USERS_GID < gid < 1000:
             in_the_way = gid in in_directory and directory.get(name) != gid
             return in_the_way or name in persons or bool(ordinary & accounts.members.get(name, frozenset()))
-        return _is_peoples(gid)
+        return _is_human(gid)
 
     return {name: gid for name, gid in accounts.gids.items() if name not in PREFERRED and counts(name, gid)}
 
@@ -64,7 +64,7 @@ def missing_users(lab: Lab) -> dict[str, list[str]]:
     names = {
         name
         for accounts in lab.hosts.values()
-        for name in people(accounts)
+        for name in human_users(accounts)
         if name not in accounts.users or accounts.users[name].has_shell
     }
     lacking = {
@@ -114,7 +114,7 @@ def owners_of(kind: Kind, hosts: Mapping[str, Accounts], logins: Mapping[str, st
     directory = namesakes.get(kind, {})
     copies: list[Copy] = []
     for host, accounts in hosts.items():
-        theirs = people(accounts) if kind == "uid" else peoples_groups(accounts, logins.get(host), directory)
+        theirs = human_users(accounts) if kind == "uid" else human_groups(accounts, logins.get(host), directory)
         services = {number for name, number in accounts.ids(kind).items() if name not in theirs}
         copies += [Copy(host, name, number, number not in services) for name, number in accounts.ids(kind).items()]
     return Owners(kind, tuple(copies), directory, _joined(_same_owner(copies, logins, directory)))

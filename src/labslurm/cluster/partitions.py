@@ -9,10 +9,10 @@ from labslurm.cluster.job_defaults import job_defaults
 from labslurm.cluster.model import Member, Node, Partition
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.share_partitions import can_route, share_partitions, short_changed
+from labslurm.config.model import Config
+from labslurm.config.model import Partition as Wanted
+from labslurm.config.spelling import plain_group
 from labslurm.hostlist import fold
-from labslurm.spec.config import Config
-from labslurm.spec.config import Partition as Wanted
-from labslurm.spec.spelling import plain_group
 
 MAIN = "main"
 

@@ -23,9 +23,9 @@ from labslurm.cluster.stored import (
     damaged,
     read_stored,
 )
+from labslurm.config.model import Config
+from labslurm.config.recorded import recorded_config
 from labslurm.errors import LabslurmError, NewerFormat
-from labslurm.spec.config import Config
-from labslurm.spec.recorded import recorded_config
 
 # Raise it whenever a record can hold what the last release would not accept, and add a fixture of the new format.
 FORMAT = 3

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from labslurm.catalog.retired import RETIRED, Retired
 from labslurm.cluster.record import Build, Record
+from labslurm.config.model import Config
 from labslurm.errors import InputError
-from labslurm.spec.config import Config
 
 
 def named_series(config: Config) -> str | None:

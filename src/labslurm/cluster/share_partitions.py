@@ -13,7 +13,7 @@ from labslurm.catalog.series import SERIES
 from labslurm.cluster.job_defaults import gpu_default
 from labslurm.cluster.model import Node, Partition
 from labslurm.cluster.node_tuning import hands_out_cores, size_of
-from labslurm.spec.config import Config
+from labslurm.config.model import Config
 
 # A share is worth a partition if it is larger by this factor, and by these CPUs or this memory.
 _FACTOR, _CPUS, _MEMORY_MB = 1.5, 4, 16 * 1024

@@ -32,7 +32,7 @@ def describe_build(series: Series, origin: str, archive: bytes, patches: Sequenc
         origin=origin,
         source_sha256=sha256(archive),
         patch_sha256s=digests,
-        fixes=tuple(sorted({hole for name, content in patches for hole in holes_named(name, content)})),
+        fixes=tuple(sorted({cve for name, content in patches for cve in cves_named(name, content)})),
     )
 
 
@@ -66,7 +66,7 @@ def security_patches(packaging: bytes) -> list[tuple[str, bytes]]:
     return [(name, files[f"debian/patches/{name}"]) for name in names if not name.startswith("#")]
 
 
-def holes_named(name: str, patch: bytes) -> set[str]:
+def cves_named(name: str, patch: bytes) -> set[str]:
     """One name can list several numbers, and another can be misspelt, so the patch's header counts too."""
     header = re.split(r"^(?:--- |diff )", patch.decode(errors="replace"), maxsplit=1, flags=re.MULTILINE)[0]
     return {
@@ -78,9 +78,9 @@ def holes_named(name: str, patch: bytes) -> set[str]:
 
 def missing_fixes(build: Build) -> list[str]:
     return [
-        hole
-        for hole, fixed_in in SERIES[build.series].holes.items()
-        if hole not in build.fixes and (fixed_in is None or release_numbers(build.version) < release_numbers(fixed_in))
+        cve
+        for cve, fixed_in in SERIES[build.series].vulnerabilities.items()
+        if cve not in build.fixes and (fixed_in is None or release_numbers(build.version) < release_numbers(fixed_in))
     ]
 
 

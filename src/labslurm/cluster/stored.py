@@ -6,8 +6,8 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 
 from labslurm.catalog import paths
+from labslurm.config.recorded import UnknownSetting
 from labslurm.errors import LabslurmError, NewerFormat
-from labslurm.spec.recorded import UnknownSetting
 
 _FROM_A_HOST = {"from_a_host": True}
 Model = TypeVar("Model", bound=BaseModel)

@@ -27,8 +27,8 @@ class Switch:
         return self.old.series != self.new.series
 
     @property
-    def reopened_holes(self) -> list[str]:
-        return [hole for hole in missing_fixes(self.new) if hole not in missing_fixes(self.old)]
+    def lost_fixes(self) -> list[str]:
+        return [cve for cve in missing_fixes(self.new) if cve not in missing_fixes(self.old)]
 
     def __str__(self) -> str:
         return f"Slurm {self.old.version} ({self.old.origin}) -> {self.new.version} ({self.new.origin})"
@@ -86,10 +86,10 @@ def check_new_build(switch: Switch, asked_for: bool) -> None:
             f"{switch} would be a downgrade (nothing was changed)",
             "Name a later release as slurm.source in labslurm.yml. `labslurm upgrade --back` undoes a rebuild.",
         )
-    if switch.reopened_holes and not asked_for:
+    if switch.lost_fixes and not asked_for:
         mirror = "Fix the way to Debian's source, or name a mirror as slurm.source.debian_mirror in labslurm.yml."
         other = f"Go to {UPSTREAM_SERIES} without this series, or name an archive of your own as slurm.source."
         raise LabslurmError(
-            f"{switch} would lose the fixes for {', '.join(switch.reopened_holes)} (nothing was changed)",
+            f"{switch} would lose the fixes for {', '.join(switch.lost_fixes)} (nothing was changed)",
             mirror if SERIES[new.series].debian_suite else other,
         )

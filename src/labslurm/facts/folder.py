@@ -10,9 +10,11 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from labslurm.config.text_file import decode
 from labslurm.errors import InputError, NewerFormat
-from labslurm.facts.gpus import PciDevice, SmiOutput, without_processes
-from labslurm.spec.text_file import decode
+from labslurm.facts.gpus import SmiOutput
+from labslurm.facts.pci import PciDevice
+from labslurm.facts.smi_xml import without_processes
 
 # A folder without the marker, such as one that was put together by hand, has format 1.
 FORMAT = 1

@@ -12,15 +12,13 @@ from labslurm.facts.pci import ADDRESS, PciDevice, bus_order, pci_address
 from labslurm.facts.smi_xml import Entry, Listing, parse_listing, without_processes
 from labslurm.facts.text import printable
 
-__all__ = ["Card", "GpuReport", "PciDevice", "SmiOutput", "card_key", "read_gpus", "reset_remedy", "without_processes"]
-
 # nvidia-smi exits 14 for a damaged infoROM, on cards that work and after a whole answer.
 _ANSWERED = (0, 14)
 # Parsing costs memory by the tag, attribute and line. Sixteen cards with full accounting logs have 1.5 million.
 _MOST_MARKS = 2_000_000
 _NO_HANDLE = re.compile(rf"Unable to determine the device handle for GPU(?:[0-9]+: )? ?({ADDRESS.pattern})", re.I)
 _NO_DRIVER = re.compile(r"couldn't communicate with|No devices were found|couldn't find libnvidia-ml|Driver Not Loaded")
-_MEND_DRIVER = "Mend the driver until `nvidia-smi -q -x` lists every card; `dmesg | grep NVRM` often has the reason."
+_FIX_DRIVER = "Fix the driver until `nvidia-smi -q -x` lists every card; `dmesg | grep NVRM` often has the reason."
 
 
 class Card(BaseModel):
@@ -75,7 +73,7 @@ def read_gpus(smi: SmiOutput | None, pci: Sequence[PciDevice] | None, excluded: 
             "Look at `dmesg | grep NVRM` on that host; a hung driver usually needs a reboot.",
         )
     if sum(text.count(mark) for text in (smi.stdout, smi.stderr) for mark in "<=\n") > _MOST_MARKS:
-        raise HardwareError(f"nvidia-smi's answer has more than {_MOST_MARKS:,} lines and tags", _MEND_DRIVER)
+        raise HardwareError(f"nvidia-smi's answer has more than {_MOST_MARKS:,} lines and tags", _FIX_DRIVER)
     listing = parse_listing(smi.stdout)
     messages = _messages(smi)
     lost = _lost_addresses(messages, shunned)
@@ -118,9 +116,9 @@ def _failure(smi: SmiOutput, messages: Sequence[str]) -> HardwareError:
             "Reboot that host when its jobs have ended, and keep unattended upgrades away from NVIDIA's packages.",
         )
     if smi.exit_code in _ANSWERED and "<" in smi.stdout:
-        return HardwareError("nvidia-smi's answer is cut off or is not valid XML", _MEND_DRIVER)
+        return HardwareError("nvidia-smi's answer is cut off or is not valid XML", _FIX_DRIVER)
     status = f" with exit code {smi.exit_code}" if smi.exit_code else ""
-    return HardwareError(f"nvidia-smi failed{status}: {messages[0] if messages else 'it gave no reason'}", _MEND_DRIVER)
+    return HardwareError(f"nvidia-smi failed{status}: {messages[0] if messages else 'it gave no reason'}", _FIX_DRIVER)
 
 
 def _report(listing: Listing, shunned: set[str]) -> GpuReport:
@@ -162,7 +160,7 @@ def _require_usable(entry: Entry) -> None:
         raise HardwareError(
             f"nvidia-smi gives no {' and no '.join(missing)} for {label}",
             "Each card must have a /dev/nvidiaN of its own, which Windows, WSL and some vGPU guests lack. "
-            f"Mend the driver, or {_exclude(entry.address)}.",
+            f"Fix the driver, or {_exclude(entry.address)}.",
         )
 
 
@@ -174,12 +172,12 @@ def _require_whole(listing: Listing, lost: set[str], cards: Sequence[Card]) -> N
         raise HardwareError(
             f"nvidia-smi's answer is incomplete: it {attached or f'counts {listing.attached} attached GPUs'} "
             f"and describes {listed}",
-            _MEND_DRIVER,
+            _FIX_DRIVER,
         )
     for what, field in (("UUID", "uuid"), ("PCI address", "pci_address"), ("minor number", "minor")):
         for value, count in Counter(getattr(card, field) for card in cards).items():
             if count > 1:
-                raise HardwareError(f"nvidia-smi gives {count} cards the same {what}, {value}", _MEND_DRIVER)
+                raise HardwareError(f"nvidia-smi gives {count} cards the same {what}, {value}", _FIX_DRIVER)
 
 
 def _require_listed(on_bus: Sequence[PciDevice], listed: set[str], why: str) -> None:
@@ -188,7 +186,7 @@ def _require_listed(on_bus: Sequence[PciDevice], listed: set[str], why: str) -> 
         addresses = ", ".join(device.address for device in unlisted)
         raise HardwareError(
             f"the PCI bus has an NVIDIA GPU at {places}, but {why}",
-            "Install or mend NVIDIA's driver. For a card that is dead, only drives a display or is bound to "
+            "Install or fix NVIDIA's driver. For a card that is dead, only drives a display or is bound to "
             f"vfio-pci, {_exclude(addresses)}.",
         )
 

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 from labslurm.catalog import paths
 from labslurm.catalog.distributions import TIME_KEEPERS
 from labslurm.facts.accounts import ALIGN_JOURNAL, Accounts, parse_accounts
-from labslurm.facts.gpus import PciDevice, SmiOutput
+from labslurm.facts.gpus import SmiOutput
 from labslurm.facts.munge import SHOW_MUNGE, leaking_version
 from labslurm.facts.output import Output
+from labslurm.facts.pci import PciDevice
 from labslurm.facts.units import Unit, parse_units
 
 SLURM_CONFS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf")

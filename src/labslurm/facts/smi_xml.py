@@ -105,7 +105,7 @@ def _ailment(gpu: Element) -> str | None:
         return flagged
     if not _NO_ACTION.search(action := _text(gpu, "gpu_recovery_action")):
         return f"needs the recovery action {action[:40]}"
-    # The volatile counts start again at each reset. The aggregate ones also hold errors that were mended long ago.
+    # The volatile counts start again at each reset. The aggregate ones also hold errors that were fixed long ago.
     counts = [count for count in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in count.tag]
     counts += gpu.findall("ecc_errors/volatile/double_bit/*")
     return "has uncorrectable ECC errors" if any(_number(_text(count, ".")) for count in counts) else None

@@ -4,11 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from labslurm.plan.conf_hints import keep_hints
 from labslurm.plan.conf_needs import Need, need_of
 from labslurm.plan.conf_text import Setting, Settings, differing, meaningful_lines, parse_gres_conf, parse_slurm_conf
-
-__all__ = ["ConfChange", "Need", "compare", "keep_hints"]
 
 # Every other key of a node's line describes what jobs there were given.
 _HARMLESS_NODE_KEYS = {

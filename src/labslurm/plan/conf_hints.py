@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
+from labslurm.config.slurm_settings import EntryError, for_slurm_conf
 from labslurm.hostlist import fold
 from labslurm.plan.conf_text import Settings, differing, parse_slurm_conf
-from labslurm.spec.slurm_settings import EntryError, for_slurm_conf
 
 _PARTITION_FIELDS = {"nodes": "nodes", "maxtime": "max_time", "defaulttime": "default_time", "prioritytier": "priority"}
 _FEATURES = ("feature", "features")

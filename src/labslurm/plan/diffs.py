@@ -8,27 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from labslurm.cluster.record import Record
-from labslurm.plan.conf_changes import keep_hints
+from labslurm.config.model import Config
+from labslurm.config.redaction import without_secrets
+from labslurm.plan.conf_hints import keep_hints
 from labslurm.plan.model import FileDiff
 from labslurm.plan.stamps import Observed
-from labslurm.plan.steps import Step, config_paths
+from labslurm.plan.tasks import Task, config_paths
 from labslurm.render import accepted_gpus
-from labslurm.spec.config import Config
-from labslurm.spec.redaction import without_secrets
 
 
-def file_diffs(steps: Sequence[Step], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
+def file_diffs(tasks: Sequence[Task], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
     versions: dict[tuple[str, str, str, bool], list[str]] = defaultdict(list)
     ours = config_paths(previous)
-    for step in steps:
-        host = observed[step.host]
-        for path, text in step.files.items():
+    for task in tasks:
+        host = observed[task.host]
+        for path, text in task.files.items():
             current = host.texts[path]
             # The plan tells of the accepted cards in words, under "Hardware".
             if current != text and not path.endswith(accepted_gpus.FILE_NAME):
-                stamp = host.stamps.get(step.role)
+                stamp = host.stamps.get(task.role)
                 edited = bool(current and stamp and path in ours and host.changed(stamp, [path], ("digest",)))
-                versions[path, current or "", text, edited].append(step.host)
+                versions[path, current or "", text, edited].append(task.host)
     diffs: dict[tuple[str, tuple[str, ...], bool], FileDiff] = {}
     for (path, current, text, edited), hosts in versions.items():
         lines = _changed_lines(current, text)

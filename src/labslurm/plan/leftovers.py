@@ -21,7 +21,7 @@ class Leftovers:
 
 
 @dataclass(frozen=True)
-class Kept:
+class DataSet:
     """Data that outlives the cluster. A flag can delete the kinds "state" and "directory"."""
 
     title: str
@@ -37,11 +37,11 @@ _STATE_FILES = """
 """
 
 
-def slurm_data(layout: Layout, is_controller: bool) -> Iterable[Kept]:
+def slurm_data(layout: Layout, is_controller: bool) -> Iterable[DataSet]:
     if is_controller:
         # An adopted cluster may keep its state in /var/spool itself.
         names = (*(name + end for name in _STATE_FILES.split() for end in ("", ".old", ".new")), "hash.[0-9]")
-        yield Kept("Slurm's state, with the queue", layout.state_dir, "state", names)
-        yield Kept("backups, with the keys in them", paths.BACKUPS)
-    yield Kept("Slurm's logs", layout.log_dir)
-    yield Kept("the Slurm from before the cluster was adopted", paths.ADOPTED)
+        yield DataSet("Slurm's state, with the queue", layout.state_dir, "state", names)
+        yield DataSet("backups, with the keys in them", paths.BACKUPS)
+    yield DataSet("Slurm's logs", layout.log_dir)
+    yield DataSet("the Slurm from before the cluster was adopted", paths.ADOPTED)

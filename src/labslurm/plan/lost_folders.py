@@ -1,4 +1,4 @@
-"""A state or spool folder that has been deleted. Made again, it is empty, and that mends nothing."""
+"""A state or spool folder that has been deleted. Made again, it is empty, and that fixes nothing."""
 
 from collections.abc import Iterator, Mapping
 

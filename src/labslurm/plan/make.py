@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from labslurm.catalog.distributions import distribution_of
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
-from labslurm.checks.proofs import has_room
+from labslurm.checks.test_jobs import has_room
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.hardware import describe_change
 from labslurm.cluster.ids import PREFERRED
@@ -15,18 +15,19 @@ from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
 from labslurm.hostlist import fold
 from labslurm.plan import safety
-from labslurm.plan.conf_changes import ConfChange, Need, compare
+from labslurm.plan.conf_changes import ConfChange, compare
+from labslurm.plan.conf_needs import Need
 from labslurm.plan.diffs import file_diffs, setting_changes
-from labslurm.plan.intent import Intent
 from labslurm.plan.job_start import plan_trial
 from labslurm.plan.lost_folders import SPOOL_LOST, check_spool, check_state_folder, untracked_nodes
 from labslurm.plan.model import Compile, Plan, Todo
+from labslurm.plan.options import ChangeOptions
 from labslurm.plan.renames import find_renamed
 from labslurm.plan.restarts import plan_restarts
 from labslurm.plan.service import CHANGING, TRYING, plan_service
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import NEW_DEPENDENCY, UNPROVEN, UNTESTED, Observed, why_run
-from labslurm.plan.steps import Step
+from labslurm.plan.stamps import NEW_DEPENDENCY, UNTESTED, UNVERIFIED_STAMP, Observed, why_run
+from labslurm.plan.tasks import Task
 
 MB_PER_COMPILER = 512
 _NOT_ITS_OWN = (None, NEW_DEPENDENCY)
@@ -38,41 +39,45 @@ class Target:
 
     record: Record
     cluster: Cluster
-    steps: Sequence[Step]
+    tasks: Sequence[Task]
     in_doubt: frozenset[str] = frozenset()
 
 
 def make_plan(
-    situation: Situation, intent: Intent, target: Target, observed: Mapping[str, Observed], built: Collection[str]
+    situation: Situation,
+    options: ChangeOptions,
+    target: Target,
+    observed: Mapping[str, Observed],
+    built: Collection[str],
 ) -> Plan:
     """`built` are the platforms whose build is cached."""
     previous, wanted, state = situation.record, target.record, situation.slurm
     change = compare(previous.files, wanted.files)
-    todos = _todos(_with_munge_faults(situation, target.steps, observed), observed, intent.full)
+    todos = _todos(_with_munge_faults(situation, target.tasks, observed), observed, options.full)
     restarts = plan_restarts(
         previous,
         wanted,
         change.need,
-        target.steps,
+        target.tasks,
         observed,
         target.in_doubt,
         _cut_off(situation, todos) - target.in_doubt,
     )
     # No slurmd may be newer than slurmctld. With new nodes they restart while it is down, which holds to that too.
-    if intent.switch and wanted.nodes.keys() == previous.nodes.keys():
+    if options.switch and wanted.nodes.keys() == previous.nodes.keys():
         restarts = replace(restarts, controller_first=True)
     leaving = {*previous.nodes, *(state.nodes if state else ())} - wanted.nodes.keys()
-    emptied = {todo.step.host for todo in todos if todo.step.needs_empty_node and not todo.forced}
-    emptied &= (wanted if intent.adopt else previous).nodes.keys()
-    if intent.switch and intent.switch.cold:
+    emptied = {todo.task.host for todo in todos if todo.task.needs_empty_node and not todo.forced}
+    emptied &= (wanted if options.adopt else previous).nodes.keys()
+    if options.switch and options.switch.cold:
         emptied |= previous.nodes.keys() & situation.facts.keys()
-    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller], intent) | leaving | emptied)
+    drains = sorted(_unsafe_nodes(previous, wanted, change, observed[wanted.controller], options) | leaving | emptied)
     renamed = {old: new for old, new in find_renamed(situation).items() if new in wanted.hosts}
     untracked = untracked_nodes(situation, observed)
-    service = _keeping_out(plan_service(situation, intent, wanted, drains, target.in_doubt), situation, untracked)
-    if trial := plan_trial(change, [name for name in _serving(situation, intent, target) if name not in untracked]):
+    service = _keeping_out(plan_service(situation, options, wanted, drains, target.in_doubt), situation, untracked)
+    if trial := plan_trial(change, [name for name in _serving(situation, options, target) if name not in untracked]):
         holds = {**{name: TRYING for name in trial.nodes if name not in drains}, **service.holds}
-        service = replace(service, trial=trial, holds=holds, admit=tuple(dict.fromkeys(service.admit + trial.nodes)))
+        service = replace(service, trial=trial, holds=holds, resume=tuple(dict.fromkeys(service.resume + trial.nodes)))
         # A reload reaches the nodes some time after it has ended, and an old script may be removed by then.
         nodes = [name for name in wanted.nodes if name in situation.facts and name not in target.in_doubt]
         restarts = replace(restarts, slurmds=tuple(dict.fromkeys((*restarts.slurmds, *nodes))))
@@ -82,9 +87,9 @@ def make_plan(
     retimed = previous.installed and any(key.startswith("PartitionName=") for key in change.keys)
     findings = [
         *build_faults,
-        *safety.check_refused_keys(change, safety.keys_freed(intent, previous, wanted)),
+        *safety.check_refused_keys(change, safety.keys_freed(options, previous, wanted)),
         *safety.check_blind_drain(situation, drains),
-        *(() if intent.accept_fewer_gpus else safety.check_fewer_gpus(previous, wanted)),
+        *(() if options.accept_fewer_gpus else safety.check_fewer_gpus(previous, wanted)),
         *(safety.check_queue(state, partitions, leaving, renamed) if state else ()),
         *(safety.check_time_limits(state, cluster_of(previous), target.cluster) if retimed and state else ()),
         *check_state_folder(situation, observed),
@@ -94,14 +99,14 @@ def make_plan(
     return replace(
         service,
         first_install=not previous.installed,
-        switch=intent.switch,
+        switch=options.switch,
         todos=todos,
         compiles=compiles,
-        diffs=file_diffs(target.steps, observed, previous),
+        diffs=file_diffs(target.tasks, observed, previous),
         restarts=restarts,
         added=tuple(name for name in wanted.hosts if name not in {*previous.hosts, *renamed.values()}),
         renamed=renamed,
-        removed=tuple(sorted(intent.remove)),
+        removed=tuple(sorted(options.remove)),
         hardware={
             name: tuple(lines)
             for name, hardware in wanted.nodes.items()
@@ -117,38 +122,36 @@ def make_plan(
     )
 
 
-def _todos(steps: Sequence[Step], observed: Mapping[str, Observed], full: bool) -> tuple[Todo, ...]:
-    reasons = [(step, why_run(step, observed[step.host])) for step in steps]
-    return tuple(Todo(step, why or "--full", forced=why in _NOT_ITS_OWN) for step, why in reasons if why or full)
+def _todos(tasks: Sequence[Task], observed: Mapping[str, Observed], full: bool) -> tuple[Todo, ...]:
+    reasons = [(task, why_run(task, observed[task.host])) for task in tasks]
+    return tuple(Todo(task, why or "--full", forced=why in _NOT_ITS_OWN) for task, why in reasons if why or full)
 
 
 def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:
     states = situation.slurm.nodes.values() if situation.slurm else ()
     silent = {state.name for state in states if "NOT_RESPONDING" in state.states and not state.asleep}
-    return silent | situation.silent.keys() | {todo.step.host for todo in todos if todo.outdates_daemons}
+    return silent | situation.silent.keys() | {todo.task.host for todo in todos if todo.outdates_daemons}
 
 
-def _with_munge_faults(situation: Situation, steps: Sequence[Step], observed: Mapping[str, Observed]) -> list[Step]:
+def _with_munge_faults(situation: Situation, tasks: Sequence[Task], observed: Mapping[str, Observed]) -> list[Task]:
     """Two munged that disagree do not tell which has loaded the key on disk, unless one's files explain it."""
     explained = {
-        step.host
-        for step in steps
-        if step.role == "munge" and why_run(step, observed[step.host]) not in (None, NEW_DEPENDENCY)
+        task.host for task in tasks if task.role == "munge" and why_run(task, observed[task.host]) not in _NOT_ITS_OWN
     }
     faults = {name: "munged does not answer" for name, daemon in situation.silent.items() if daemon == "munge"}
     if situation.controller not in explained and (others := situation.other_key - explained):
         cause = f"munged on {fold(others)} and on {situation.controller} hold different keys"
         faults |= dict.fromkeys((*others, situation.controller), cause)
     return [
-        replace(step, fault=faults.get(step.host)) if step.role == "munge" and step.host not in explained else step
-        for step in steps
+        replace(task, fault=faults.get(task.host)) if task.role == "munge" and task.host not in explained else task
+        for task in tasks
     ]
 
 
-def _serving(situation: Situation, intent: Intent, target: Target) -> list[str]:
+def _serving(situation: Situation, options: ChangeOptions, target: Target) -> list[str]:
     """The nodes on which users' jobs can start during this change, under the Slurm that they have now."""
     previous, state = situation.record, situation.slurm
-    if state is None or not previous.installed or previous.restoring or intent.switch:
+    if state is None or not previous.installed or previous.restoring or options.switch:
         return []
     staying = [name for name, it in previous.nodes.items() if target.record.nodes.get(name) == it]
     staying = [name for name in staying if name not in target.in_doubt]
@@ -160,8 +163,8 @@ def _keeping_out(service: Plan, situation: Situation, untracked: Collection[str]
     states = situation.slurm.nodes if situation.slurm else {}
     due = [name for name in untracked if name not in states or states[name].reason != SPOOL_LOST]
     due = [name for name in due if not (name in states and states[name].held_by_person)]
-    admit = tuple(name for name in service.admit if name not in untracked)
-    return replace(service, holds={**service.holds, **dict.fromkeys(due, SPOOL_LOST)}, admit=admit)
+    resume = tuple(name for name in service.resume if name not in untracked)
+    return replace(service, holds={**service.holds, **dict.fromkeys(due, SPOOL_LOST)}, resume=resume)
 
 
 def _unproven(situation: Situation, target: Target) -> tuple[str, ...]:
@@ -174,12 +177,13 @@ def _unproven(situation: Situation, target: Target) -> tuple[str, ...]:
     return tuple(
         name
         for name, host in situation.facts.items()
-        if name in target.record.hosts and (UNPROVEN in host.stamped or (UNTESTED in host.stamped and name in free))
+        if name in target.record.hosts
+        and (UNVERIFIED_STAMP in host.stamped or (UNTESTED in host.stamped and name in free))
     )
 
 
 def _unsafe_nodes(
-    previous: Record, wanted: Record, change: ConfChange, controller: Observed, intent: Intent
+    previous: Record, wanted: Record, change: ConfChange, controller: Observed, options: ChangeOptions
 ) -> set[str]:
     """The nodes whose running jobs would not survive. slurmctld may have loaded a hand edit, so the disk counts too."""
     if not previous.installed:
@@ -187,7 +191,7 @@ def _unsafe_nodes(
     on_disk = {name: controller.texts[f"{wanted.layout.config_dir}/{name}"] or "" for name in wanted.files}
     changes = (change, compare(on_disk, wanted.files))
     # The former controller passes on what running jobs send to it.
-    harmless = ("SlurmctldHost",) if intent.moves_controller else ()
+    harmless = ("SlurmctldHost",) if options.moves_controller else ()
     if any(need == Need.IDLE and key not in harmless for each in changes for key, need in each.keys.items()):
         return set(previous.nodes)
     swapped = {name for name, now in wanted.nodes.items() if previous.nodes.get(name, now).cards != now.cards}
@@ -200,7 +204,7 @@ def _compiles(
     def jobs(name: str) -> int:
         return max(1, min(facts[name].cores, facts[name].available_mb // MB_PER_COMPILER))
 
-    installing = [todo.step.host for todo in todos if todo.step.role == "slurm_install"]
+    installing = [todo.task.host for todo in todos if todo.task.role == "slurm_install"]
     compiles, faults = [], []
     for platform in sorted({facts[name].platform for name in installing} - set(built)):
         hosts = [name for name in installing if facts[name].platform == platform]

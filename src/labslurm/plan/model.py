@@ -8,19 +8,19 @@ from labslurm.cluster.upgrades import Switch
 from labslurm.facts.slurm import Job
 from labslurm.plan.job_start import Trial
 from labslurm.plan.restarts import Restarts
-from labslurm.plan.steps import Step
+from labslurm.plan.tasks import Task
 
 
 @dataclass(frozen=True)
 class Todo:
-    step: Step
+    task: Task
     why: str
     forced: bool = False  # by --full or a dependency, and so without a restart
 
     @property
     def outdates_daemons(self) -> bool:
         """Slurm's daemons look their account up once, and are slow to find a munged that has been away."""
-        return not self.forced and (self.step.role == "munge" or (self.step.fault or "").count("renumbers") > 0)
+        return not self.forced and (self.task.role == "munge" or (self.task.fault or "").count("renumbers") > 0)
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Plan:
     trial: Trial | None = None
     behind: tuple[str, ...] = ()
     # Nodes to test with real jobs and then put in service.
-    admit: tuple[str, ...] = ()
-    # Hosts of an earlier change that was cut off, failed or found them full, before a job had run.
+    resume: tuple[str, ...] = ()
+    # Hosts of an earlier change that was interrupted, failed or found them full, before a job had run.
     unproven: tuple[str, ...] = ()
     # What an adoption has to say, by heading, and whether it gives up any of the old settings.
     sections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -84,12 +84,12 @@ class Plan:
             self.drains,
             self.holds,
         )
-        return any(parts) or bool(self.switch or self.admit or self.unproven or self.settings or self.turned_off)
+        return any(parts) or bool(self.switch or self.resume or self.unproven or self.settings or self.turned_off)
 
     @property
     def preparations(self) -> tuple[Todo, ...]:
         """What can be done while jobs run. A build that is linked only at the switch is unpacked now."""
-        return tuple(todo for todo in self.todos if todo.step.stage == "prepare" or todo.step.role == "slurm_install")
+        return tuple(todo for todo in self.todos if todo.task.stage == "prepare" or todo.task.role == "slurm_install")
 
     @property
     def needs_yes(self) -> bool:

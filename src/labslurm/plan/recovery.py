@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from labslurm.cluster.backup import Manifest
-from labslurm.plan.conf_changes import Need, compare
+from labslurm.plan.conf_changes import compare
+from labslurm.plan.conf_needs import Need
 
 # Jobs that were submitted after the backup and never started have left no trace, yet their owners know their ids.
 ID_GAP = 1000

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import HostRecord
+from labslurm.config.model import Config
 from labslurm.hostlist import expand, short_name
 from labslurm.plan.situation import Situation
-from labslurm.spec.config import Config
 
 
 def find_renamed(situation: Situation) -> dict[str, str]:

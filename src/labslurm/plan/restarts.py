@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from labslurm.cluster.record import Record
-from labslurm.plan.conf_changes import Need
+from labslurm.plan.conf_needs import Need
 from labslurm.plan.stamps import Observed
-from labslurm.plan.steps import Step, config_paths
+from labslurm.plan.tasks import Task, config_paths
 
 DAEMONS = ("slurmctld", "slurmd")
 
@@ -28,15 +28,15 @@ def loaded_name(daemon: str) -> str:
     return f"{daemon}.loaded"
 
 
-def loaded_digest(step: Step, files: Mapping[str, str]) -> str:
-    return hashlib.sha256(json.dumps([step.digest, files], sort_keys=True).encode()).hexdigest()
+def loaded_digest(task: Task, files: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps([task.digest, files], sort_keys=True).encode()).hexdigest()
 
 
 def plan_restarts(
     previous: Record,
     wanted: Record,
     change: Need,
-    steps: Sequence[Step],
+    tasks: Sequence[Task],
     observed: Mapping[str, Observed],
     held: frozenset[str],
     cut_off: Collection[str],
@@ -46,11 +46,11 @@ def plan_restarts(
     `cut_off` are hosts whose daemons have lost touch, and would take minutes to try again by themselves.
     """
     needs = {
-        (step.role, step.host): Need.RESTART
-        if step.host in cut_off
-        else _need(step, observed[step.host], previous, wanted, change, step.host in held)
-        for step in steps
-        if step.role in DAEMONS
+        (task.role, task.host): Need.RESTART
+        if task.host in cut_off
+        else _need(task, observed[task.host], previous, wanted, change, task.host in held)
+        for task in tasks
+        if task.role in DAEMONS
     }
     slurmctld = needs["slurmctld", wanted.controller] >= Need.RESTART
     threshold = Need.RELOAD if slurmctld else Need.RESTART
@@ -58,16 +58,16 @@ def plan_restarts(
     return Restarts(slurmctld, slurmds, reload=not slurmctld and Need.RELOAD in needs.values())
 
 
-def _need(step: Step, observed: Observed, previous: Record, wanted: Record, change: Need, held: bool) -> Need:
-    stamp = observed.stamps.get(loaded_name(step.role))
-    running = observed.units[step.role].active or (held and step.role == "slurmd")
+def _need(task: Task, observed: Observed, previous: Record, wanted: Record, change: Need, held: bool) -> Need:
+    stamp = observed.stamps.get(loaded_name(task.role))
+    running = observed.units[task.role].active or (held and task.role == "slurmd")
     if stamp is None or not running:
         return Need.RESTART
     # A file that was touched since may have been loaded by a person, whatever it says now.
     if observed.changed(stamp, config_paths(wanted), ("digest", "modified")):
         return Need.RESTART
-    if stamp.inputs == loaded_digest(step, wanted.files):
+    if stamp.inputs == loaded_digest(task, wanted.files):
         return Need.NOTHING
-    if stamp.inputs == loaded_digest(step, previous.files) and change <= Need.RELOAD:
+    if stamp.inputs == loaded_digest(task, previous.files) and change <= Need.RELOAD:
         return Need.RELOAD
     return Need.RESTART

@@ -6,19 +6,20 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
+from labslurm.config.times import seconds
 from labslurm.facts.slurm import Job, SlurmState
 from labslurm.hostlist import fold
-from labslurm.plan.conf_changes import ConfChange, Need
-from labslurm.plan.intent import Intent
+from labslurm.plan.conf_changes import ConfChange
+from labslurm.plan.conf_needs import Need
+from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
-from labslurm.spec.times import seconds
 
 
-def keys_freed(intent: Intent, previous: Record, wanted: Record) -> tuple[str, ...]:
+def keys_freed(options: ChangeOptions, previous: Record, wanted: Record) -> tuple[str, ...]:
     """An upgrade may change SelectType where there is no queue to lose, or in the one way that Slurm converts."""
     before, after = (record.files.get("slurm.conf", "") for record in (previous, wanted))
     converts = "=select/cons_res\n" in before and "=select/cons_tres\n" in after
-    return ("selecttype",) if intent.switch and (intent.switch.cold or converts) else ()
+    return ("selecttype",) if options.switch and (options.switch.cold or converts) else ()
 
 
 def check_refused_keys(change: ConfChange, freed: Collection[str] = ()) -> Iterator[Finding]:

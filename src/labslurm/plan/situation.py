@@ -6,11 +6,11 @@ from typing import Any
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
+from labslurm.config.model import Config
 from labslurm.facts.gpus import GpuReport
 from labslurm.facts.host import HostFacts
 from labslurm.facts.slurm import SlurmState
-from labslurm.spec.config import Config
-from labslurm.spec.model import Host
+from labslurm.inventory.model import Host
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Situation:
     # The output of `slurmd -C`, which a node has only once Slurm is on it.
     slurmd_c: Mapping[str, str] = field(default_factory=dict)
     # The owners of GPU processes that Slurm did not start.
-    gpu_squatters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    foreign_processes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # What each part saw, by part and then by host.
     seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     slurm: SlurmState | None = None  # None while the controller does not answer

@@ -12,10 +12,10 @@ from typing import Any
 from labslurm.catalog import paths
 from labslurm.catalog.digests import dependencies_digest
 from labslurm.facts.units import Unit, parse_units
-from labslurm.plan.steps import Step
+from labslurm.plan.tasks import Task
 
 # Beside the stamps, from before a change is put in force until a job has run after it.
-UNPROVEN = "unproven"
+UNVERIFIED_STAMP = "unproven"
 # On a node that had no room for that job.
 UNTESTED = "untested"
 NEW_SETTINGS = "its settings have changed"
@@ -47,13 +47,13 @@ class Observed:
         return [path for path in watched if seen(self.fingerprints, path) != seen(stamp.fingerprints, path)]
 
 
-def observe_request(steps: Iterable[Step]) -> dict[str, Any]:
-    steps = list(steps)
+def observe_request(tasks: Iterable[Task]) -> dict[str, Any]:
+    tasks = list(tasks)
     return {
         "stamps": paths.STAMPS,
-        "paths": sorted({path for step in steps for path in step.watched}),
-        "texts": sorted({path for step in steps for path in step.files}),
-        "units": sorted({unit for step in steps for unit in step.enables}),
+        "paths": sorted({path for task in tasks for path in task.watched}),
+        "texts": sorted({path for task in tasks for path in task.files}),
+        "units": sorted({unit for task in tasks for unit in task.enables}),
     }
 
 
@@ -67,25 +67,25 @@ def parse_observed(request: Mapping[str, Any], raw: Mapping[str, Any]) -> Observ
     return Observed(stamps, raw["fingerprints"], raw["texts"], parse_units(request["units"], raw["units"]))
 
 
-def why_run(step: Step, observed: Observed) -> str | None:
+def why_run(task: Task, observed: Observed) -> str | None:
     """None where the role has nothing to do. A live check that fails outranks the stamp."""
-    stamp = observed.stamps.get(step.role)
-    if step.undoes:
-        return step.fault or "turned off"
-    if step.fault:
-        return step.fault
-    if differing := [path for path, text in step.files.items() if observed.texts[path] != text]:
+    stamp = observed.stamps.get(task.role)
+    if task.undoes:
+        return task.fault or "turned off"
+    if task.fault:
+        return task.fault
+    if differing := [path for path, text in task.files.items() if observed.texts[path] != text]:
         return f"writes {', '.join(PurePosixPath(path).name for path in differing)}"
     if stamp is None:
         return "not set up yet"
-    if stamp.inputs != step.digest:
+    if stamp.inputs != task.digest:
         return NEW_SETTINGS
-    if changed := observed.changed(stamp, step.watched, ("digest", "access")):
+    if changed := observed.changed(stamp, task.watched, ("digest", "access")):
         return f"{changed[0]} was changed or removed"
-    if touched := observed.changed(stamp, step.loads, ("modified",)):
-        return f"{step.service} may have loaded another {touched[0]}"
-    if disabled := [name for name in step.enables if not observed.units[name].enabled]:
+    if touched := observed.changed(stamp, task.loads, ("modified",)):
+        return f"{task.service} may have loaded another {touched[0]}"
+    if disabled := [name for name in task.enables if not observed.units[name].enabled]:
         return f"{disabled[0]} does not start at boot"
-    if step.service and not (observed.units[step.service].active or observed.units[step.service].declined):
-        return f"{step.service} is not running"
-    return None if stamp.dependencies in (None, dependencies_digest(step.role)) else NEW_DEPENDENCY
+    if task.service and not (observed.units[task.service].active or observed.units[task.service].declined):
+        return f"{task.service} is not running"
+    return None if stamp.dependencies in (None, dependencies_digest(task.role)) else NEW_DEPENDENCY

@@ -16,7 +16,7 @@ from labslurm.facts.pci import gpu_sockets
 from labslurm.facts.topology import Topology, parse_slurmd_c
 from labslurm.hostlist import is_plain_name
 from labslurm.plan.diffs import setting_changes
-from labslurm.plan.intent import Intent
+from labslurm.plan.options import ChangeOptions
 from labslurm.plan.renames import check_renamed, find_renamed
 from labslurm.plan.situation import Situation
 
@@ -29,9 +29,9 @@ class Wanted:
     in_doubt: frozenset[str]
 
 
-def want(situation: Situation, intent: Intent) -> Wanted:
+def want(situation: Situation, options: ChangeOptions) -> Wanted:
     previous, config = situation.record, situation.config
-    facts = {name: host for name, host in situation.facts.items() if not leaves_wholly(situation, intent, name)}
+    facts = {name: host for name, host in situation.facts.items() if not leaves_wholly(situation, options, name)}
     renamed = find_renamed(situation)
     recorded = {renamed.get(name, name): host.address for name, host in previous.hosts.items()}
     addresses = choose_addresses(facts, config.network, recorded)
@@ -39,20 +39,20 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     fixed = previous.ids if previous.installed else asked
     ids = choose_ids({name: host.accounts for name, host in facts.items()}, fixed)
     findings = [
-        *_check_membership(situation, intent, renamed),
+        *_check_membership(situation, options, renamed),
         *check_renamed(situation, renamed),
         *_check_names(situation),
-        *check_restore_finished(previous, intent.command),
+        *check_restore_finished(previous, options.command),
         *_check_settled(situation, asked),
-        *host_checks.check_systems(facts, facts if intent.untested_os else recorded),
+        *host_checks.check_systems(facts, facts if options.untested_os else recorded),
         *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),
         *host_checks.check_clocks(facts),
         *host_checks.check_disks(facts),
-        *host_checks.check_ownership(facts, previous, intent.adopt),
-        *host_checks.check_ids(facts, ids, intent.renumber),
+        *host_checks.check_ownership(facts, previous, options.adopt),
+        *host_checks.check_ids(facts, ids, options.renumber),
         *host_checks.check_host_key_policy({name: host.connection for name, host in situation.hosts.items()}),
     ]
-    hosts = {name: host for name, host in previous.hosts.items() if not leaves_wholly(situation, intent, name)}
+    hosts = {name: host for name, host in previous.hosts.items() if not leaves_wholly(situation, options, name)}
     earlier = {**previous.hosts, **{new: hosts.pop(old, previous.hosts[old]) for old, new in renamed.items()}}
     if config.fast_network is None:
         hosts = {name: host.model_copy(update={"fast_address": None}) for name, host in hosts.items()}
@@ -60,8 +60,8 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     for name, given in situation.hosts.items():
         if name in facts:
             hardware = None
-            if given.is_compute and name not in intent.remove:
-                hardware, doubt = _hardware(situation, intent, name)
+            if given.is_compute and name not in options.remove:
+                hardware, doubt = _hardware(situation, options, name)
                 findings += doubt
                 in_doubt |= {name} if any(finding.id.startswith("gpu-") for finding in doubt) else set()
             hosts[name] = HostRecord(
@@ -71,7 +71,7 @@ def want(situation: Situation, intent: Intent) -> Wanted:
                 hostname=facts[name].hostname,
                 fqdn=facts[name].fqdn,
                 hardware=hardware,
-                display_cards=_display_cards(situation, intent, name, hardware, earlier.get(name)) if hardware else (),
+                display_cards=_display_cards(situation, options, name, hardware, earlier.get(name)) if hardware else (),
                 gpu_sockets=_gpu_sockets(situation, name, hardware) if hardware else {},
                 verified=name in previous.nodes and hosts[name].verified and hardware == previous.nodes[name],
             )
@@ -91,14 +91,14 @@ def want(situation: Situation, intent: Intent) -> Wanted:
     return Wanted(record, tuple(merged(findings)), frozenset(in_doubt))
 
 
-def leaves_wholly(situation: Situation, intent: Intent, name: str) -> bool:
+def leaves_wholly(situation: Situation, options: ChangeOptions, name: str) -> bool:
     """A controller that stops computing stays in the cluster."""
-    return name in intent.remove and name != situation.controller
+    return name in options.remove and name != situation.controller
 
 
-def _hardware(situation: Situation, intent: Intent, name: str) -> tuple[Hardware | None, list[Finding]]:
+def _hardware(situation: Situation, options: ChangeOptions, name: str) -> tuple[Hardware | None, list[Finding]]:
     accepted = situation.record.nodes.get(name)
-    accepting = accepted is None or intent.accepts(name)
+    accepting = accepted is None or options.accepts(name)
     try:
         topology = _topology(situation, name, accepted)
     except HardwareError as error:
@@ -117,11 +117,11 @@ def _hardware(situation: Situation, intent: Intent, name: str) -> tuple[Hardware
 
 
 def _display_cards(
-    situation: Situation, intent: Intent, name: str, hardware: Hardware, before: HostRecord | None
+    situation: Situation, options: ChangeOptions, name: str, hardware: Hardware, before: HostRecord | None
 ) -> tuple[str, ...]:
     """A card is judged once, when it comes. One that jobs have had, in an adopted cluster too, stays theirs."""
     known = {card.uuid for card in before.hardware.cards} if before and before.hardware else set()
-    found = [] if intent.adopt else find_display_cards(situation.config, name, hardware.cards)
+    found = [] if options.adopt else find_display_cards(situation.config, name, hardware.cards)
     taken = {*(before.display_cards if before else ()), *(card.uuid for card in found if card.uuid not in known)}
     return tuple(card.uuid for card in hardware.cards if card.uuid in taken)
 
@@ -161,14 +161,14 @@ def _topology(situation: Situation, name: str, accepted: Hardware | None) -> Top
     )
 
 
-def _check_membership(situation: Situation, intent: Intent, renamed: Collection[str]) -> Iterator[Finding]:
+def _check_membership(situation: Situation, options: ChangeOptions, renamed: Collection[str]) -> Iterator[Finding]:
     previous = situation.record
     for name, finding in situation.unreachable.items():
-        named = name in (intent.accept or ())
-        away = name in intent.remove or (name in previous.hosts and finding.id == "unreachable" and not named)
+        named = name in (options.accept or ())
+        away = name in options.remove or (name in previous.hosts and finding.id == "unreachable" and not named)
         if name not in situation.asleep:
             yield finding.as_warning() if away else finding
-    for name in previous.hosts.keys() - intent.remove - set(renamed):
+    for name in previous.hosts.keys() - options.remove - set(renamed):
         if name not in situation.hosts:
             cause = "it is in the cluster but not in the inventory, and stays as it is"
             remedy = f"Put it back in the inventory, or run `labslurm remove-node {name}`."
@@ -176,7 +176,7 @@ def _check_membership(situation: Situation, intent: Intent, renamed: Collection[
         elif name in previous.nodes and not situation.hosts[name].is_compute:
             remedy = f"Put it back in the compute group, or run `labslurm remove-node {name}`."
             yield Finding("no-longer-compute", (name,), "it is a node, but not in the compute group", remedy)
-    computing = {name for name, host in situation.hosts.items() if host.is_compute} - intent.remove
+    computing = {name for name, host in situation.hosts.items() if host.is_compute} - options.remove
     if not computing & (situation.facts.keys() | situation.asleep) and (
         previous.installed or not situation.unreachable
     ):

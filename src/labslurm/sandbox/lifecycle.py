@@ -1,4 +1,4 @@
-"""Bringing a sandbox up and taking it down. A step that was cut off is finished by running it again."""
+"""Bringing a sandbox up and taking it down. A step that was interrupted is finished by running it again."""
 
 import json
 import shutil
@@ -142,7 +142,7 @@ def _remove(name: str) -> None:
     if shutil.which("ip"):
         network.remove_links(name)
     if state.folder_of(name).exists():
-        # First, so that a removal that is cut off leaves nothing that looks like a sandbox.
+        # First, so that a removal that is interrupted leaves nothing that looks like a sandbox.
         (state.folder_of(name) / "state.json").unlink(missing_ok=True)
         shutil.rmtree(state.folder_of(name))
 
@@ -254,6 +254,6 @@ def _ensure_package_cache(sandbox: Sandbox) -> None:
     if not system.wait_until(settled, seconds=60) or not services.processes(service):
         raise LabslurmError(
             "The sandbox's package cache did not start.",
-            f"Mend the cause above, then run the same command again. The full log is {log}.",
+            f"Fix the cause above, then run the same command again. The full log is {log}.",
             system.last_lines(log, 3),
         )

@@ -83,7 +83,7 @@ def _takes_logins(sandbox: Sandbox, host: Host) -> bool:
     if not is_on(sandbox, host):
         raise LabslurmError(
             f"{host.name} did not boot.",
-            f"Mend the cause above, then run the same command again. The full log is {_log(sandbox, host)}.",
+            f"Fix the cause above, then run the same command again. The full log is {_log(sandbox, host)}.",
             last_lines(_log(sandbox, host)),
         )
     try:

@@ -49,7 +49,7 @@ def run(*command: str | Path, check: bool = True) -> str:
     if check and done.returncode != 0:
         raise LabslurmError(
             f"`{' '.join(map(str, command))}` failed on this machine.",
-            "Mend the cause above, then run the same command again.",
+            "Fix the cause above, then run the same command again.",
             done.stderr.splitlines()[-5:],
         )
     return done.stdout

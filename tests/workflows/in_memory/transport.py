@@ -3,8 +3,8 @@
 import threading
 from dataclasses import dataclass, field
 
-from labslurm.remote.openssh import ConnectError
-from labslurm.remote.session import Session
+from labslurm.transport.openssh import ConnectError
+from labslurm.transport.session import Session
 
 from . import commands
 from .machine import Machine, output
@@ -79,7 +79,7 @@ class MemorySession(Session):
         match action:
             case "run":
                 return commands.run(self._world, self._host, **arguments)
-            case "promise":
+            case "on_disconnect":
                 return self._on_disconnect.update({arguments["name"]: arguments["argvs"]})
             case "now":
                 return 0

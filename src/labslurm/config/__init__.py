@@ -1,0 +1,1 @@
+"""labslurm.yml: its keys, reading it and editing it."""

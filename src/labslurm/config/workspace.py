@@ -1,0 +1,187 @@
+"""The keys of labslurm.yml for what users work with: folders and software."""
+
+import re
+from collections.abc import Mapping
+from itertools import permutations
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from labslurm.config import values
+from labslurm.config.mount_options import mount_options
+from labslurm.config.section import Section
+from labslurm.config.slurm_settings import EntryError
+from labslurm.hostlist import is_plain_name
+
+# Nothing that fstab, exports, a unit file, sshd_config or a shell would have to quote.
+_PATH = r"(/[A-Za-z0-9_][A-Za-z0-9_.+-]*)+"
+_SYSTEM_TREES = r"/(s?bin|boot|dev|etc|lib\w*|proc|root|run|sys|usr|var|opt/slurm|opt/labslurm-conda)(/.*)?|/opt|/tmp"
+_NOT_SERVED = r"vers=3|sec=krb|xprtsec=m?tls|(proto=)?rdma|noresvport|port=|mount"
+
+
+def _folder(text: str) -> str:
+    path = text.strip().rstrip("/")
+    if not re.fullmatch(_PATH, path) or len(path) > 200:
+        raise ValueError("must be an absolute path of letters, digits, '_', '.', '+' and '-', such as /data")
+    if re.fullmatch(_SYSTEM_TREES, path):
+        raise ValueError("is a folder of the system's own; choose another, such as /data")
+    return path
+
+
+def _export(text: str) -> str:
+    # The server's own path is only ever one argument of mount.
+    found = re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):(/[^\\:]*)", text.strip())
+    if not found or not found[2].isprintable() or re.search(r"//|/\.\.?(/|$)", found[2]):
+        raise ValueError("must be SERVER:/PATH, such as nas:/export/data")
+    return f"{found[1]}:{found[2].rstrip('/') or '/'}"
+
+
+def _host(text: str) -> str:
+    if not is_plain_name(text.strip()):
+        raise ValueError("must be the name of one host in the inventory")
+    return text.strip()
+
+
+def _serial(text: str) -> str:
+    if not text.strip() or not text.isprintable() or text.startswith("/"):
+        raise ValueError("must be a disk's serial as `labslurm plan` lists it; a device's name can change")
+    return text.strip()
+
+
+def _package(text: str) -> str:
+    # apt takes a name that ends in a hyphen as one to remove.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):
+        raise ValueError("must be the name of a Debian package, without a version")
+    return text
+
+
+def _listed(value: object) -> object:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
+
+
+_LIST = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number"]}})
+Folder = Annotated[str, AfterValidator(_folder)]
+Export = Annotated[str, AfterValidator(_export)]
+Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], BeforeValidator(_listed), _LIST]
+Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(_listed), _LIST]
+Networks = Annotated[tuple[values.Network, ...], BeforeValidator(_listed), _LIST]
+
+MountOptions = Annotated[tuple[str, ...], BeforeValidator(mount_options), _LIST]
+
+# Python has no way to write a field called `from` in a class.
+_FROM: dict[str, Any] = {"from": (Export | None, Field(default=None, description="An NFS server's export, as nas:/x."))}
+_WithOrigin = create_model("_WithOrigin", __base__=Section, **_FROM)
+
+
+class SharedFolder(_WithOrigin):
+    path: Folder = Field(description="Where it is on every host. Without `from`, the cluster serves it.")
+    trust_root: bool = Field(default=False, description="Whether root on every host is root in this folder too.")
+    options: MountOptions = Field(default=(), description="Options for mounting it, such as [ro, vers=3, nconnect=4].")
+    fast_from: Export | None = Field(default=None, description="The same export, for the hosts on `fast_network`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_path(cls, given: object) -> object:
+        if isinstance(given, str):
+            return {"path": given}
+        if given is None or (
+            isinstance(given, Mapping) and not given.get("path") and set(given) <= cls.model_fields.keys()
+        ):
+            raise ValueError("needs a path, as in {path: /home}")
+        return given
+
+    @model_validator(mode="after")
+    def _ours_to_decide(self) -> Self:
+        if self.trust_root and self.origin:
+            raise EntryError("trust_root", "does not go with `from`: that server decides whom it trusts")
+        if self.fast_from and not self.origin:
+            raise EntryError("fast_from", "needs `from`; the cluster's own folders take the fast network by themselves")
+        if not self.origin and (others := [it for it in self.options if re.match(_NOT_SERVED, it)]):
+            raise EntryError(
+                "options", f"has {others[0]}, but the cluster serves its own folders as plain NFS 4 over TCP"
+            )
+        return self
+
+    @property
+    def origin(self) -> str | None:
+        origin: str | None = getattr(self, "from")
+        return origin
+
+
+_SharedAsTyped = list[SharedFolder | str] | SharedFolder | str | None
+
+
+class Scratch(Section):
+    path: Folder = Field(default="/scratch", description="The local folder under which each job gets its own.")
+    format: Serials = Field(default=(), description="The serials of blank disks that may be formatted.")
+
+    @model_serializer(mode="wrap")
+    def _never_empty(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A plan leaves defaults out, and must still show that scratch is turned on or off."""
+        return {"path": self.path, **serialize(self)}
+
+
+class Storage(Section):
+    shared: tuple[SharedFolder, ...] = Field(default=(), description="Folders that are the same on every host.")
+    server: Annotated[str, AfterValidator(_host)] | None = Field(
+        default=None, description="The host that serves those without `from`. By default, the controller."
+    )
+    own_networks: Networks = Field(
+        default=(), description="Networks of public addresses that only the lab's machines can join."
+    )
+    scratch: Scratch | None = Field(default=None, description="A private local folder for each job.")
+
+    @field_validator("shared", mode="before", json_schema_input_type=_SharedAsTyped)
+    @classmethod
+    def _one_or_many(cls, given: object) -> object:
+        return [given] if isinstance(given, Mapping) else _listed(given)
+
+    @field_validator("scratch", mode="before")
+    @classmethod
+    def _switch(cls, given: object) -> object:
+        word = str(given).lower()
+        return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off") else given
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        paths = [*(folder.path for folder in self.shared), *([self.scratch.path] if self.scratch else ())]
+        for inner, outer in permutations(paths, 2):
+            if any(PurePosixPath(inner).is_relative_to(taken) for taken in (outer, f"{outer}.local")):
+                raise EntryError("shared", f"overlaps: {inner} and {outer} must be separate folders")
+        return self
+
+
+class CondaInstaller(Section):
+    path: values.FilePath | None = Field(default=None, description="An installer such as Miniforge's, on this machine.")
+    url: values.WebAddress | None = Field(default=None, description="An installer to download.")
+    sha256: values.Sha256 = Field(default="", description="The installer's digest.")
+
+    @model_validator(mode="after")
+    def _one_checked_file(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("needs exactly one of path and url")
+        if not self.sha256:
+            raise ValueError("needs the installer's sha256, which sha256sum prints")
+        return self
+
+
+class Software(Section):
+    modules: bool = Field(default=False, description="Environment Modules, with a tree for the lab's own modulefiles.")
+    mpi: bool = Field(default=False, description="A compiler and Open MPI.")
+    packages: Packages = Field(default=(), description="More packages for every host.")
+    conda: CondaInstaller | None = Field(default=None, description="conda as a module. It turns `modules` on.")
+
+    @property
+    def has_modules(self) -> bool:
+        return self.modules or self.conda is not None

@@ -1,0 +1,44 @@
+"""Which of a cluster's hosts a command can work on, where it must have them all."""
+
+from dataclasses import replace
+
+from labslurm.engine.context import Context
+from labslurm.engine.gather import Contact, gather_situation
+from labslurm.plan.situation import Situation
+
+
+def gather_hosts(ctx: Context, contact: Contact) -> Situation:
+    """The hosts and Slurm, without the parts: a directory that is down is no reason to stop."""
+    return gather_situation(replace(ctx, features=()), contact, contact.record.config, contact.record)
+
+
+def members(situation: Situation) -> list[str]:
+    """The hosts that answer and are ours. Another machine may have taken over a dead node's address."""
+    record = situation.record
+    return [
+        name
+        for name, facts in situation.facts.items()
+        if name in record.hosts and facts.membership and facts.membership.cluster_id == record.cluster_id
+    ]
+
+
+def why_away(situation: Situation, name: str) -> str:
+    if name in situation.facts:
+        return "the machine that answers there is not of this cluster"
+    if name in situation.unreachable:
+        return situation.unreachable[name].cause
+    return "skipped" if name in situation.hosts else "it is not in the inventory"
+
+
+def powered_down(situation: Situation) -> set[str]:
+    """A node that was skipped is left asleep."""
+    return set(situation.asleep & situation.unreachable.keys())
+
+
+def wake_powered_down(ctx: Context, contact: Contact, situation: Situation) -> Situation:
+    if not (names := powered_down(situation)):
+        return situation
+    for feature in ctx.features:
+        for name, failure in feature.wake(ctx, situation, names).items():
+            ctx.report.warn(f"{name} did not wake ({failure})")
+    return gather_hosts(ctx, contact)

@@ -1,0 +1,1 @@
+"""What a cluster has beyond Slurm itself, one folder for each."""

@@ -1,0 +1,69 @@
+"""Where MariaDB's programs come from: the distribution's packages, installed or, beside MySQL, only unpacked.
+
+Installing them there would remove MySQL, and even libmariadb3 would point MySQL's my.cnf at MariaDB's settings.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from labslurm.catalog.distributions import distribution_of
+from labslurm.cluster.record import Record
+from labslurm.engine.feature import Feature
+from labslurm.facts.host import HostFacts
+from labslurm.plan.leftovers import Leftovers
+from labslurm.plan.situation import Situation
+from labslurm.plan.tasks import Task
+from labslurm.transport.session import Session
+
+ROLE = "private_mariadb"
+ROOT = "/opt/labslurm-mariadb"
+# The programs alone. The package mariadb-server would start a server of its own.
+PACKAGES = ("mariadb-server-core", "mariadb-client-core", "mariadb-client", "libmariadb3")
+# Runs one of MariaDB's programs from wherever it is.
+RUN = ("env", f"PATH={ROOT}/usr/bin:/usr/bin:/bin", f"LD_LIBRARY_PATH={ROOT}/lib")
+_MYSQL = re.compile(
+    r"(mysql(-cluster)?(-community|-commercial)?|percona-server|percona-xtradb-cluster)-(server|client).*"
+)
+
+
+def is_private(facts: HostFacts) -> bool:
+    return ROLE in facts.stamped or any(map(_MYSQL.fullmatch, facts.packages))
+
+
+def _unpacked(facts: HostFacts) -> tuple[str, ...]:
+    return (*distribution_of(facts.distribution).packages(PACKAGES), "mariadb-common")
+
+
+class MariadbFeature(Feature):
+    name = "mariadb"
+
+    def gather(self, session: Session, facts: HostFacts, situation: Situation) -> bool | None:
+        """Whether apt offers other versions than those unpacked, which no upgrade of the host reaches."""
+        if ROLE not in facts.stamped:
+            return None
+        offered = session.run("apt-get", "download", "--print-uris", *_unpacked(facts), timeout=60).stdout
+        unpacked = (session.read(f"{ROOT}/unpacked") or b"").decode(errors="replace").split()
+        return not set(re.findall(r"^'\S+ (\S+)", offered, re.MULTILINE)) <= set(unpacked)
+
+    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
+        return PACKAGES if _needs_it(record, host) and not is_private(situation.facts[host]) else ()
+
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+        facts = situation.facts[host]
+        if _needs_it(record, host) and is_private(facts):
+            fault = "apt offers a newer MariaDB" if situation.seen.get(self.name, {}).get(host) else None
+            yield Task(
+                host,
+                ROLE,
+                {f"{ROLE}_packages": _unpacked(facts), f"{ROLE}_root": ROOT},
+                watched=(f"{ROOT}/unpacked",),
+                fault=fault if ROLE in facts.stamped else f"unpacks MariaDB in {ROOT}, so that MySQL stays",
+                stage="prepare",
+            )
+
+    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
+        return [Leftovers((ROOT, "/opt/.labslurm-mariadb.*"))] if ROLE in stamped else []
+
+
+def _needs_it(record: Record, host: str) -> bool:
+    return record.config.accounting.enabled and host == record.controller

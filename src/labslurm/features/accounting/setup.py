@@ -1,0 +1,131 @@
+"""Accounting's keys in slurm.conf, and its roles."""
+
+from collections.abc import Iterator
+
+from labslurm.cluster.model import Cluster
+from labslurm.cluster.record import Record
+from labslurm.config.model import Config
+from labslurm.facts.host import HostFacts
+from labslurm.features.accounting import mariadb
+from labslurm.plan.tasks import Task
+from labslurm.render.hosts_file import host_entries, with_entries
+from labslurm.render.settings import Section
+from labslurm.sandbox.state import ACCOUNT
+from labslurm.slurm import database
+from labslurm.slurm.database import DATA_DIR, ENROL_PROGRAM, enforced
+
+SERVER, ENROL = "slurmdbd", "slurm_enrol"
+CPUS_PER_GPU = 16
+_PORT = 6819
+
+
+def port(config: Config) -> int:
+    given = config.slurm.setting("AccountingStoragePort")
+    return int(given) if given and given.isdecimal() else _PORT
+
+
+def slurm_section(config: Config, cluster: Cluster) -> Section:
+    types = sorted({gpu_type for node in cluster.nodes for gpu_type in node.gpu_counts})
+    enforcing = {"AccountingStorageEnforce": "associations,limits,qos"} if config.accounting.enforce else {}
+    return Section(
+        "Accounting and fair share",
+        {
+            "AccountingStorageType": "accounting_storage/slurmdbd",
+            "AccountingStorageHost": cluster.controller.address,
+            "AccountingStorageTRES": ",".join(["gres/gpu", *(f"gres/gpu:{gpu_type}" for gpu_type in types)]),
+            **enforcing,
+            "PriorityType": "priority/multifactor",
+            "PriorityWeightFairshare": "10000",
+            "PriorityWeightAge": "1000",
+            "PartitionName": f'DEFAULT TRESBillingWeights="CPU=1,GRES/gpu={CPUS_PER_GPU}"',
+        },
+        {
+            **dict.fromkeys(enforcing, "sbatch, srun and salloc enter a new user in the database by themselves."),
+            "PartitionName": "Without these weights, fair share would count only CPUs.",
+        },
+        # The weights name gres/gpu, and so does the limit.
+        needed=("AccountingStorageTRES", *(enforcing if config.accounting.max_gpus_per_user else ())),
+    )
+
+
+def sampling_section(cluster: Cluster) -> Section:
+    """Slurm's own interval stays: it refuses a job that asks for a longer one than slurm.conf has."""
+    given = {key.lower(): (value or "").lower() for key, value in cluster.settings.items()}
+    # A cgroup counts once what a job's processes share, and misses no peak. Without cgroups, no task would start.
+    has_cgroups = all("cgroup" in given.get(key, "cgroup") for key in ("proctracktype", "taskplugin"))
+    return Section(
+        "Each job's use of memory and CPU, for sacct and sstat",
+        {"JobAcctGatherType": f"jobacct_gather/{'cgroup' if has_cgroups else 'linux'}"},
+    )
+
+
+def server_task(record: Record, facts: HostFacts, fault: str | None) -> Task:
+    folder = record.layout.config_dir
+    variables = {
+        "prefix": record.prefix,
+        "config_dir": folder,
+        "data_dir": DATA_DIR,
+        "mariadb_root": mariadb.ROOT if mariadb.is_private(facts) else "",
+        "port": port(record.config),
+        "own_address_only": name_gives_address(record, facts),
+        "buffer_mb": 2048 if facts.memory_mb > 24000 else 256,
+    }
+    return Task(
+        record.controller,
+        SERVER,
+        {f"{SERVER}_{key}": value for key, value in variables.items()},
+        watched=(
+            *(f"/etc/systemd/system/{unit}.service" for unit in database.UNITS),
+            *(f"{folder}/{name}" for name in ("slurmdbd.conf", "slurmdbd-mariadb.cnf", "slurmdbd-mariadb.sql")),
+            f"{DATA_DIR}/data",
+            *([f"{mariadb.ROOT}/unpacked"] if mariadb.is_private(facts) else ()),
+        ),
+        enables=database.UNITS,
+        service="slurmdbd",
+        fault=fault,
+        depends_on=(record.hosts[record.controller].address,),
+    )
+
+
+def enrol_task(record: Record, host: str) -> Task:
+    return Task(
+        host,
+        ENROL,
+        {f"{ENROL}_prefix": record.prefix, f"{ENROL}_account": ACCOUNT, f"{ENROL}_required": enforced(record.config)},
+        watched=(
+            *(f"/usr/local/bin/{command}" for command in ("salloc", "sbatch", "srun")),
+            *(f"/etc/systemd/system/labslurm-enrol{unit}" for unit in (".socket", "@.service")),
+            ENROL_PROGRAM,
+        ),
+        enables=("labslurm-enrol.socket",),
+        service="labslurm-enrol.socket",
+    )
+
+
+def undoing_tasks(record: Record, host: str, facts: HostFacts) -> Iterator[Task]:
+    """They run once slurmctld has let go of the database."""
+    if ENROL in facts.stamped:
+        yield Task(host, ENROL, enrol_off(record), stage="own", undoes=True)
+    yield from undoing_server(record, host, facts)
+
+
+def undoing_server(record: Record, host: str, facts: HostFacts) -> Iterator[Task]:
+    if SERVER in facts.stamped:
+        yield Task(host, SERVER, server_off(record), stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
+
+
+def server_off(record: Record) -> dict[str, object]:
+    return {f"{SERVER}_enabled": False, f"{SERVER}_config_dir": record.layout.config_dir}
+
+
+def enrol_off(record: Record) -> dict[str, object]:
+    return {f"{ENROL}_enabled": False, f"{ENROL}_prefix": record.prefix}
+
+
+def name_gives_address(record: Record, facts: HostFacts) -> bool:
+    """slurmdbd can be held to one address only, the one that its host's name resolves to."""
+    lines = with_entries(facts.hosts_file, host_entries(record.hosts)).lower().splitlines()
+    entries = (line.partition("#")[0].split() for line in lines)
+    names = {facts.hostname.lower(), (facts.fqdn or facts.hostname).lower()}
+    addresses = {words[0] for words in entries if names.intersection(words[1:])}
+    return addresses == {record.hosts[record.controller].address}

@@ -1,0 +1,47 @@
+"""Getting conda's installer, checked, into this machine's cache."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Mapping
+from http.client import HTTPException
+from pathlib import Path
+
+from labslurm.config import recorded
+from labslurm.config.redaction import without_tokens
+from labslurm.config.workspace import CondaInstaller
+from labslurm.engine.proxy import open_url
+from labslurm.errors import InputError
+
+
+def fetch(installer: CondaInstaller, cache: Path, proxy: Mapping[str, str] | None = None) -> Path:
+    recorded.refuse(installer.path or installer.url)
+    kept = cache / installer.sha256
+    if kept.is_file() and _digest(kept) == installer.sha256:
+        return kept
+    key, origin = ("path", str(installer.path)) if installer.path else ("url", without_tokens(str(installer.url)))
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache, prefix=".partial-") as folder:
+        partial = Path(folder, "installer")
+        try:
+            if installer.path:
+                shutil.copyfile(installer.path, partial)
+            else:
+                with open_url(str(installer.url), proxy or {}) as response, partial.open("wb") as file:
+                    shutil.copyfileobj(response, file)
+        except (OSError, HTTPException, ValueError) as error:
+            raise InputError(
+                f"{origin} cannot be read: {getattr(error, 'strerror', None) or error}",
+                f"Correct software.conda.{key} in labslurm.yml.",
+            ) from None
+        if (digest := _digest(partial)) != installer.sha256:
+            raise InputError(
+                f"wrong digest: {origin} has the sha256 {digest}, not {installer.sha256}",
+                "Fetch it again from a place that you trust, or correct software.conda.sha256 in labslurm.yml.",
+            )
+        return partial.replace(kept)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""The inventory: reading it as Ansible does, and editing it."""

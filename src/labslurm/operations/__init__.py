@@ -1,1 +1,0 @@
-"""What the commands do, each as a list of phases."""

@@ -1,1 +1,0 @@
-"""The munge key: a rotation that was cut off, and a munge that leaks it."""

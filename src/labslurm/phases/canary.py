@@ -1,0 +1,104 @@
+"""Trying a change to how jobs start on one node, while all nodes are drained."""
+
+from collections.abc import Mapping
+
+from labslurm import slurm
+from labslurm.checks.test_jobs import HELLO_JOB, has_room, judge_hello, require_passed
+from labslurm.cluster.assemble import cluster_of
+from labslurm.engine.context import Context
+from labslurm.engine.drains import StillBusy, drain_with_reasons, release
+from labslurm.engine.verifier import Verifier
+from labslurm.facts.slurm import NodeState
+from labslurm.hostlist import fold
+from labslurm.phases.daemons import await_slurmds
+from labslurm.phases.planning import Proposal
+from labslurm.plan.job_start import Trial, new_task_prolog, trial_files
+from labslurm.plan.options import ChangeOptions
+from labslurm.plan.service import TRYING
+from labslurm.polling import poll
+from labslurm.slurm.registration import await_registration
+from labslurm.transport.session import Session
+
+# On an empty node, not even a step of a running job meets the new settings.
+EMPTY_SECONDS = 10
+
+
+def wait_for_room(ctx: Context, options: ChangeOptions, proposal: Proposal, trial: Trial) -> None:
+    """The drains cost nothing meanwhile, as no node has room for anybody's job."""
+    controller = ctx.pool[proposal.target.record.controller]
+    if not _running(proposal, trial) or _with_room(controller, proposal, trial):
+        return
+    with ctx.report.phase("Waiting until a node has room for a test job"):
+        if poll(lambda: _with_room(controller, proposal, trial), options.wait_seconds, longest_pause=3):
+            return
+        release(controller, [state for state in slurm.read_nodes(controller).values() if state.reason == TRYING])
+        raise StillBusy(
+            f"{fold(trial.nodes)} has no room for a job that tests {', '.join(trial.keys)}, which stays as it was",
+            "Run the same command again, later or with a longer --wait-limit.",
+        )
+
+
+def try_on_one_node(ctx: Context, options: ChangeOptions, proposal: Proposal, trial: Trial) -> None:
+    """Where this fails, the node keeps the new files and its drain, for the run that goes back."""
+    previous, wanted = proposal.situation.record, proposal.target.record
+    controller = ctx.pool[previous.controller]
+    if not trial.node_keys or not slurm.answers(controller):
+        return
+    with ctx.report.phase(f"Trying {', '.join(trial.node_keys)} on one node") as phase:
+        poll(lambda: any(not it.cpus_used for it in _with_room(controller, proposal, trial).values()), EMPTY_SECONDS)
+        if not (free := _with_room(controller, proposal, trial)):
+            return
+        # Users submit from a login host, and slurmctld shares its host's files.
+        name = min(free, key=lambda it: (free[it].cpus_used, previous.hosts[it].is_login, it == previous.controller))
+        phase.detail(name)
+        # The users of a new directory are not known yet.
+        user = None if wanted.config.directory and not previous.config.directory else options.verify_as
+        verifier = Verifier(ctx, previous, cluster_of(previous), proposal.situation.facts, user)
+        if prolog := new_task_prolog(previous.files, wanted.files):
+            # As a job's own, it runs where no step of another job can meet it.
+            _run_job(verifier, free, f"a job starts after {prolog}", f"--task-prolog={prolog}")
+        node = ctx.pool[name]
+        tried = trial_files(previous.files, wanted.files, trial.node_keys)
+        for file, text in tried.items():
+            _replace(node, f"{previous.layout.config_dir}/{file}", text)
+        if not node.run("systemctl", "restart", "slurmd", timeout=120).ok:
+            raise slurm.daemon_failure(node, "slurmd", "slurmd does not start")
+        await_slurmds(ctx, controller, [name], free)
+        verifier.logins = [node]  # Only there does srun have the new settings.
+        _run_job(verifier, {name: slurm.read_nodes(controller)[name]}, "a job starts with the new settings")
+        # An interrupted run may have left it the right files, and then no role is going to write them.
+        if not any((todo.task.host, todo.task.role) == (name, "slurm_config") for todo in proposal.plan.todos):
+            for file in tried:
+                _replace(node, f"{previous.layout.config_dir}/{file}", wanted.files[file])
+
+
+def _running(proposal: Proposal, trial: Trial) -> list[str]:
+    """slurmctld takes minutes to miss a slurmd, such as one that an interrupted run has left stopped."""
+    facts = proposal.situation.facts
+    return [name for name in trial.nodes if name in facts and facts[name].units["slurmd"].active]
+
+
+def _with_room(controller: Session, proposal: Proposal, trial: Trial) -> dict[str, NodeState]:
+    states = slurm.read_nodes(controller)
+    nodes = (node for node in cluster_of(proposal.situation.record).nodes if node.name in _running(proposal, trial))
+    return {
+        node.name: state
+        for node in nodes
+        if (state := states[node.name]).registered and not state.held_by_person and has_room(node, state)
+    }
+
+
+def _run_job(verifier: Verifier, states: Mapping[str, NodeState], claim: str, *options: str) -> None:
+    names = list(states)
+    with verifier.reserving(names, drain_unless_passed=True):
+        slurm.resume(verifier.controller, states.values())
+        await_registration(verifier.controller, names)
+        with verifier.submitting(names):
+            test = verifier.job(claim, names, HELLO_JOB, lambda said: judge_hello(names, verifier.uid, said), *options)
+        require_passed([test])
+        drain_with_reasons(verifier.ctx, verifier.record.controller, dict.fromkeys(names, TRYING))
+
+
+def _replace(node: Session, path: str, text: str) -> None:
+    node.write(f"{path}.new", text.encode())
+    node.check_output("sh", "-c", 'chmod 644 "$1.new" && mv -f "$1.new" "$1"', "sh", path)

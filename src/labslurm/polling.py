@@ -1,0 +1,16 @@
+"""Waiting for something on a host."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def poll(ask: Callable[[], Result | None], seconds: float, longest_pause: float = 1) -> Result | None:
+    """Ask until there is an answer or the time is up, quickly at first."""
+    deadline, pause = time.monotonic() + seconds, 0.05
+    while not (answer := ask()) and time.monotonic() < deadline:
+        time.sleep(min(pause, max(0, deadline - time.monotonic())))
+        pause = min(pause * 1.5, longest_pause)
+    return answer

@@ -1,0 +1,26 @@
+"""Waiting for slurmctld to hear from nodes. It takes them for silent after its own start, and after a drain ends."""
+
+from collections.abc import Collection
+
+from labslurm import slurm
+from labslurm.facts.slurm import NodeState
+from labslurm.polling import poll
+from labslurm.transport.session import Session
+
+READY_SECONDS = 90
+
+
+def await_registration(controller: Session, nodes: Collection[str], seconds: float = READY_SECONDS) -> None:
+    """A node that stays silent is for the test jobs to report."""
+
+    def registered() -> bool:
+        states = slurm.read_nodes(controller)
+        return all(states[name].registered for name in nodes)
+
+    if nodes:
+        poll(registered, seconds, longest_pause=0.3)
+
+
+def answering(states: Collection[NodeState]) -> list[str]:
+    """The nodes that can be expected to register again."""
+    return [state.name for state in states if state.registered and not state.asleep]

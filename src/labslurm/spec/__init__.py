@@ -1,1 +1,0 @@
-"""What the administrator wants: the inventory and labslurm.yml."""

@@ -1,0 +1,1 @@
+"""What the commands do. One that changes a cluster is a list of phases."""

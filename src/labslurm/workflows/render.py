@@ -1,0 +1,104 @@
+"""Slurm's config from saved facts, with no host and no root."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from labslurm.catalog.paths import Layout
+from labslurm.cluster.build import build_cluster
+from labslurm.cluster.display_cards import find_display_cards
+from labslurm.cluster.doubts import doubts_about
+from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.model import Cluster, Controller, Member
+from labslurm.cluster.new_defaults import todays_defaults, with_defaults
+from labslurm.cluster.partitions import empty_groups
+from labslurm.config.model import Config
+from labslurm.engine.feature import Feature
+from labslurm.errors import HardwareError, InputError
+from labslurm.facts.folder import SLURMD_C, HostFacts, load_host_facts, load_identity
+from labslurm.facts.gpus import read_gpus
+from labslurm.facts.pci import gpu_sockets
+from labslurm.facts.topology import parse_slurmd_c, reported_name
+from labslurm.inventory.load import with_addresses
+from labslurm.inventory.model import Host, Spec
+from labslurm.phases.doubts import refuse
+from labslurm.render.slurm import render_config
+
+
+def render_saved_facts(
+    spec: Spec, facts_dir: Path, out_dir: Path, parts: Sequence[Feature] = ()
+) -> tuple[Cluster, list[Path]]:
+    if not facts_dir.is_dir():
+        raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
+    in_slurm = (host.name for host in spec.inventory.hosts.values() if host.is_controller or host.is_compute)
+    inventory = with_addresses(spec, [name for name in in_slurm if not load_identity(facts_dir, name).address])
+    head = inventory.controller
+    controller = Controller(*_identity(head, load_host_facts(facts_dir, head.name), facts_dir))
+    config = with_defaults(spec.config, todays_defaults())
+    members = _members(inventory.compute, config, facts_dir)
+    empty = empty_groups(inventory.partitions, (member.partitions for member in members))
+    cluster = build_cluster(config, controller, members, empty=empty)
+    refuse(spec.config_path, doubts_about(config, cluster))
+    more = [section for feature in parts for section in feature.slurm_settings(config, cluster)]
+    return cluster, _write(render_config(cluster, Layout(), more), out_dir)
+
+
+def _members(hosts: Sequence[Host], config: Config, facts_dir: Path) -> list[Member]:
+    members, faults = [], []
+    for host in hosts:
+        try:
+            members.append(_member(host, config, facts_dir))
+        except HardwareError as error:
+            faults.append(HardwareError(f"{host.name}: {error.cause}", error.remedy, error.evidence))
+    if faults:
+        first, *others = faults
+        raise HardwareError(first.cause, first.remedy, [*first.evidence, *(f"also {other.cause}" for other in others)])
+    return members
+
+
+def _member(host: Host, config: Config, facts_dir: Path) -> Member:
+    facts = load_host_facts(facts_dir, host.name)
+    if facts.slurmd_c is None:
+        raise InputError(
+            f"{host.name}: there is no {facts_dir / host.name / SLURMD_C}",
+            "Save the output of `slurmd -C` on that host there, or run `labslurm facts --out DIR`.",
+        )
+    topology = parse_slurmd_c(facts.slurmd_c)
+    name, address, hostname = _identity(host, facts, facts_dir)
+    cards = read_gpus(facts.smi, facts.pci, config.options_for(name).exclude_gpus).cards
+    display_cards = tuple(card.uuid for card in find_display_cards(config, name, cards))
+    hardware, sockets = Hardware(topology=topology, cards=cards), gpu_sockets(facts.pci or (), topology.sockets)
+    return Member(name, address, hostname, hardware, host.partitions, display_cards, sockets)
+
+
+def _identity(host: Host, facts: HostFacts, facts_dir: Path) -> tuple[str, str, str]:
+    """Slurm's name for a host, its address and its own short name."""
+    own_name = facts.identity.hostname or reported_name(facts.slurmd_c or "")
+    name = facts.identity.name or host.slurm_name or own_name
+    if name is None:
+        raise InputError(
+            f"{host.name}: the inventory has only its address, and {facts_dir / host.name} does not have its name",
+            f"Write it as `NAME ansible_host={host.name}` in the inventory, or run `labslurm facts --out DIR`.",
+        )
+    return name, facts.identity.address or host.connection.address, facts.identity.hostname or name
+
+
+def _write(files: Mapping[str, str], out_dir: Path) -> list[Path]:
+    """All files are staged first, so that a full disk leaves no mix of old and new."""
+    staged = {out_dir / f".{name}.new": out_dir / name for name in files}
+    try:
+        out_dir.mkdir(parents=True, exist_ok=True)
+        try:
+            for draft, final in staged.items():
+                if final.is_dir():
+                    raise InputError(f"{final} is a folder", "Choose another --out.")
+                draft.unlink(missing_ok=True)
+                with draft.open("x", encoding="utf-8") as file:
+                    file.write(files[final.name])
+            for draft, final in staged.items():
+                draft.replace(final)
+        finally:
+            for draft in staged:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {out_dir}: {error.strerror}", "Choose another --out.") from None
+    return list(staged.values())

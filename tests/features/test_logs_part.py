@@ -1,0 +1,29 @@
+import pytest
+
+from labslurm.cluster.record import HostRecord, Record
+from labslurm.config.model import Config
+from labslurm.features.logs.feature import LogsFeature
+from labslurm.plan.situation import Situation
+
+
+@pytest.mark.parametrize(
+    ("forward", "with_syslog_ng", "sides"),
+    [
+        (True, None, ["receiver", "sender"]),
+        (True, "a", ["receiver", "none"]),
+        (True, "head", ["receiver", "sender"]),
+        (False, None, ["none", "none"]),
+    ],
+)
+def test_another_syslog_daemon_is_never_displaced(bare_host, forward, with_syslog_ng, sides):
+    hosts = {
+        name: HostRecord(inventory_name=name, address=f"192.0.2.{len(name)}", hostname=name, is_controller=name != "a")
+        for name in ("head", "a")
+    }
+    record = Record(cluster_id="x", hosts=hosts, config=Config(logs={"forward": forward}))
+    packages = {with_syslog_ng: frozenset({"syslog-ng-core"})}
+    facts = {name: bare_host(packages=packages.get(name, frozenset()), stamped={"log_forwarding"}) for name in hosts}
+    situation, part = Situation(record.config, record, {}, facts), LogsFeature()
+    tasks = [task for name in hosts for task in part.tasks(record, situation, name)]
+    assert [task.variables["log_forwarding_side"] for task in tasks] == sides
+    assert [bool(part.packages(record, situation, name)) for name in hosts] == [side == "sender" for side in sides]
