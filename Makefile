@@ -18,7 +18,7 @@ check: setup-check
 	ruff format --check .
 	mypy
 	shellcheck $(SHELL_SCRIPTS)
-	PYTHONWARNINGS=ignore ansible-lint -q roles playbooks molecule/shared
+	PYTHONWARNINGS=ignore ansible-lint -q roles molecule/shared
 	pytest -q
 
 test: check scenario-first-install

@@ -54,9 +54,9 @@ def test_the_sdist_holds_nothing_untracked(sdist, tracked):
 
 
 @pytest.mark.parametrize("origin", ["sdist", "checkout"])
-def test_the_wheel_holds_the_package_its_roles_and_its_playbooks(request, tracked, origin):
+def test_the_wheel_holds_the_package_and_its_roles(request, tracked, origin):
     wanted = {name.removeprefix("src/") for name in tracked if name.startswith("src/")}
-    wanted |= {f"labslurm/ansible/{name}" for name in tracked if name.startswith(("roles/", "playbooks/"))}
+    wanted |= {f"labslurm/ansible/{name}" for name in tracked if name.startswith("roles/")}
     with zipfile.ZipFile(build("wheel", request.getfixturevalue(origin))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
         assert wheel.getinfo("labslurm/transport/askpass.sh").external_attr >> 16 & 0o100

@@ -52,6 +52,6 @@ def test_ansible_is_given_no_secret_in_the_clear(tmp_path, monkeypatch):
     with ConnectionPool(RunLog("test"), 1) as pool, monkeypatch.context() as patch:
         patch.setattr(pool, "sessions", {"a": session})
         with pytest.raises(Started) as given:
-            run_roles(pool, {"a": {"munge": {"munge_key_base64": "munge-secret"}}}, print, print)
+            run_roles(pool, {"a": {"munge": {"munge_key_base64": "munge-secret"}}}, ["munge"], print, print)
     assert "$ANSIBLE_VAULT" in str(given.value)
     assert not [secret for secret in ("sudo-secret", "munge-secret") if secret in str(given.value)]

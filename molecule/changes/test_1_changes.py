@@ -11,10 +11,10 @@ BIG = {"main": {"default": True}, "big": {"gpus": "rtx3090", "max_time": "1:00:0
 FAILING_ONCE = """
 from labslurm.cli.main import main
 from labslurm.phases import run_test_jobs
-def fail(*_, real=run_test_jobs.verify_and_resume):
-    run_test_jobs.verify_and_resume = real
+def fail(*_, real=run_test_jobs.Verifier, **__):
+    run_test_jobs.Verifier = real
     raise KeyError("planted")
-run_test_jobs.verify_and_resume = fail
+run_test_jobs.Verifier = fail
 main()
 """
 

@@ -18,7 +18,7 @@ from labslurm.features.hooks.scripts import read_script
 from labslurm.features.software import installer
 from labslurm.inventory.model import Access
 from labslurm.inventory.secret_source import read_secret
-from labslurm.workflows import restore
+from labslurm.phases.restore_checks import own_settings
 from labslurm.workflows.rollback import edits_to_keep, settings_of
 
 BUILD = Build(id="b", series="24.11", version="24.11.5", origin="x", source_sha256="a" * 64)
@@ -145,6 +145,6 @@ def test_a_generation_is_checked_when_it_is_gone_back_to():
 
 def test_a_backup_serves_without_a_file_unless_it_names_something_here():
     source = {"path": "slurm.tar", "sha256": "a" * 64}
-    assert restore._own_settings(from_a_host({"cluster": "old", "slurm": {"source": source}})).cluster == "old"
+    assert own_settings(from_a_host({"cluster": "old", "slurm": {"source": source}})).cluster == "old"
     with pytest.raises(InputError, match=r"there is no labslurm\.yml.*directory\.bind_password\.env"):
-        restore._own_settings(from_a_host(SETTINGS))
+        own_settings(from_a_host(SETTINGS))

@@ -16,6 +16,7 @@ from labslurm.facts.host import Membership
 from labslurm.facts.slurm import Job, NodeState, SlurmState
 from labslurm.facts.units import Unit
 from labslurm.inventory.model import Connection, Host
+from labslurm.phases.roll_back import keeping_shares
 from labslurm.plan.job_start import trial_files
 from labslurm.plan.lost_folders import SPOOL_LOST
 from labslurm.plan.make import Target, make_plan
@@ -26,7 +27,6 @@ from labslurm.plan.stamps import Observed, Stamp
 from labslurm.plan.tasks import Additions, tasks_for
 from labslurm.plan.wanted import want
 from labslurm.render.slurm import render_config
-from labslurm.workflows.install import keeping_shares
 
 BUILD = Build(id="22.05.8-x", series="22.05", version="22.05.8", origin="x", source_sha256="0")
 NAMES = ("head", "a", "b")
@@ -363,12 +363,12 @@ def test_a_deleted_state_folder_is_not_made_again(world):
 
 
 @pytest.mark.parametrize("steps", [0, 1])
-def test_a_node_that_lost_its_spool_folder_stays_out_while_its_jobs_run(world, tasks):
-    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=tasks)}
+def test_a_node_that_lost_its_spool_folder_stays_out_while_its_jobs_run(world, steps):
+    facts = {**world.situation.facts, "a": replace(world.situation.facts["a"], job_steps=steps)}
     held = NodeState("a", frozenset({"DRAIN"}), SPOOL_LOST, "root")
-    assert world.plan(facts=facts, states=[held]).resume == (() if tasks else ("a",))
+    assert world.plan(facts=facts, states=[held]).resume == (() if steps else ("a",))
     without_folder(world, "a", "/var/spool/slurmd")
-    assert world.plan(facts=facts).holds == ({"a": SPOOL_LOST} if tasks else {})
+    assert world.plan(facts=facts).holds == ({"a": SPOOL_LOST} if steps else {})
 
 
 @pytest.mark.parametrize(("used", "unproven"), [(8, ()), (1, ("a",))])

@@ -6,9 +6,9 @@ import pytest
 from labslurm.agent import node_jobs
 from labslurm.checks.recovery import check_away
 from labslurm.cluster.backup import KEPT, Manifest, expired, file_name
+from labslurm.phases.restore_checks import key_in_use
 from labslurm.plan import recovery
 from labslurm.plan.recovery import Queued
-from labslurm.workflows.restore import key_in_use
 
 RUNNING = {1: {"nodes": ["a"]}, 2: {"nodes": ["a", "b"]}, 3: {"nodes": ["b"], "ends": 500}}
 MANIFEST = Manifest(time=100, reason="backup", next_job_id=10, running=RUNNING)

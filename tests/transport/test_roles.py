@@ -1,14 +1,19 @@
+import json
+
 import pytest
 
-from labslurm.catalog.bundle import ROLES, playbooks_for
 from labslurm.errors import LabslurmError
+from labslurm.transport.roles import playbook_for
 
 
-def test_a_role_without_a_play_is_an_error_even_beside_one_that_has_one():
-    with pytest.raises(LabslurmError, match="no playbook runs the role motd"):
-        playbooks_for({"munge", "motd"})
+def test_a_role_that_no_feature_declares_is_an_error_even_beside_one_that_is_known():
+    with pytest.raises(LabslurmError, match="no feature declares the role motd"):
+        playbook_for({"a": {"munge": {}, "motd": {}}}, ["munge"])
 
 
-@pytest.mark.parametrize("role", sorted(path.parents[1].name for path in ROLES.glob("*/meta/argument_specs.yml")))
-def test_every_role_with_tasks_has_a_play(role):
-    assert len(playbooks_for({role})) == 1
+def test_only_roles_with_work_get_a_play_and_in_the_declared_order():
+    plays = json.loads(playbook_for({"a": {"slurmd": {}}, "b": {"munge": {}}}, ["munge", "firewall", "slurmd"]))
+    assert [(play["hosts"], *play["roles"]) for play in plays] == [
+        ("labslurm_munge", "munge"),
+        ("labslurm_slurmd", "slurmd"),
+    ]

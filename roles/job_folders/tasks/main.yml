@@ -10,10 +10,10 @@
     files:
       - {path: /etc/slurm/prolog.d/labslurm-scratch, mode: "0755", content: "{{ lookup('ansible.builtin.template', 'prolog.j2') }}"}
       - {path: /etc/slurm/epilog.d/labslurm-scratch, mode: "0755", content: "{{ lookup('ansible.builtin.template', 'epilog.j2') }}"}
-      - {path: /etc/slurm/task-prolog, mode: "0755", content: "{{ lookup('ansible.builtin.template', 'task-prolog.j2') }}"}
+      - {path: /etc/slurm/task-prolog.d/00-labslurm-scratch, mode: "0755", content: "{{ lookup('ansible.builtin.template', 'task-prolog.j2') }}"}
   when: job_folders_path | length > 0
 
 - name: Remove the scripts that make and remove a job's folder
   labslurm_files:
-    absent: [/etc/slurm/prolog.d/labslurm-scratch, /etc/slurm/epilog.d/labslurm-scratch, /etc/slurm/task-prolog]
+    absent: [/etc/slurm/prolog.d/labslurm-scratch, /etc/slurm/epilog.d/labslurm-scratch, /etc/slurm/task-prolog.d/00-labslurm-scratch]
   when: job_folders_path | length == 0

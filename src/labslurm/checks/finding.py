@@ -8,6 +8,8 @@ from typing import Literal
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 
+INSTALL = "Run `labslurm install`."
+
 
 @dataclass(frozen=True)
 class Finding:

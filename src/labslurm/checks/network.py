@@ -102,3 +102,6 @@ def check_names(
             # Without a record the names are the inventory's, which Slurm may not use.
             finding = Finding("name-unresolved", (name,), f"it cannot resolve {fold(unknown)}", remedy)
             yield finding if install else finding.as_warning()
+
+
+JOB_PORT = 47613  # One of the ephemeral ports.

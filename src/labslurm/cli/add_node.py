@@ -22,7 +22,7 @@ def add_node(
     Example: labslurm add-node gpu4 --address 192.0.2.14
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.inventory.edit import InventoryEdit, with_host
     from labslurm.workflows.add_node import add_host
 

@@ -15,9 +15,9 @@ from labslurm.facts.text import printable
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.features.directory.align.align import AlignPlan
     from labslurm.features.directory.align.host import Done
     from labslurm.features.directory.align.work import Work
+    from labslurm.workflows.align import AlignPlan
 
 
 def user_align(
@@ -34,9 +34,9 @@ def user_align(
     Example: labslurm user align
     Example: labslurm user align --new-node gpu4 --address 192.0.2.14
     """
-    from labslurm.engine.gather import make_contact
-    from labslurm.features.directory.align import align as operation
+    from labslurm.engine.contact import make_contact
     from labslurm.inventory.edit import InventoryEdit, with_host
+    from labslurm.workflows import align as operation
 
     if address and not new_node:
         raise InputError("--address is the address of a new node", "Name that node with --new-node.")

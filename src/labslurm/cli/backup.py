@@ -38,7 +38,7 @@ def backup(
     from labslurm.checks.recovery import check_restore_finished
     from labslurm.cli import json_models
     from labslurm.engine.backup_files import export, require_free
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.phases.backup import take_backup
 
     spec, copy = cluster.load(), None
@@ -88,7 +88,8 @@ def restore(
     from labslurm.cluster.new_defaults import with_defaults
     from labslurm.config.model import Config
     from labslurm.engine.backup_files import check, opened
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
+    from labslurm.phases.restore import Source
     from labslurm.plan.diffs import setting_changes
     from labslurm.workflows import restore as restoring
 
@@ -96,7 +97,7 @@ def restore(
     if not on_controller:
         passphrase = functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False))
         with opened(Path(archive), passphrase) as stream:
-            source = restoring.Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
+            source = Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
     with cluster.run("restore", flags.yes, spec) as ctx:
         contact = make_contact(ctx, lock="restore", skip=flags.skipped)
         source = source or restoring.on_controller(ctx, contact, archive)

@@ -10,7 +10,7 @@ from labslurm.cli.options import VerifyAsOption, YesOption
 from labslurm.errors import InputError
 
 if TYPE_CHECKING:
-    from labslurm.engine.gather import Contact
+    from labslurm.engine.contact import Contact
     from labslurm.plan.options import ChangeOptions
 
 WaitLimitOption = Annotated[

@@ -28,10 +28,10 @@ def drain(
 
     Example: labslurm drain 'gpu[1-2]' --reason 'new fans' --wait
     """
-    from labslurm.workflows.drain import drain_nodes
+    from labslurm.workflows.drain import drain_by_hand
 
     with cluster.run("drain") as ctx:
-        nodes, jobs = drain_nodes(ctx, host_names(names), reason, wait_limit if wait else None)
+        nodes, jobs = drain_by_hand(ctx, host_names(names), reason, wait_limit if wait else None)
     results.print(f"{fold(nodes)}: {'draining; still running there:' if jobs else 'drained, with no job running.'}")
     for job in jobs:
         results.print(f"  {job}")
@@ -49,9 +49,9 @@ def resume(
     Example: labslurm resume 'gpu[1-2]'
     """
     from labslurm.cli.summary import print_tests
-    from labslurm.workflows.drain import resume_nodes
+    from labslurm.workflows.drain import resume_by_hand
 
     with cluster.run("resume") as ctx:
-        nodes, tests = resume_nodes(ctx, host_names(names), reason, verify_as)
+        nodes, tests = resume_by_hand(ctx, host_names(names), reason, verify_as)
     print_tests(tests)
     results.print(f"{fold(nodes)}: in service.")

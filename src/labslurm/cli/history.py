@@ -17,7 +17,7 @@ def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
     Example: labslurm history
     """
     from labslurm.cli import json_models
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
 
     with cluster.run("history") as ctx:
         generations = make_contact(ctx, lock=None, only_controller=True).installed_record().generations
@@ -44,10 +44,10 @@ def rollback(
     Example: labslurm rollback 3
     """
     from labslurm.cli.summary import print_outcome, print_stale_source
-    from labslurm.engine.gather import make_contact
-    from labslurm.workflows.install import change
+    from labslurm.engine.contact import make_contact
     from labslurm.workflows.rollback import choose_generation, edits_to_keep, settings_of
-    from labslurm.workflows.upgrade import undoable_switch
+    from labslurm.workflows.upgrade import context_for, upgrade_or_change
+    from labslurm.workflows.upgrading.choice import undoable_switch
 
     with cluster.run("rollback", flags.yes) as ctx:
         contact = make_contact(ctx, lock="rollback", skip=flags.skipped)
@@ -59,7 +59,7 @@ def rollback(
         options = replace(flags.options(f"rollback to {earlier.number}", contact), accept=frozenset(), switch=switch)
         build = switch.new if switch else record.chosen_build
         config = settings_of(ctx, earlier, build)
-        print_outcome(change(ctx, contact, options, config))
+        print_outcome(upgrade_or_change(context_for(ctx, contact, options, config)))
     if switch:
         print_stale_source(ctx.spec.config, build)
     if edits := edits_to_keep(ctx.spec.config, config, record.defaults):

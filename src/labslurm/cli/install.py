@@ -14,7 +14,7 @@ def install(cluster: ClusterFlags, flags: ChangeFlags, adopt: AdoptOption = Fals
     Example: labslurm install --adopt
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.workflows.install import change
 
     with cluster.run("install", flags.yes) as ctx:

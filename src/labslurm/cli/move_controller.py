@@ -12,13 +12,12 @@ def move_controller(cluster: ClusterFlags, flags: ChangeFlags) -> None:
     """
     from labslurm.catalog import paths
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.workflows import move_controller as moving
-    from labslurm.workflows.features import all_features
 
     with cluster.run("move-controller", flags.yes) as ctx:
         contact = make_contact(ctx, lock="move-controller", skip=flags.skipped)
-        outcome, old = moving.move_controller(ctx, contact, flags.options("move-controller", contact), all_features)
+        outcome, old = moving.move_controller(ctx, contact, flags.options("move-controller", contact))
     print_outcome(outcome)
     results.print(f"\n{outcome.record.controller} is the controller. Every administrator needs the new inventory.")
     results.print(f"Keep {old} on until the jobs that run now have ended; `labslurm remove-node {old}` checks that.")

@@ -27,7 +27,8 @@ def plan(
     from labslurm.checks.finding import refuse_faults
     from labslurm.cli import json_models
     from labslurm.cli.plan_view import plan_as_json, print_plan
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.change import Change
+    from labslurm.engine.contact import make_contact
     from labslurm.workflows.install import preview
 
     with cluster.run("plan") as ctx:
@@ -36,9 +37,9 @@ def plan(
         if adopt and not contact.record.installed:
             from labslurm.workflows.adopt import preview_adoption
 
-            found = preview_adoption(ctx, contact, replace(options, adopt=True)).plan
+            found = preview_adoption(ctx, contact, replace(options, adopt=True))
         else:
-            found = preview(ctx, contact, options, ctx.spec.config).plan
+            found = preview(Change(**ctx.shared(), contact=contact, options=options, config=ctx.spec.config))
     if as_json:
         json_models.Plan.print(plan_as_json(found))
     else:

@@ -20,7 +20,7 @@ def refresh_gres(
     Example: labslurm refresh-gres gpu2
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.workflows.install import change
 
     with cluster.run("refresh-gres", flags.yes) as ctx:

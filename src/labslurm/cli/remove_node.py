@@ -19,7 +19,7 @@ def remove_node(
     Example: labslurm remove-node gpu4
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.inventory.edit import InventoryEdit, without_host
     from labslurm.workflows.install import change
 

@@ -11,7 +11,7 @@ from labslurm.cli.output import results
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.workflows.rotate_key import KeyPlan
+    from labslurm.phases.key_rotation import KeyRotation
 
 
 def rotate_key(
@@ -27,31 +27,34 @@ def rotate_key(
     Example: labslurm rotate-key
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
+    from labslurm.phases.key_rotation import KeyRotation
     from labslurm.workflows import rotate_key as operation
 
     flags = PlanFlags(skip)
     with cluster.run("rotate-key", yes) as ctx:
         contact = make_contact(ctx, lock="rotate-key", skip=flags.skipped)
         flags.options("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
-        plan = operation.plan_rotation(ctx, contact)
-        _print_plan(plan)
-        ctx.report.confirm("Go ahead?", needs_yes=False)
-        outcome = operation.rotate_key(ctx, contact, plan, verify_as)
+        rotation = KeyRotation(**ctx.shared(), contact=contact, record=contact.installed_record(), verify_as=verify_as)
+        outcome = operation.rotate_key(rotation, _confirm)
     print_outcome(outcome)
     results.print("\nThe cluster has a new munge key. Earlier backups hold the old one.")
 
 
-def _print_plan(plan: "KeyPlan") -> None:
+def _confirm(ctx: "KeyRotation") -> None:
+    from labslurm.engine.presence import members, powered_down
+
+    asleep = powered_down(ctx.situation)
     steps = [
-        *([f"wake {fold(plan.asleep)}"] if plan.asleep else ()),
+        *([f"wake {fold(asleep)}"] if asleep else ()),
         "hold back new jobs (running jobs go on)",
-        f"place the new key on {fold([*plan.hosts, *plan.asleep])}",
+        f"place the new key on {fold([*members(ctx.situation), *asleep])}",
         "stop slurmctld, restart munge on all of them at once, and start slurmctld",
-        *(f"leave {name} behind with the old key, drained if it is a node ({why})" for name, why in plan.away.items()),
+        *(f"leave {name} behind with the old key, drained if it is a node ({why})" for name, why in ctx.away.items()),
         "let jobs start again, and test with real jobs",
     ]
-    results.print(f"\n{'To finish the rotation that was interrupted' if plan.resumes else 'In order'}", style="bold")
+    results.print(f"\n{'To finish the rotation that was interrupted' if ctx.resumes else 'In order'}", style="bold")
     for number, text in enumerate(steps, 1):
         results.print(f"  {number}. {text}")
     results.print()
+    ctx.report.confirm("Go ahead?", needs_yes=False)

@@ -11,9 +11,9 @@ from labslurm.cli.output import results
 from labslurm.cluster.record import Build
 from labslurm.cluster.source import missing_fixes
 from labslurm.config.model import Config
+from labslurm.engine.change import Outcome
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
-from labslurm.workflows.install import Outcome
 
 _STYLES = {"passed": "green", "failed": "red", "not tested": "yellow"}
 

@@ -13,8 +13,8 @@ from labslurm.errors import InputError, LabslurmError
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.plan.leftovers import Kind
-    from labslurm.workflows.uninstall import Removal
+    from labslurm.engine.data import Kind
+    from labslurm.phases.uninstall import Uninstall
 
 
 def uninstall(
@@ -40,7 +40,8 @@ def uninstall(
     Example: labslurm uninstall
     Example: labslurm uninstall --cluster lab --wait --delete-state
     """
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
+    from labslurm.phases.uninstall import Uninstall
     from labslurm.workflows import uninstall as operation
 
     flags = PlanFlags(skip)
@@ -48,13 +49,10 @@ def uninstall(
     with cluster.run("uninstall") as ctx:
         contact = make_contact(ctx, lock="uninstall", skip=flags.skipped)
         flags.options("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
-        removal = operation.plan_removal(ctx, contact, [kind for kind in asked if asked[kind]], wait)
-        _print_plan(removal)
-        left = list(removal.away)
-        if removal.has_work:
-            _confirm(removal, name)
-            left = operation.uninstall(ctx, removal, wait_limit if wait else None)
-    if left:
+        delete, seconds = [kind for kind in asked if asked[kind]], wait_limit if wait else None
+        removal = Uninstall(**ctx.shared(), contact=contact, delete=delete, wait_seconds=seconds)
+        operation.uninstall(removal, lambda it: _confirm(it, name))
+    if left := removal.away:
         raise LabslurmError(
             f"{fold(left)} was not reached, and is still set up for the cluster. The other hosts are done",
             "Run the same command again when it is back.",
@@ -63,7 +61,10 @@ def uninstall(
     results.print(f"The cluster {removal.cluster} {done}.")
 
 
-def _confirm(removal: "Removal", name: str | None) -> None:
+def _confirm(removal: "Uninstall", name: str | None) -> None:
+    _print_plan(removal)
+    if not removal.has_work:
+        return
     if name is None and has_terminal():
         messages.print(f"To uninstall the cluster {removal.cluster}, type its name: ", end="")
         if sys.stdin.readline().strip() != removal.cluster:
@@ -80,9 +81,13 @@ def _confirm(removal: "Removal", name: str | None) -> None:
         )
 
 
-def _print_plan(removal: "Removal") -> None:
-    hosts, running = [*removal.hosts, *removal.asleep], [job for job in removal.jobs if job.nodes]
-    waiting = len(removal.jobs) - len(running)
+def _print_plan(removal: "Uninstall") -> None:
+    from labslurm.engine.presence import why_away
+
+    situation = removal.situation
+    jobs = situation.slurm.jobs if situation.slurm else ()
+    hosts, running = [*removal.hosts, *removal.asleep], [job for job in jobs if job.nodes]
+    waiting = len(jobs) - len(running)
     undone = (
         f"{fold(hosts)}: Slurm and munge are stopped, and their units, builds, settings and keys removed",
         f"{fold(hosts)}: labslurm's changes to logins, mounts, /etc/hosts and the firewall are undone",
@@ -91,9 +96,12 @@ def _print_plan(removal: "Removal") -> None:
     _section("Uninstall", undone if hosts else ())
     _section("Jobs to wait for", (f"{job} on {fold(job.nodes)}" for job in running))
     _section("Delete, for good", (f"{it.folder}: {it.title}" for it in removal.deleted))
-    kept = [f"{it.folder} on {fold(names)}: {it.title}" for it, names in removal.kept.items()]
+    kept = [
+        f"{it.folder} on {fold(names)}: {it.title}" for it, names in removal.data.items() if it not in removal.deleted
+    ]
     _section("Keep", ["users' files, the packages other than sssd's, and the accounts munge and slurm", *kept])
-    _section("Out of reach, and left as it is", (f"{name}: {why}" for name, why in removal.away.items()))
+    away = [f"{name}: {why_away(situation, name)}" for name in removal.away if name not in removal.asleep]
+    _section("Out of reach, and left as it is", away)
     if waiting:
         fate = "are deleted" if any(it.kind == "state" for it in removal.deleted) else "start after a new install"
         _section("Waiting jobs", [f"{waiting} in the queue, which {fate}"])

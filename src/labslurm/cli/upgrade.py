@@ -33,9 +33,10 @@ def upgrade(
     from labslurm.checks.finding import refuse_faults
     from labslurm.cli.summary import print_build, print_outcome, print_stale_source
     from labslurm.cluster.series_choice import with_build
-    from labslurm.engine.gather import make_contact
-    from labslurm.workflows.install import change, preview
-    from labslurm.workflows.upgrade import check_named_series, choose_switch, switch_back, switching
+    from labslurm.engine.contact import make_contact
+    from labslurm.workflows.install import preview
+    from labslurm.workflows.upgrade import context_for, upgrade_or_change
+    from labslurm.workflows.upgrading.choice import check_named_series, choose_switch, switch_back, switching
 
     if to is not None and to not in SERIES:
         raise InputError(f"--to {to} is not a Slurm series that labslurm knows", f"Name one of {', '.join(SERIES)}.")
@@ -50,12 +51,13 @@ def upgrade(
             results.print(f"There is no newer build of Slurm {record.chosen_build.series} to be had.")
         options = switching(options, switch)
         config = with_build(ctx.spec.config, switch.new if switch else record.chosen_build)
+        change = context_for(ctx, contact, options, config)
         if only_plan:
-            plan = preview(ctx, contact, options, config).plan
+            plan = preview(change)
             ctx.report.show_plan(plan)
             refuse_faults(plan.findings)
             return
-        outcome = change(ctx, contact, options, config)
+        outcome = upgrade_or_change(change)
     print_outcome(outcome)
     print_build(outcome)
     print_stale_source(ctx.spec.config, outcome.record.chosen_build)

@@ -137,7 +137,7 @@ def user_take_home(cluster: ClusterFlags, name: Name) -> None:
 
     Example: labslurm user take-home alice
     """
-    from labslurm.engine.gather import make_contact
+    from labslurm.engine.contact import make_contact
     from labslurm.features.directory.homes import hand_over
     from labslurm.features.directory.users import hosts_in_reach
     from labslurm.hostlist import fold

@@ -20,33 +20,45 @@ MUNGE_KEY_BYTES = 1024
 Extras = Mapping[str, Any]
 
 
-def run_work(ctx: Context, work: Work, on_task: Callable[[str], None]) -> None:
+def run_work(ctx: Context, work: Work, on_task: Callable[[str], None], time_limit: bool = True) -> None:
     if ctx.proxy:
-        # For every role, since several include the one for packages.
-        proxy = dict.fromkeys(("packages_environment", "hooks_environment"), ctx.proxy)
-        work = {host: {role: {**given, **proxy} for role, given in roles.items()} for host, roles in work.items()}
+        # Each role gets it under its own name, and under that of the role for packages, which several include.
+        for_apt = {"packages_environment": ctx.proxy}
+        work = {
+            host: {it: {**given, f"{it}_environment": ctx.proxy, **for_apt} for it, given in roles.items()}
+            for host, roles in work.items()
+        }
     if work:
-        # Hooks have time limits of their own, of up to a day.
-        with watching(ctx.pool, work, limited=not any("hooks" in roles for roles in work.values())):
-            run_roles(ctx.pool, work, on_task, ctx.report.verbose)
+        with watching(ctx.pool, work, limited=time_limit):
+            run_roles(ctx.pool, work, ctx.roles, on_task, ctx.report.verbose)
+
+
+def apply_in_phase(ctx: Context, title: str, todos: Sequence[Todo]) -> None:
+    if hosts := {todo.task.host for todo in todos}:
+        with ctx.report.phase(title, len(hosts)) as phase:
+            apply_todos(ctx, todos, phase.detail)
+            phase.advance(len(hosts))
+
+
+def removing(tasks: Iterable[Task]) -> list[Todo]:
+    """Their stamps stay, but match no inputs: an install would run those roles again."""
+    return [Todo(task, "leaves the cluster") for task in tasks]
 
 
 def apply_todos(
     ctx: Context,
-    record: Record,
     todos: Sequence[Todo],
     on_task: Callable[[str], None],
     extras: Callable[[Todo], Extras] = lambda _: {},
+    time_limit: bool = True,
 ) -> None:
     """`extras` gives the variables that belong in no plan or stamp: secrets, and paths on this machine."""
     work: dict[str, dict[str, dict[str, Any]]] = {}
     tasks: dict[str, list[Task]] = {}
     for todo in todos:
         task = todo.task
-        variables = {**task.variables, **task.unstamped, **extras(todo)}
+        variables = {**task.variables, **task.unstamped, **extras(todo), **task.secrets(ctx.pool[task.host])}
         variables |= {f"{task.role}_restart": not todo.forced} if task.service else {}
-        for feature in ctx.features:
-            variables |= feature.secrets(ctx, record, todo)
         work.setdefault(task.host, {})[task.role] = variables
         tasks.setdefault(task.host, []).append(task)
 
@@ -63,7 +75,7 @@ def apply_todos(
                 write_stamp(session, task.role, task.digest, task.watched)
 
     ctx.pool.each(work, clear)
-    run_work(ctx, work, on_task)
+    run_work(ctx, work, on_task, time_limit)
     ctx.pool.each(work, stamp)
 
 

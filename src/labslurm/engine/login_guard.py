@@ -4,25 +4,22 @@ import secrets
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from labslurm.catalog import paths
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import apply_todos
 from labslurm.engine.context import Context
+from labslurm.engine.data import Leftovers
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
-from labslurm.phases.undo import todos_of
-from labslurm.plan.leftovers import Leftovers
 from labslurm.plan.model import Todo
 from labslurm.transport.openssh import ConnectError
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 SCRIPT = "/var/lib/labslurm/login-guard.sh"
 UNDO_SECONDS = 300
-LEFTOVERS = Leftovers(
+GUARD_LEFTOVERS = Leftovers(
     (
         "/etc/systemd/system/labslurm-login-undo.service",
         "/etc/systemd/system/labslurm-login-undo.timer",
@@ -59,17 +56,12 @@ def apply_guarded(
             hosts = [todo.task.host for todo in batch]
             try:
                 ctx.pool.each(hosts, lambda session: _arm(session, saved))
-                apply_todos(ctx, record, batch, phase.detail)
+                apply_todos(ctx, batch, phase.detail)
                 ctx.pool.each(hosts, lambda session: _verify(ctx, session, check))
             except LabslurmError as error:
                 raise _undone(ctx, hosts, error) from None
             ctx.pool.each(hosts, _keep)
             phase.advance(len(batch))
-
-
-def undo_guarded(ctx: Context, record: Record, title: str, work: Work, files: Collection[str]) -> None:
-    """For hosts that leave. Without the parts, which would add their secrets."""
-    apply_guarded(replace(ctx, features=()), record, title, todos_of(work), files)
 
 
 def _arm(session: Session, files: Collection[str]) -> None:

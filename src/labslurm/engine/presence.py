@@ -1,15 +1,14 @@
 """Which of a cluster's hosts a command can work on, where it must have them all."""
 
-from dataclasses import replace
-
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact, gather_situation
+from labslurm.engine.gather import gather_situation
 from labslurm.plan.situation import Situation
 
 
 def gather_hosts(ctx: Context, contact: Contact) -> Situation:
-    """The hosts and Slurm, without the parts: a directory that is down is no reason to stop."""
-    return gather_situation(replace(ctx, features=()), contact, contact.record.config, contact.record)
+    """The hosts and Slurm, without the features: a directory that is down is no reason to stop."""
+    return gather_situation(ctx.without_features(), contact, contact.record.config, contact.record)
 
 
 def members(situation: Situation) -> list[str]:
@@ -33,12 +32,3 @@ def why_away(situation: Situation, name: str) -> str:
 def powered_down(situation: Situation) -> set[str]:
     """A node that was skipped is left asleep."""
     return set(situation.asleep & situation.unreachable.keys())
-
-
-def wake_powered_down(ctx: Context, contact: Contact, situation: Situation) -> Situation:
-    if not (names := powered_down(situation)):
-        return situation
-    for feature in ctx.features:
-        for name, failure in feature.wake(ctx, situation, names).items():
-            ctx.report.warn(f"{name} did not wake ({failure})")
-    return gather_hosts(ctx, contact)

@@ -2,8 +2,8 @@
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
+from labslurm.engine.contact import Contact, make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact, make_contact
 from labslurm.errors import InputError, LabslurmError
 
 

@@ -1,4 +1,4 @@
-"""A backup as the parts see it while a controller is rebuilt."""
+"""A backup as the features see it while a controller is rebuilt."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Store:
 
 @dataclass(frozen=True)
 class Restoring:
-    """The members are unpacked at "begin", and each is removed once it is in place: a second run does the rest."""
+    """The members are unpacked first, and each is removed once it is in place: a second run does the rest."""
 
     controller: Session
     backup: Backup

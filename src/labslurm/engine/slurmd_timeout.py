@@ -13,11 +13,11 @@ from labslurm.cluster.record import Record
 from labslurm.engine.apply import clear_stamps
 from labslurm.errors import LabslurmError
 from labslurm.plan.tasks import config_paths
+from labslurm.plan.unfinished import NO_TIMEOUT
 from labslurm.slurm.controller import restart_controller
 from labslurm.slurm.registration import answering, await_registration
 from labslurm.transport.session import Session
 
-STAMP = "slurmd_timeout"
 DROP_IN = "/etc/systemd/system/slurmctld.service.d/labslurm-no-timeout.conf"
 _NOTICE = "# Written by labslurm for the length of a change. If that was cut off, run it again.\n"
 
@@ -44,7 +44,7 @@ def write_override(controller: Session, record: Record) -> None:
     """It takes effect when slurmctld next starts."""
     settings = f"Include {record.layout.config_dir}/slurm.conf\nSlurmdTimeout=0\nDebugFlags=NO_CONF_HASH\n"
     unit = f"[Service]\nEnvironment=SLURM_CONF={override_path(record)}\n"
-    controller.write(f"{paths.STAMPS}/{STAMP}", b"")
+    controller.write(f"{paths.STAMPS}/{NO_TIMEOUT}", b"")
     controller.check_output("install", "-d", str(PurePosixPath(DROP_IN).parent))
     for path, text in ((override_path(record), settings), (DROP_IN, unit)):
         if controller.read(path) != (_NOTICE + text).encode():
@@ -62,7 +62,7 @@ def withdraw_override(controller: Session) -> None:
 
 
 def restore_timeout(controller: Session, record: Record) -> None:
-    if controller.read(f"{paths.STAMPS}/{STAMP}") is None:
+    if controller.read(f"{paths.STAMPS}/{NO_TIMEOUT}") is None:
         return
     withdraw_override(controller)
     if _runs_with_override(controller, record):
@@ -70,7 +70,7 @@ def restore_timeout(controller: Session, record: Record) -> None:
         restart_controller(controller)
         await_registration(controller, answering(before))
     controller.call("remove", paths=[override_path(record)])
-    clear_stamps(controller, [STAMP])
+    clear_stamps(controller, [NO_TIMEOUT])
 
 
 def _runs_with_override(controller: Session, record: Record) -> bool:

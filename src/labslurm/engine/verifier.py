@@ -22,7 +22,7 @@ from labslurm.checks.test_jobs import (
 )
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
-from labslurm.engine.context import Context, Phase
+from labslurm.engine.context import Context, Progress
 from labslurm.errors import InputError
 from labslurm.facts.output import Output
 from labslurm.facts.slurm import NodeState
@@ -65,7 +65,7 @@ class Verifier:
         self._stuck: set[str] = set()
 
     def verify_hosts(self, names: Collection[str]) -> list[TestResult]:
-        """munge, the version of the commands, and what the parts can test without a job."""
+        """munge, the version of the commands, and what the features can test without a job."""
         version = self.record.chosen_build.version
 
         def verify(session: Session) -> list[TestResult]:
@@ -82,7 +82,7 @@ class Verifier:
         own = [test for tests in self.ctx.pool.each(sorted(names), verify).values() for test in tests]
         return [*own, *(test for feature in self.ctx.features for test in feature.verify_hosts(self, names))]
 
-    def verify_nodes(self, names: Collection[str], phase: Phase) -> list[TestResult]:
+    def verify_nodes(self, names: Collection[str], phase: Progress) -> list[TestResult]:
         states = slurm.read_nodes(self.controller)
         # Whoever has just ended a drain, the node may not have been heard from since.
         if silent := [name for name in names if not states[name].registered and not states[name].out_of_service]:
@@ -104,7 +104,7 @@ class Verifier:
                 tests.append(TestResult(RUNS_JOBS, tuple(sorted(busy)), "not tested", NO_ROOM))
             return tests + (self._run_jobs(nodes, phase) if nodes else [])
 
-    def _run_jobs(self, nodes: list[Node], phase: Phase) -> list[TestResult]:
+    def _run_jobs(self, nodes: list[Node], phase: Progress) -> list[TestResult]:
         with self.submitting([node.name for node in nodes]):
             phase.detail("srun")
             tests = [self._srun_across(login, nodes) for login in self.logins]

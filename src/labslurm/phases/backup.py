@@ -13,6 +13,7 @@ from labslurm.cluster.backup import Item, Manifest, RunningJob
 from labslurm.cluster.record import Record
 from labslurm.engine.backup_files import LONGEST_SECONDS
 from labslurm.engine.context import Context
+from labslurm.engine.data import data_of
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import expand
 from labslurm.transport.scripts import run_script
@@ -30,7 +31,7 @@ def take_backup(ctx: Context, record: Record, reason: str) -> str:
     The first word of `reason` goes in the file's name.
     """
     controller, tidy = ctx.pool[record.controller], ["rm", "-rf", _GATHERED]
-    items = [*_own_items(record), *(item for feature in ctx.features for item in feature.backup(ctx, record))]
+    items = [*_own_items(record), *(item for data in data_of(ctx, record) for item in data.backup(ctx, record))]
     with ctx.report.phase("Backing up") as phase:
         controller.check_output("install", "-d", "-m", "0700", paths.BACKUPS)
         controller.check_output(*tidy, timeout=600)
@@ -55,7 +56,7 @@ def take_backup(ctx: Context, record: Record, reason: str) -> str:
 
 
 def _own_items(record: Record) -> Iterator[Item]:
-    # The state comes before the parts' data, so that the database knows every user who has a job in it.
+    # The state comes before the features' data, so that the database knows every user who has a job in it.
     yield Item(backup.STATE, "state", record.layout.state_dir)
     yield Item(backup.RECORD, "file", paths.RECORD)
     yield Item(backup.MUNGE_KEY, "file", paths.MUNGE_KEY)

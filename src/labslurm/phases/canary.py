@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from labslurm import slurm
 from labslurm.checks.test_jobs import HELLO_JOB, has_room, judge_hello, require_passed
 from labslurm.cluster.assemble import cluster_of
-from labslurm.engine.context import Context
+from labslurm.engine.change import Change, Proposal
 from labslurm.engine.drains import StillBusy, drain_with_reasons, release
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
 from labslurm.phases.daemons import await_slurmds
-from labslurm.phases.planning import Proposal
 from labslurm.plan.job_start import Trial, new_task_prolog, trial_files
-from labslurm.plan.options import ChangeOptions
 from labslurm.plan.service import TRYING
 from labslurm.polling import poll
 from labslurm.slurm.registration import await_registration
@@ -23,13 +21,13 @@ from labslurm.transport.session import Session
 EMPTY_SECONDS = 10
 
 
-def wait_for_room(ctx: Context, options: ChangeOptions, proposal: Proposal, trial: Trial) -> None:
+def wait_for_room(ctx: Change, trial: Trial) -> None:
     """The drains cost nothing meanwhile, as no node has room for anybody's job."""
-    controller = ctx.pool[proposal.target.record.controller]
+    controller, proposal = ctx.controller, ctx.proposal
     if not _running(proposal, trial) or _with_room(controller, proposal, trial):
         return
     with ctx.report.phase("Waiting until a node has room for a test job"):
-        if poll(lambda: _with_room(controller, proposal, trial), options.wait_seconds, longest_pause=3):
+        if poll(lambda: _with_room(controller, proposal, trial), ctx.options.wait_seconds, longest_pause=3):
             return
         release(controller, [state for state in slurm.read_nodes(controller).values() if state.reason == TRYING])
         raise StillBusy(
@@ -38,10 +36,9 @@ def wait_for_room(ctx: Context, options: ChangeOptions, proposal: Proposal, tria
         )
 
 
-def try_on_one_node(ctx: Context, options: ChangeOptions, proposal: Proposal, trial: Trial) -> None:
+def try_on_one_node(ctx: Change, trial: Trial) -> None:
     """Where this fails, the node keeps the new files and its drain, for the run that goes back."""
-    previous, wanted = proposal.situation.record, proposal.target.record
-    controller = ctx.pool[previous.controller]
+    previous, wanted, controller, proposal = ctx.situation.record, ctx.record, ctx.controller, ctx.proposal
     if not trial.node_keys or not slurm.answers(controller):
         return
     with ctx.report.phase(f"Trying {', '.join(trial.node_keys)} on one node") as phase:
@@ -52,7 +49,7 @@ def try_on_one_node(ctx: Context, options: ChangeOptions, proposal: Proposal, tr
         name = min(free, key=lambda it: (free[it].cpus_used, previous.hosts[it].is_login, it == previous.controller))
         phase.detail(name)
         # The users of a new directory are not known yet.
-        user = None if wanted.config.directory and not previous.config.directory else options.verify_as
+        user = None if wanted.config.directory and not previous.config.directory else ctx.options.verify_as
         verifier = Verifier(ctx, previous, cluster_of(previous), proposal.situation.facts, user)
         if prolog := new_task_prolog(previous.files, wanted.files):
             # As a job's own, it runs where no step of another job can meet it.

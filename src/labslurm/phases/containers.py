@@ -11,16 +11,11 @@ from labslurm.plan.stamps import NEW_SETTINGS
 from labslurm.transport.scripts import run_script
 from labslurm.transport.session import Session
 
-# They add no unit and no package. So a node joins, or a card is swapped, whatever runs on the other hosts.
-_NO_RELOAD = ("hosts_file", "slurm_config", "firewall", "health_check", "modules", "accounting_rules", "fast_network")
-# Their settings name every host, and are in no unit.
-_NO_RELOAD_FOR_SETTINGS = ("hosts_at_boot", "time_sync")
 
-
-def reloading_hosts(plan: Plan, controller: str) -> set[str]:
+def reloading_hosts(ctx: Context, plan: Plan, controller: str) -> set[str]:
     def reloads(todo: Todo) -> bool:
-        role = todo.task.role
-        return role not in _NO_RELOAD and not (role in _NO_RELOAD_FOR_SETTINGS and todo.why == NEW_SETTINGS)
+        when = ctx.role(todo.task).reloads_systemd
+        return when == "always" or (when != "never" and todo.why != NEW_SETTINGS)
 
     hosts = {todo.task.host for todo in plan.todos if reloads(todo)}
     return hosts.union(plan.removed, [controller] if plan.switch else ())

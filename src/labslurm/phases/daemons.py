@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from labslurm import slurm
-from labslurm.cluster.record import Record
 from labslurm.engine.apply import clear_stamps, write_stamp
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons
 from labslurm.errors import LabslurmError
@@ -20,10 +20,10 @@ from labslurm.slurm.registration import READY_SECONDS
 from labslurm.transport.session import Session
 
 
-def check_config(controller: Session, record: Record) -> None:
+def check_config(ctx: Change) -> None:
     """Have Slurm's own parser read the files before any host gets them."""
-    argv = [f"{record.prefix}/bin/scontrol", "show", "hostnames", "node"]
-    result = controller.call("run_beside", files=record.files, argv=argv, paths={"SLURM_CONF": "slurm.conf"})
+    argv = [f"{ctx.record.prefix}/bin/scontrol", "show", "hostnames", "node"]
+    result = ctx.controller.call("run_beside", files=ctx.record.files, argv=argv, paths={"SLURM_CONF": "slurm.conf"})
     if result["code"] != 0:
         raise LabslurmError(
             "Slurm does not accept the new slurm.conf, so no host was given it",
@@ -32,7 +32,7 @@ def check_config(controller: Session, record: Record) -> None:
         )
 
 
-def restart_daemons(ctx: Context, target: Target, plan: Plan) -> None:
+def restart_in_order(ctx: Context, target: Target, plan: Plan) -> None:
     record, restarts = target.record, plan.restarts
     controller = ctx.pool[record.controller]
     # A node that is new starts last, once it has been drained: slurmctld would give it jobs as soon as it registers.

@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from labslurm.checks import hosts as host_checks
-from labslurm.checks.finding import Finding
+from labslurm.checks.finding import INSTALL, Finding
 from labslurm.checks.installation import shown
 from labslurm.cluster.new_defaults import with_defaults
+from labslurm.cluster.record import Record
 from labslurm.cluster.series_choice import named_series
+from labslurm.cluster.upgrades import upgrades_of
 from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
 from labslurm.phases.examine import gap
@@ -18,8 +20,9 @@ from labslurm.plan.model import Plan
 from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
 from labslurm.plan.stamps import UNTESTED
-
-INSTALL = "Run `labslurm install`."
+from labslurm.plan.tasks import Task
+from labslurm.plan.unfinished import check_timeout, check_upgrade_finished
+from labslurm.transport.session import Session
 
 
 def check_record(ctx: Context, situation: Situation, with_features: bool) -> Iterator[Finding]:
@@ -31,7 +34,7 @@ def check_record(ctx: Context, situation: Situation, with_features: bool) -> Ite
     if untested := tuple(name for name, host in facts.items() if UNTESTED in host.stamped):
         cause = "it had no room for a test job after its last change"
         yield Finding("node-untested", untested, cause, "Run `labslurm verify` once it has.", severity="warning")
-    ctx = ctx if with_features else replace(ctx, features=())
+    ctx = ctx if with_features else ctx.without_features()
     told: set[tuple[str, str]] = set()
     try:
         for feature in ctx.features:
@@ -40,14 +43,16 @@ def check_record(ctx: Context, situation: Situation, with_features: bool) -> Ite
             except LabslurmError as error:
                 findings = [gap(error)]
             yield from findings
-            # A part's own words for a fault say more than that its role has work to do.
+            # A feature's own words for a fault say more than that its role has work to do.
             faulty = {host for finding in findings if finding.severity == "fault" for host in finding.hosts}
-            told |= {
-                (host, task.role) for host in faulty & facts.keys() for task in feature.tasks(record, situation, host)
-            }
+            for host in faulty & facts.keys():
+                told |= {(host, it.role) for it in feature.tasks(record, situation, host) if isinstance(it, Task)}
+        yield from check_timeout(situation)
+        yield from check_upgrade_finished(situation)
         if record.controller in facts:
+            yield from () if upgrades_of(record).underway else _lacking_json(ctx.pool[record.controller], record)
             plan = plan_towards(ctx, situation, ChangeOptions("doctor", accept=frozenset()), record, frozenset()).plan
-            # Without the parts, the packages and ports that they add would seem to have drifted.
+            # Without the features, the packages and ports that they add would seem to have drifted.
             told |= set() if with_features else {(host, role) for host in facts for role in ("packages", "firewall")}
             yield from _check_plan(plan, told)
             yield from _check_loaded(plan, situation)
@@ -100,3 +105,16 @@ def _check_loaded(plan: Plan, situation: Situation) -> Iterator[Finding]:
     if stale := stale + ([situation.controller] if restarts.slurmctld or restarts.reload else []):
         cause = "its daemon may not have loaded the configuration that is on disk"
         yield Finding("config-stale", tuple(dict.fromkeys(stale)), cause, INSTALL, severity="warning")
+
+
+def _lacking_json(controller: Session, record: Record) -> Iterator[Finding]:
+    """An earlier build has the plugin only if the host that compiled it happened to have json-c."""
+    plugins = controller.run("ls", f"{record.prefix}/lib/slurm")
+    if plugins.ok and "serializer_json.so" not in plugins.stdout.split():
+        yield Finding(
+            "build-lacks-json",
+            (),
+            f"this build of Slurm {record.chosen_build.version} cannot give `squeue --json` or `sinfo --json`",
+            "If you need them, run `labslurm upgrade`. It rebuilds the same series, and jobs run on.",
+            severity="warning",
+        )

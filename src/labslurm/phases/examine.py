@@ -12,7 +12,7 @@ from typing import TypeVar
 from labslurm import slurm
 from labslurm.checks.finding import Finding
 from labslurm.checks.munge import ACCESS, FOLDERS
-from labslurm.checks.network import Attempt
+from labslurm.checks.network import JOB_PORT, Attempt
 from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
 from labslurm.facts.output import Output
@@ -37,7 +37,6 @@ _RESOLVE = 'for name; do echo "$name" $(getent ahostsv4 -- "$name" | cut -d" " -
 _FOLDER_KEYS = {"slurmctld": ("StateSaveLocation", "SlurmctldLogFile"), "slurmd": ("SlurmdSpoolDir", "SlurmdLogFile")}
 
 _PORT_KEYS = {"slurmctld": ("SlurmctldPort", "6817"), "slurmd": ("SlurmdPort", "6818"), "srun": ("SrunPortRange", "")}
-JOB_PORT = 47613  # One of the ephemeral ports.
 # The tables of nftables that belong to iptables, and so to ufw, or to firewalld.
 _MANAGED_TABLES = re.compile(r"ip6? (filter|nat|mangle|raw|security)|inet firewalld")
 

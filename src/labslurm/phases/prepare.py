@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,15 +11,13 @@ from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.record import Record, parse_record
 from labslurm.engine.apply import Extras, apply_todos, clear_stamps, munge_key, run_work
-from labslurm.engine.context import Context, Phase
-from labslurm.engine.gather import save_record
+from labslurm.engine.change import Change
+from labslurm.engine.context import Context, Progress
+from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
-from labslurm.facts.host import HostFacts, Membership
 from labslurm.plan.model import Compile, Plan, Todo
-from labslurm.plan.options import ChangeOptions
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import keeps_time
 from labslurm.transport.artifact_cache import ArtifactCache
 from labslurm.transport.pool import in_parallel
 from labslurm.transport.roles import Work
@@ -29,28 +27,21 @@ _BUILD_FOLDER = "/var/cache/private/labslurm-build"
 _PROGRESS = f"cd {_BUILD_FOLDER} && cat stage && find source -name '*.o' | wc -l"
 
 
-def claim_hosts(ctx: Context, record: Record, facts: Mapping[str, HostFacts]) -> None:
-    marks = {
-        name: Membership(cluster_id=record.cluster_id, keeps_time=keeps_time(host))
-        for name, host in facts.items()
-        if name in record.hosts
-    }
-    ctx.pool.each(
-        (name for name, mark in marks.items() if facts[name].membership != mark),
-        lambda session: session.write(paths.MEMBERSHIP, marks[session.name].model_dump_json().encode()),
-    )
+def prepare_hosts(ctx: Change) -> None:
+    ctx.touched |= ctx.plan.touched
+    if ctx.plan.preparations:
+        _prepare(ctx, ctx.situation, ctx.record, ctx.plan)
+        ctx.needs_replan = True
 
 
-def prepare_hosts(ctx: Context, situation: Situation, options: ChangeOptions, record: Record, plan: Plan) -> None:
+def _prepare(ctx: Change, situation: Situation, record: Record, plan: Plan) -> None:
     todos = list(plan.preparations)
-    if not todos:
-        return
     controller = ctx.pool[record.controller]
     build = record.chosen_build
 
     def extras(todo: Todo) -> Extras:
         if todo.task.role == "service_accounts":
-            return {"service_accounts_renumber": options.renumber}
+            return {"service_accounts_renumber": ctx.options.renumber}
         if todo.task.role == "munge":
             return {"munge_key_base64": key}
         if todo.task.role == "slurm_install":
@@ -63,9 +54,7 @@ def prepare_hosts(ctx: Context, situation: Situation, options: ChangeOptions, re
     ctx.pool.each(outdated, lambda session: clear_stamps(session, map(loaded_name, DAEMONS)))
     key = munge_key(controller, situation.record)
     if plan.compiles:
-        todos = _compile_while_preparing(
-            ctx, record, plan.compiles, todos, partial(apply_todos, ctx, record, extras=extras)
-        )
+        todos = _compile_while_preparing(ctx, record, plan.compiles, todos, partial(apply_todos, ctx, extras=extras))
     hosts = {todo.task.host for todo in todos}
     installing = {situation.facts[todo.task.host].platform for todo in todos if todo.task.role == "slurm_install"}
     packed = {name: _packed_build(ctx, record, name) for name in map(build.archive, installing)}
@@ -73,7 +62,7 @@ def prepare_hosts(ctx: Context, situation: Situation, options: ChangeOptions, re
         # Before any host has the build, so that a run which is interrupted goes on with the same one.
         save_record(ctx, record.controller, parse_record(stored))
     with ctx.report.phase("Installing Slurm" if plan.compiles else "Preparing hosts", len(hosts)) as phase:
-        apply_todos(ctx, record, [todo for todo in todos if todo.task.stage == "prepare"], phase.detail, extras)
+        apply_todos(ctx, [todo for todo in todos if todo.task.stage == "prepare"], phase.detail, extras)
         unlinked: Work = {
             todo.task.host: {todo.task.role: {**todo.task.variables, **extras(todo), "slurm_install_link": False}}
             for todo in todos
@@ -115,7 +104,7 @@ def _compile_while_preparing(
     return [todo for todo in todos if todo not in early and todo not in first]
 
 
-def _compile(ctx: Context, record: Record, compiles: Sequence[Compile], phase: Phase) -> None:
+def _compile(ctx: Context, record: Record, compiles: Sequence[Compile], phase: Progress) -> None:
     archives, build = artifact_cache(ctx, record), record.chosen_build
     series = SERIES[build.series]
     # A result gets its real name only once it is whole.
@@ -153,7 +142,7 @@ def _compile(ctx: Context, record: Record, compiles: Sequence[Compile], phase: P
         results[job.host].unlink()
 
 
-def _show_progress(ctx: Context, job: Compile, phase: Phase, done: threading.Event) -> None:
+def _show_progress(ctx: Context, job: Compile, phase: Progress, done: threading.Event) -> None:
     with suppress(LabslurmError):
         while not done.wait(3):
             session = ctx.pool[job.host]

@@ -5,13 +5,19 @@ from collections.abc import Collection
 from labslurm.catalog import paths
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import clear_stamps
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
-from labslurm.phases.undo import read_membership, stop_units, undo_hosts
+from labslurm.phases.removal import read_membership, stop_units, undo_hosts
 from labslurm.render.accepted_gpus import FILE_NAME
 from labslurm.transport.session import Session
 
 
-def remove_hosts(ctx: Context, record: Record, names: Collection[str]) -> None:
+def remove_hosts(ctx: Change) -> None:
+    if ctx.has_work:
+        take_out(ctx, ctx.record, ctx.options.remove)
+
+
+def take_out(ctx: Context, record: Record, names: Collection[str]) -> None:
     """A host that is still in `record` only stops computing."""
     reachable = [name for name in names if name in ctx.pool.sessions and ctx.pool[name].alive]
     for name in set(names) - set(reachable):

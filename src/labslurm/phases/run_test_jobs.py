@@ -1,31 +1,30 @@
-"""Proving changed nodes with real jobs before users' jobs can reach them."""
+"""Testing changed nodes with real jobs before users' jobs can reach them."""
 
 from collections.abc import Collection
 
 from labslurm import slurm
 from labslurm.catalog import paths
 from labslurm.checks.test_jobs import TestResult, require_passed, without_room
-from labslurm.cluster.record import Record
 from labslurm.engine.apply import clear_stamps
+from labslurm.engine.change import Change, Proposal
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons
-from labslurm.engine.gather import save_record
+from labslurm.engine.record_store import save_record
 from labslurm.engine.verifier import Verifier
-from labslurm.phases.planning import Proposal
-from labslurm.plan.options import ChangeOptions
 from labslurm.plan.service import FOREIGN_PROCESSES
 from labslurm.plan.stamps import UNTESTED, UNVERIFIED_STAMP
 
 
-def mark_unverified(ctx: Context, hosts: Collection[str]) -> None:
+def mark_unverified(ctx: Change) -> None:
     """Else a run that is interrupted after its restarts would leave the next with nothing to do, and no job run."""
+    ctx.touched |= ctx.plan.touched
+    hosts = {ctx.contact.controller, *ctx.touched} & ctx.situation.facts.keys()
     ctx.pool.each(hosts, lambda session: session.write(f"{paths.STAMPS}/{UNVERIFIED_STAMP}", b""))
 
 
-def verify_and_resume(
-    ctx: Context, options: ChangeOptions, proposal: Proposal, record: Record, touched: Collection[str]
-) -> tuple[Record, tuple[TestResult, ...]]:
-    situation, controller = proposal.situation, ctx.pool[record.controller]
+def verify_and_resume(ctx: Change) -> None:
+    options, proposal, record, touched = ctx.options, ctx.proposal, ctx.record, ctx.touched
+    situation, controller = ctx.situation, ctx.controller
     states = slurm.read_nodes(controller)
     # A person may have drained one since the plan was made.
     entering = [name for name in proposal.plan.resume if options.resume or not states[name].held_by_person]
@@ -56,7 +55,7 @@ def verify_and_resume(
     ctx.pool.each(
         record.hosts.keys() & situation.facts.keys(), lambda session: clear_stamps(session, [UNVERIFIED_STAMP])
     )
-    return record, tuple(tests)
+    ctx.record, ctx.tests = record, tuple(tests)
 
 
 def note_tested(ctx: Context, changed: Collection[str], tests: Collection[TestResult]) -> None:

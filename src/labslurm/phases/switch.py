@@ -4,96 +4,81 @@ from collections.abc import Sequence
 
 from labslurm import slurm
 from labslurm.checks.finding import refuse_faults
-from labslurm.cluster.record import Record
-from labslurm.engine.apply import apply_todos
-from labslurm.engine.context import Context
+from labslurm.engine.apply import apply_in_phase
+from labslurm.engine.change import Change
 from labslurm.engine.drains import drain_with_reasons, wait_until_empty
-from labslurm.engine.feature import Stage
+from labslurm.engine.slurmd_timeout import restore_timeout
 from labslurm.phases.canary import try_on_one_node, wait_for_room
-from labslurm.phases.daemons import restart_daemons, stamp_loaded
-from labslurm.phases.planning import Proposal
+from labslurm.phases.daemons import restart_in_order, stamp_loaded
+from labslurm.phases.planning import replan
 from labslurm.phases.ports import check_ports
 from labslurm.plan.model import Todo
-from labslurm.plan.options import ChangeOptions
 from labslurm.plan.safety import check_queue
 from labslurm.plan.service import CHANGING, TRYING
-
-_COMMAND_ROLES = ("slurm_install", "slurm_enrol")
-# What a program that slurm.conf names may need, or lie on.
-_GROUNDWORK = (
-    "hosts_file",
-    "firewall",
-    "shared_exports",
-    "shared_homes",
-    "shared_mounts",
-    "scratch_disks",
-    "job_homes",
-)
+from labslurm.plan.unfinished import NO_TIMEOUT
 
 
-def features_act(stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-    return sum(feature.at(stage, ctx, options, proposal) for feature in ctx.features) > 0
-
-
-def drain_for_change(ctx: Context, options: ChangeOptions, proposal: Proposal) -> None:
-    plan, target = proposal.plan, proposal.target
-    controller = target.record.controller
-    if slurm.answers(ctx.pool[controller]):
+def drain_nodes(ctx: Change) -> None:
+    plan, target, controller = ctx.plan, ctx.proposal.target, ctx.contact.controller
+    if slurm.answers(ctx.controller):
         at_once = {name: reason for name, reason in plan.holds.items() if reason != TRYING}
         drain_with_reasons(ctx, controller, {**at_once, **dict.fromkeys(plan.drains, CHANGING)})
         if plan.drains:
-            wait_until_empty(ctx, controller, plan.drains, options.wait_seconds)
+            wait_until_empty(ctx, controller, plan.drains, ctx.options.wait_seconds)
         if plan.trial:
-            drain_with_reasons(
-                ctx, controller, {name: reason for name, reason in plan.holds.items() if reason == TRYING}
-            )
-            wait_for_room(ctx, options, proposal, plan.trial)
+            drain_with_reasons(ctx, controller, {name: why for name, why in plan.holds.items() if why == TRYING})
+            wait_for_room(ctx, plan.trial)
         # Jobs have been submitted since the plan was made.
-        state = slurm.read_state(ctx.pool[controller])
+        state = slurm.read_state(ctx.controller)
         partitions = [partition.name for partition in target.cluster.partitions]
         refuse_faults(check_queue(state, partitions, state.nodes.keys() - target.record.nodes.keys(), plan.renamed))
 
 
-def switch_config(ctx: Context, options: ChangeOptions, proposal: Proposal) -> None:
-    """Put the new configuration in force."""
-    plan, target = proposal.plan, proposal.target
+def replan_and_drain(ctx: Change) -> None:
+    if ctx.needs_replan:
+        replan(ctx)
+        drain_nodes(ctx)
+
+
+def configure_hosts(ctx: Change) -> None:
+    plan, facts = ctx.plan, ctx.situation.facts
     todos = [todo for todo in plan.todos if todo.task.stage == "configure"]
-    first = _before_the_config(proposal, todos)
-    _apply(ctx, "Placing what the new settings name", target.record, first)
+    first, last = _before_the_config(ctx, todos), _after_the_restarts(ctx)
+    apply_in_phase(ctx, "Placing what the new settings name", first)
     if plan.trial:
-        try_on_one_node(ctx, options, proposal, plan.trial)
+        try_on_one_node(ctx, plan.trial)
     # Else one that the GPU check holds back would start by itself, and register against the old configuration.
-    restarting = {
-        name
-        for name in plan.restarts.slurmds
-        if name in plan.drains and proposal.situation.facts[name].units["slurmd"].exists
-    }
+    restarting = [name for name in plan.restarts.slurmds if name in plan.drains and facts[name].units["slurmd"].exists]
     ctx.pool.each(restarting, lambda session: session.check_output("systemctl", "stop", "slurmd", timeout=120))
-    # Running jobs call srun, which must not be newer than the daemons.
-    last = [todo for todo in todos if plan.switch and not plan.switch.cold and todo.task.role in _COMMAND_ROLES]
-    _apply(ctx, "Configuring hosts", target.record, [todo for todo in todos if todo not in (*first, *last)])
-    opened = [todo.task.host for todo in todos if todo.task.role == "firewall"]
-    refuse_faults(check_ports(ctx, target.record, plan.added, opened), "even with its own firewall opened")
-    features_act("configured", ctx, options, proposal)
-    if plan.restarts:
-        restart_daemons(ctx, target, plan)
-    stamp_loaded(ctx, target)
-    _apply(ctx, "Switching Slurm's commands", target.record, last)
-    features_act("started", ctx, options, proposal)
+    apply_in_phase(ctx, "Configuring hosts", [todo for todo in todos if todo not in (*first, *last)])
+    opened = [todo.task.host for todo in ctx.todos("firewall")]
+    refuse_faults(check_ports(ctx, ctx.record, plan.added, opened), "even with its own firewall opened")
 
 
-def _before_the_config(proposal: Proposal, todos: Sequence[Todo]) -> list[Todo]:
+def restart_daemons(ctx: Change) -> None:
+    if ctx.plan.restarts:
+        restart_in_order(ctx, ctx.proposal.target, ctx.plan)
+    stamp_loaded(ctx, ctx.proposal.target)
+    apply_in_phase(ctx, "Switching Slurm's commands", _after_the_restarts(ctx))
+
+
+def restore_slurmd_timeout(ctx: Change) -> None:
+    if ctx.todos(NO_TIMEOUT):
+        with ctx.report.phase("Putting SlurmdTimeout back"):
+            restore_timeout(ctx.controller, ctx.record)
+
+
+def _before_the_config(ctx: Change, todos: Sequence[Todo]) -> list[Todo]:
     """A step of a running job can meet slurm.conf as soon as it is written, so what it names must be there first."""
-    old, new = (record.files.get("slurm.conf", "") for record in (proposal.situation.record, proposal.target.record))
-    members = [todo for todo in todos if "slurm_config" in proposal.situation.facts[todo.task.host].stamped]
+    old, new = (record.files.get("slurm.conf", "") for record in (ctx.situation.record, ctx.record))
+    members = [todo for todo in todos if "slurm_config" in ctx.situation.facts[todo.task.host].stamped]
     named = [todo for todo in members if any(f"={path}" in new and f"={path}" not in old for path in todo.task.watched)]
-    if not old or not (named or proposal.plan.trial):
+    if not old or not (named or ctx.plan.trial):
         return []
-    return [todo for todo in members if todo in named or todo.task.role in _GROUNDWORK]
+    return [todo for todo in members if todo in named or ctx.role(todo.task).before_config]
 
 
-def _apply(ctx: Context, title: str, record: Record, todos: Sequence[Todo]) -> None:
-    if hosts := {todo.task.host for todo in todos}:
-        with ctx.report.phase(title, len(hosts)) as phase:
-            apply_todos(ctx, record, todos, phase.detail)
-            phase.advance(len(hosts))
+def _after_the_restarts(ctx: Change) -> list[Todo]:
+    """Running jobs call srun, which must not be newer than the daemons."""
+    todos = ctx.plan.todos if ctx.plan.switch and not ctx.plan.switch.cold else ()
+    return [todo for todo in todos if todo.task.stage == "configure" and ctx.role(todo.task).places_commands]

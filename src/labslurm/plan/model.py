@@ -92,6 +92,11 @@ class Plan:
         return tuple(todo for todo in self.todos if todo.task.stage == "prepare" or todo.task.role == "slurm_install")
 
     @property
+    def touched(self) -> set[str]:
+        """The hosts to test afterwards."""
+        return {todo.task.host for todo in self.todos if todo.task.needs_test}.union(self.unproven)
+
+    @property
     def needs_yes(self) -> bool:
         """Whether it does more than add and restart."""
         return bool(self.drains or self.removed or self.turned_off or self.loses_settings or self.hides_files)

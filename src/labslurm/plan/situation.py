@@ -29,7 +29,7 @@ class Situation:
     slurmd_c: Mapping[str, str] = field(default_factory=dict)
     # The owners of GPU processes that Slurm did not start.
     foreign_processes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # What each part saw, by part and then by host.
+    # What each feature gathered, by feature and then by host.
     seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     slurm: SlurmState | None = None  # None while the controller does not answer
     # A daemon on each of these hosts runs but does not answer.

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -16,6 +16,8 @@ from labslurm.cluster.job_network import JOB_PORTS, job_peers
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.facts.host import HostFacts
+from labslurm.plan.job_scripts import TASK_PROLOG
+from labslurm.plan.roles import JOB_SCRIPTS
 from labslurm.render import accepted_gpus
 from labslurm.render.hosts_file import entry_line, host_entries, with_entries
 
@@ -39,9 +41,11 @@ class Task:
     fault: str | None = None
     # What else, besides its variables, makes the role run again when it changes.
     depends_on: tuple[str, ...] = ()
-    # "prepare" comes before a new node's hardware is known, and "configure" after any drain and before the restarts.
-    # A part runs its "own" steps itself.
-    stage: Literal["prepare", "configure", "own"] = "configure"
+    # "prepare" comes before a new node's hardware is known, "configure" after any drain, "started" after the restarts
+    # and "verified" after the test jobs. A feature or a phase runs its "own" tasks itself.
+    stage: Literal["prepare", "configure", "started", "verified", "own"] = "configure"
+    # Given the host's session as the role is about to run, the variables that belong in no plan or stamp.
+    secrets: Callable[[Any], Mapping[str, Any]] = field(default=lambda _: {}, compare=False, repr=False)
     needs_empty_node: bool = False
     needs_test: bool = False  # The host is verified after it has run.
     may_set_up_apt: bool = False  # It comes before the packages, and nobody knows what it does.
@@ -70,12 +74,29 @@ def config_paths(record: Record) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Additions:
-    """What the cluster's parts want on one host."""
+class Packages:
+    """To install along with Slurm's own, in one run of apt."""
 
-    packages: tuple[str, ...] = ()
-    ports: tuple[str, ...] = ()
-    tasks: tuple[Task, ...] = ()
+    names: Iterable[str]
+
+
+@dataclass(frozen=True)
+class Port:
+    """A TCP port to open to the cluster's hosts."""
+
+    number: int
+
+
+Requirement = Task | Packages | Port
+
+
+class Additions:
+    """What the features want on one host."""
+
+    def __init__(self, wanted: Sequence[Requirement] = ()) -> None:
+        self.packages = [name for it in wanted if isinstance(it, Packages) for name in it.names]
+        self.ports = tuple(f"{it.number}/tcp" for it in wanted if isinstance(it, Port))
+        self.tasks = [it for it in wanted if isinstance(it, Task)]
 
 
 def tasks_for(
@@ -94,6 +115,7 @@ def tasks_for(
             *_firewall(name, record, host, more[name].ports),
             *_slurm(name, record, accepted.get(name)),
             *more[name].tasks,
+            *_job_scripts(name, host, more[name].tasks),
         )
     ]
 
@@ -132,7 +154,7 @@ def _build(name: str, record: Record, host: HostFacts, more: Additions) -> Task:
     """Where another Slurm is in use, its commands stay until its daemons are about to be restarted."""
     has_another = any(not path.startswith(f"{record.prefix}/") for path in host.slurm_programs)
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
-    # A part that wraps one of them looks after it.
+    # A feature that wraps one of them looks after it.
     programs = [path for path in programs if not any(path in task.watched for task in more.tasks)]
     if record.restoring and record.restore and record.restore.moved_from:
         # While the controller moves, scripts stand in for these.
@@ -243,3 +265,13 @@ def _daemon(name: str, daemon: str, record: Record, own: Mapping[str, str], *wat
         enables=(daemon,),
         needs_test=True,
     )
+
+
+def _job_scripts(name: str, host: HostFacts, tasks: Sequence[Task]) -> Iterator[Task]:
+    role = JOB_SCRIPTS.name
+    users = [task for task in tasks if any(path.startswith(f"{TASK_PROLOG}.d/") for path in task.watched)]
+    if any(not task.undoes for task in users):
+        yield Task(name, role, {f"{role}_enabled": True}, watched=(TASK_PROLOG,), needs_test=True)
+    elif users or role in host.stamped:
+        # Jobs fail without their prolog, so it goes only once slurmd has stopped asking for it.
+        yield Task(name, role, {f"{role}_enabled": False}, stage="started", undoes=True)

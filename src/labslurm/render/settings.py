@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from labslurm.catalog.paths import Layout
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
+from labslurm.errors import LabslurmError
 
+LIST_KEYS = ("AccountingStorageTRES", "JobSubmitPlugins", "PrologFlags", "SchedulerParameters", "SlurmctldParameters")
 GRES_TYPES = ("gpu", FENCE_GRES)
 _CONFINEMENT = dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes")
 _NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
@@ -65,14 +67,16 @@ def _merged(ours: Sequence[Section], given: Mapping[str, str | None], origin: st
 
 
 def _each_key_once(sections: Sequence[Section]) -> list[Section]:
-    """Where two sections set one key, it is a list such as PrologFlags, and the first gets the items of both."""
+    """Where two sections set a key that is a list, the first gets the items of both. On any other they must agree."""
     homes: dict[str, dict[str, str]] = {}
     result = []
     for section in sections:
         settings: dict[str, str] = {}
         for key, value in section.settings.items():
             home = homes.setdefault(key, settings)
-            home[key] = _joined(home[key], value) if key in home else value
+            if home.setdefault(key, value) != value and key not in LIST_KEYS:
+                raise LabslurmError(f"two features set {key}, to {home[key]} and to {value}", "Turn one of them off.")
+            home[key] = value if home is settings else _joined(home[key], value)
         reasons = {key: why for key, why in section.reasons.items() if key in settings}
         result.append(replace(section, settings=settings, reasons=reasons))
     return result

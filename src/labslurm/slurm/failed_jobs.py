@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from labslurm import slurm
-from labslurm.engine.verifier import JOB_NAME
+from labslurm.slurm.reservation import RESERVATION
 from labslurm.transport.session import Session
 
 # A job that ends like this cannot have done it to itself.
@@ -16,7 +16,7 @@ def read_failed(controller: Session) -> dict[str, str]:
     """The state of each, for as long as slurmctld remembers it, which is five minutes by default."""
     listing = controller.run(*_SHOW, "--format=%i|%u|%T|%j").stdout if slurm.answers(controller) else ""
     rows = (line.split("|", 3) for line in listing.splitlines() if line.count("|") >= 3)
-    return {f"job {job} of {user}": state for job, user, state, name in rows if name != JOB_NAME}
+    return {f"job {job} of {user}": state for job, user, state, name in rows if name != RESERVATION}
 
 
 def describe_failed(jobs: Mapping[str, str]) -> list[str]:

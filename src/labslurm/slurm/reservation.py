@@ -10,7 +10,7 @@ from labslurm.plan.service import UNVERIFIED
 from labslurm.polling import poll
 from labslurm.transport.session import Session
 
-RESERVATION = "labslurm-verify"
+RESERVATION = "labslurm-verify"  # also the name of each test job
 _DELETE = ["scontrol", "delete", f"ReservationName={RESERVATION}"]
 
 

@@ -1,11 +1,12 @@
 """Runs roles through ansible-runner, over the run's own connections."""
 
+import json
 import os
 import secrets
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import ansible_runner
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from labslurm.catalog.bundle import ROLES, playbooks_for
+from labslurm.catalog.bundle import ROLES
 from labslurm.errors import LabslurmError
 from labslurm.transport.pool import ConnectionPool
 from labslurm.transport.session import Session
@@ -135,8 +136,23 @@ def _words(result: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(line[:300] for line in text.splitlines() if line.strip())[-10:]
 
 
-def run_roles(pool: ConnectionPool, work: Work, on_task: Callable[[str], None], echo: Callable[[str], None]) -> None:
-    *earlier, last = playbooks_for({role for roles in work.values() for role in roles})
+def playbook_for(work: Work, order: Collection[str]) -> str:
+    """A host is in the group labslurm_<role> when that role has work to do there."""
+    wanted = {role for roles in work.values() for role in roles}
+    if missing := wanted.difference(order):
+        raise LabslurmError(f"no feature declares the role {min(missing)}", "Add it to that feature's `roles`.")
+    # The mark lets a host find and end the processes of a run that was interrupted.
+    play = {"gather_facts": False, "environment": {"LABSLURM_RUN": "{{ labslurm_run }}"}}
+    return json.dumps([{"name": it, "hosts": f"labslurm_{it}", "roles": [it], **play} for it in order if it in wanted])
+
+
+def run_roles(
+    pool: ConnectionPool,
+    work: Work,
+    order: Collection[str],
+    on_task: Callable[[str], None],
+    echo: Callable[[str], None],
+) -> None:
     watcher = _Watcher(pool, on_task, echo)
     # The inventory holds secrets, so it reaches the disk only under a password that is never stored.
     password = secrets.token_hex(32)
@@ -144,10 +160,11 @@ def run_roles(pool: ConnectionPool, work: Work, on_task: Callable[[str], None], 
     with tempfile.TemporaryDirectory(dir=pool.folder, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "ansible.cfg").write_text(ANSIBLE_CFG)
+        (folder / "plays.yml").write_text(playbook_for(work, order))
         (folder / "hosts.yml").write_bytes(vault.encrypt(_inventory(pool, work)))
         config = ansible_runner.RunnerConfig(
             private_data_dir=name,
-            playbook=str(last),
+            playbook=str(folder / "plays.yml"),
             inventory=str(folder / "hosts.yml"),
             cmdline="--ask-vault-pass",
             passwords={r"Vault password:\s*$": password},
@@ -156,7 +173,6 @@ def run_roles(pool: ConnectionPool, work: Work, on_task: Callable[[str], None], 
             suppress_env_files=True,
         )
         config.prepare()
-        config.command[-1:-1] = map(str, earlier)
         config.suppress_ansible_output = config.suppress_output_file = True
         own = {key: value for key, value in config.env.items() if os.environ.get(key) != value}
         config.env = {**own, **_environment(folder)}

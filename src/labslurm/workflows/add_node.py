@@ -3,34 +3,26 @@
 from dataclasses import replace
 from pathlib import Path
 
+from labslurm.engine.change import Change, Outcome
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
-from labslurm.engine.gather import Contact
 from labslurm.inventory.edit import InventoryEdit
-from labslurm.phases.planning import Proposal
+from labslurm.phases.roll_back import RolledBack
 from labslurm.plan.options import ChangeOptions
-from labslurm.workflows.install import Outcome, RolledBack, change
-
-
-class InventoryFeature(Feature):
-    name = "inventory"
-
-    def __init__(self, edit: InventoryEdit) -> None:
-        self._edit = edit
-        self.replaced: dict[Path, tuple[str, str]] = {}
-
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        if stage == "begin":
-            self.replaced = self._edit.write()
-        return False
+from labslurm.workflows.install import CHANGE
 
 
 def add_host(ctx: Context, contact: Contact, options: ChangeOptions, edit: InventoryEdit) -> tuple[Outcome, bool]:
     """Also return whether the inventory was changed."""
-    feature = InventoryFeature(edit)
+    replaced: dict[Path, tuple[str, str]] = {}
+
+    def write_inventory(_: Change) -> None:
+        replaced.update(edit.write())
+
+    workflow = replace(CHANGE, change=(write_inventory, *CHANGE.change))
     try:
-        outcome = change(replace(ctx, features=(feature, *ctx.features)), contact, options, ctx.spec.config)
+        done = workflow.run(Change(**ctx.shared(), contact=contact, options=options, config=ctx.spec.config))
     except RolledBack:
-        edit.undo(feature.replaced)
+        edit.undo(replaced)
         raise
-    return outcome, bool(edit.write() or feature.replaced)
+    return done.outcome, bool(edit.write() or replaced)

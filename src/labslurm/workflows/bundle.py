@@ -12,8 +12,8 @@ from pathlib import Path
 
 from labslurm.catalog import logs
 from labslurm.config.redaction import data_without_secrets, without_secrets
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.slurm import SHOW_NODES
 from labslurm.facts.smi_xml import without_processes

@@ -9,17 +9,18 @@ from labslurm.checks import hosts as host_checks
 from labslurm.checks.accounts import check_accounts
 from labslurm.checks.causes import root_causes, split_silenced
 from labslurm.checks.daemons import check_daemons
-from labslurm.checks.finding import Finding
+from labslurm.checks.finding import INSTALL, Finding
 from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.new_defaults import Offer, offers
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact, gather_situation
+from labslurm.engine.gather import gather_situation
 from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.slurm import SlurmState
 from labslurm.facts.topology import parse_slurmd_c
 from labslurm.facts.vitals import SHOW_WAITING, StuckJob, Vitals, WaitingJob, parse_waiting
 from labslurm.phases.containers import exposed_containers, with_cards
-from labslurm.phases.drift import INSTALL, check_record
+from labslurm.phases.drift import check_record
 from labslurm.phases.examine import Examiner, gap
 from labslurm.plan.situation import Situation
 from labslurm.transport.session import Session
@@ -89,9 +90,9 @@ def _gather(ctx: Context, contact: Contact) -> tuple[Situation, list[Finding]]:
     record = contact.record
     config = record.config if record.installed else ctx.spec.config
     try:
-        return gather_situation(ctx if record.installed else replace(ctx, features=()), contact, config, record), []
+        return gather_situation(ctx if record.installed else ctx.without_features(), contact, config, record), []
     except LabslurmError as error:
-        bare = gather_situation(replace(ctx, features=()), contact, config, record.but(build=None))
+        bare = gather_situation(ctx.without_features(), contact, config, record.but(build=None))
         return replace(bare, record=record), [gap(error)]
 
 

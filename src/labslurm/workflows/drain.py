@@ -6,13 +6,15 @@ from dataclasses import replace
 from labslurm import slurm
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.checks.test_jobs import TestResult
+from labslurm.engine.change import Change, Proposal
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context, author
 from labslurm.engine.drains import drain, wait_until_empty
-from labslurm.engine.gather import gather_situation, make_contact
+from labslurm.engine.gather import gather_situation
 from labslurm.errors import InputError
 from labslurm.facts.slurm import OUR_REASON, Job
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal, plan_towards
+from labslurm.phases.planning import plan_towards
 from labslurm.phases.run_test_jobs import verify_and_resume
 from labslurm.plan.model import Plan
 from labslurm.plan.options import ChangeOptions
@@ -21,7 +23,7 @@ from labslurm.plan.wanted import want
 LONGEST_REASON = 200
 
 
-def drain_nodes(
+def drain_by_hand(
     ctx: Context, names: Collection[str], reason: str | None, wait_seconds: float | None
 ) -> tuple[frozenset[str], list[Job]]:
     """It takes no lock: a node that is harming jobs cannot wait for another run to end."""
@@ -36,7 +38,7 @@ def drain_nodes(
     return nodes, slurm.read_state(controller).jobs_on(nodes)
 
 
-def resume_nodes(
+def resume_by_hand(
     ctx: Context, names: Collection[str], reason: str | None, user: str | None
 ) -> tuple[frozenset[str], tuple[TestResult, ...]]:
     reason = _checked(reason)
@@ -55,7 +57,10 @@ def resume_nodes(
     tests: tuple[TestResult, ...] = ()
     if awake:
         ctx.pool.each(awake, lambda session: session.check_output("systemctl", "start", "slurmd", timeout=120))
-        _, tests = verify_and_resume(ctx, options, replace(proposal, plan=Plan(resume=tuple(awake))), record, ())
+        change = Change(**ctx.shared(), contact=contact, options=options, config=record.config)
+        change.propose(replace(proposal, plan=Plan(resume=tuple(awake))))
+        verify_and_resume(change)
+        tests = change.tests
     _journal(ctx, contact.controller, f"resumed {fold(nodes)}", reason)
     return nodes, tests
 

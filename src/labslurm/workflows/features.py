@@ -1,4 +1,4 @@
-"""Every part, in the order in which they act."""
+"""Every feature, in the order in which they act and their roles run."""
 
 from labslurm.engine.feature import Feature
 from labslurm.features.access.feature import AccessFeature
@@ -14,51 +14,41 @@ from labslurm.features.former_controller.feature import FormerControllerFeature
 from labslurm.features.health.feature import HealthFeature
 from labslurm.features.hooks.feature import HooksFeature
 from labslurm.features.job_network.feature import JobNetworkFeature
-from labslurm.features.kept.feature import KeptFeature
 from labslurm.features.logs.feature import LogsFeature
-from labslurm.features.munge.feature import MungeFeature
 from labslurm.features.power.feature import PowerFeature
 from labslurm.features.proxy.feature import ProxyFeature
-from labslurm.features.renaming.feature import RenamingFeature
-from labslurm.features.slurmd_timeout.feature import SlurmdTimeoutFeature
 from labslurm.features.smt.feature import SmtFeature
 from labslurm.features.software.feature import SoftwareFeature
 from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
-from labslurm.phases.adoption.adopted import AdoptedFeature
-from labslurm.workflows.upgrading.feature import UpgradeFeature
+
+FEATURES: list[type[Feature]] = [
+    PowerFeature,
+    CloudInitFeature,
+    HooksFeature,
+    DirectoryFeature,
+    JobHomesFeature,
+    AccessFeature,
+    NodeFilesFeature,
+    GpuAccessFeature,
+    StorageFeature,
+    SoftwareFeature,
+    SmtFeature,
+    MariadbFeature,
+    AccountingFeature,
+    JobNetworkFeature,
+    FastNetworkFeature,
+    LimitsFeature,
+    IpcFeature,
+    CudaFeature,
+    HealthFeature,
+    FormerControllerFeature,
+    ProxyFeature,
+    LogsFeature,
+]
 
 
 def all_features() -> tuple[Feature, ...]:
-    return (
-        UpgradeFeature(),
-        PowerFeature(),
-        MungeFeature(),
-        KeptFeature(),
-        CloudInitFeature(),
-        HooksFeature(),
-        DirectoryFeature(),
-        JobHomesFeature(),
-        AccessFeature(),
-        NodeFilesFeature(),
-        GpuAccessFeature(),
-        StorageFeature(),
-        SoftwareFeature(),
-        SmtFeature(),
-        MariadbFeature(),
-        AccountingFeature(),
-        JobNetworkFeature(),
-        FastNetworkFeature(),
-        LimitsFeature(),
-        IpcFeature(),
-        CudaFeature(),
-        HealthFeature(),
-        AdoptedFeature(),
-        FormerControllerFeature(),
-        RenamingFeature(),
-        ProxyFeature(),
-        LogsFeature(),
-        SlurmdTimeoutFeature(),
-    )
+    return tuple(feature() for feature in FEATURES)

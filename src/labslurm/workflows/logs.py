@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from labslurm.catalog import logs
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold

@@ -5,7 +5,7 @@ restored on the new one. Until the file MOVED is on the old machine, a run that 
 then on it cannot start, and the same command finishes the move.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -18,16 +18,33 @@ from labslurm.cluster import backup
 from labslurm.cluster.record import Record, Restore, parse_record
 from labslurm.engine.apply import run_work
 from labslurm.engine.backup_files import LONGEST_SECONDS, check
+from labslurm.engine.change import Change, Outcome
+from labslurm.engine.contact import Contact, named_as_recorded
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons, wait_until_empty
-from labslurm.engine.feature import Feature, Stage
-from labslurm.engine.gather import Contact, named_as_recorded
+from labslurm.engine.restoring import Restoring
+from labslurm.engine.workflow import Workflow
 from labslurm.errors import InputError, LabslurmError
-from labslurm.facts.host import HostFacts
 from labslurm.phases.backup import take_backup
 from labslurm.phases.command_gates import close_gates, keep_gates, open_gates
-from labslurm.phases.planning import Proposal
-from labslurm.phases.restore_part import RestoreFeature
+from labslurm.phases.commit import commit_generation, finish
+from labslurm.phases.consent import claim_hosts, confirm
+from labslurm.phases.daemons import check_config
+from labslurm.phases.key_rotation import finish_key_rotation
+from labslurm.phases.planning import gather_facts, plan_change, replan
+from labslurm.phases.prepare import prepare_hosts
+from labslurm.phases.restore import Recovery, Source
+from labslurm.phases.restore_data import let_slurmctld_start, open_backup, unpack_backup
+from labslurm.phases.roll_back import stop
+from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
+from labslurm.phases.stages import features_at
+from labslurm.phases.switch import (
+    configure_hosts,
+    drain_nodes,
+    replan_and_drain,
+    restart_daemons,
+    restore_slurmd_timeout,
+)
 from labslurm.plan.options import ChangeOptions
 from labslurm.plan.service import CHANGING
 from labslurm.plan.situation import Situation
@@ -35,8 +52,7 @@ from labslurm.render.accepted_gpus import FILE_NAME
 from labslurm.slurm.controller import require_safe_restart
 from labslurm.transport.session import Session
 from labslurm.transport.transfer import as_stream, download
-from labslurm.workflows.install import Outcome, change, preview
-from labslurm.workflows.restore import Source, restore_part
+from labslurm.workflows.install import CHANGE, change, preview
 
 MOVED = f"{paths.HOME}/moved"  # holds the path of the last backup
 _GUARD = "/etc/systemd/system/slurmctld.service.d/labslurm-moved.conf"
@@ -48,26 +64,16 @@ _COPY_MISSING = """
 cd "$0" && to=$1 && shift && rm -f -- "$@" || exit
 for name in *; do [ ! -e "$name" ] || [ -e "$to/$name" ] || cp --archive -- "$name" "$to/" || exit; done
 """
-Parts = Callable[[], tuple[Feature, ...]]
 
 
-@dataclass
-class MoveFeature(RestoreFeature):
+@dataclass(kw_only=True)
+class Move(Recovery):
     """The state is that of a slurmctld which has just stopped, so the nodes have no job that it does not know."""
 
     replaces_config = False
 
-    def gather(self, session: Session, facts: HostFacts, situation: Situation) -> None:
-        return None
-
-    def reconcile(self, ctx: Context, proposal: Proposal) -> None:
-        pass
-
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        acted = super().at(stage, ctx, options, proposal)
-        if stage == "started":
-            open_gates(ctx, proposal.target.record)
-        return acted
+    def nodes_to_ask(self, situation: Situation) -> list[str]:
+        return []
 
     def place_config(self, record: Record) -> None:
         """Only the administrator's own files are missing here, and jobs may be reading the others."""
@@ -77,8 +83,26 @@ class MoveFeature(RestoreFeature):
             self.restoring.done(backup.CONFIG, record.layout.config_dir)
 
 
-def move_controller(ctx: Context, contact: Contact, options: ChangeOptions, new_features: Parts) -> tuple[Outcome, str]:
-    """Return the former controller too. `new_parts` makes a set for each change, as parts remember what they saw."""
+def let_commands_through(ctx: Move) -> None:
+    open_gates(ctx, ctx.record)
+
+
+TAKE_OVER = Workflow[Move](
+    before=(open_backup, gather_facts, plan_change, confirm, claim_hosts),
+    change=(
+        features_at("waking"), finish_key_rotation, features_at("begin"), unpack_backup, replan,
+        prepare_hosts, replan, check_config, drain_nodes, features_at("drained"), replan_and_drain,
+        features_at("switching"), mark_unverified, configure_hosts, features_at("configured"), let_slurmctld_start,
+        restart_daemons, features_at("started"), restore_slurmd_timeout, let_commands_through,
+        commit_generation, verify_and_resume, features_at("verified"),
+    ),
+    after=(finish,),
+    on_failure=stop,
+)  # fmt: skip
+
+
+def move_controller(ctx: Context, contact: Contact, options: ChangeOptions) -> tuple[Outcome, str]:
+    """Return the former controller too."""
     old, moving = _find_old(ctx, contact), replace(options, moves_controller=True, roll_back=False)
     if old.read(MOVED) is None:
         record = parse_record(old.read(paths.RECORD) or b"")
@@ -86,9 +110,9 @@ def move_controller(ctx: Context, contact: Contact, options: ChangeOptions, new_
         refuse_faults(_check(record.but(config=ctx.spec.config), contact.controller))
         hosts = {name: replace(host, is_controller=name == old.name) for name, host in contact.hosts.items()}
         record = change(ctx, Contact(record, hosts, contact.failures), options, ctx.spec.config).record
-        _get_ready(replace(ctx, features=new_features()), replace(contact, record=record), moving)
+        _get_ready(ctx, replace(contact, record=record), moving)
         _hand_over(ctx, old, ctx.pool[contact.controller], record)
-    return _take_over(replace(ctx, features=new_features()), contact, moving, old), old.name
+    return _take_over(ctx, contact, moving, old), old.name
 
 
 def _find_old(ctx: Context, contact: Contact) -> Session:
@@ -133,7 +157,8 @@ def _get_ready(ctx: Context, contact: Contact, options: ChangeOptions) -> None:
     """All that can fail, or take long, while the old slurmctld still runs."""
     old, new, record = contact.record.controller, contact.controller, contact.record
     slurm.require_answer(ctx.pool[old])
-    plan = preview(ctx, replace(contact, record=_moved(record, new, "none", 0)), options, ctx.spec.config).plan
+    moved = replace(contact, record=_moved(record, new, "none", 0))
+    plan = preview(Change(**ctx.shared(), contact=moved, options=options, config=ctx.spec.config))
     summary = (
         f"stop slurmctld on {old}; until {new} has started, jobs' steps wait and other Slurm commands may fail",
         f"carry the queue, the accounting and the managed directory to {new}",
@@ -144,7 +169,7 @@ def _get_ready(ctx: Context, contact: Contact, options: ChangeOptions) -> None:
     refuse_faults(plan.findings)
     ctx.report.confirm("Move the controller?", needs_yes=True)
     for todo in (todo for todo in plan.todos if (todo.task.host, todo.task.role) == (new, "packages")):
-        # slapd would start a server of its own, which the directory's part prevents when its turn comes.
+        # slapd would start a server of its own, which the directory prevents when its turn comes.
         names = [name for name in todo.task.variables["packages_names"] if name != "slapd"]
         with ctx.report.phase(f"Installing packages on {new}") as phase:
             run_work(ctx, {new: {"packages": {"packages_names": names}}}, phase.detail)
@@ -185,14 +210,14 @@ def _take_over(ctx: Context, contact: Contact, options: ChangeOptions, old: Sess
     record = contact.record
     if not (record.restore and record.restore.backup_id == last.id):
         record = _moved(last.record, contact.controller, last.id, last.manifest.time)
-    if record.restoring:
-        source = Source(last, lambda: closing(as_stream(download(old, path))))
-        ctx = replace(
-            ctx,
-            features=(*ctx.features, restore_part(MoveFeature, ctx, contact, source, last.contents[backup.MUNGE_KEY])),
-        )
+    given = {**ctx.shared(), "contact": replace(contact, record=record), "options": options, "config": ctx.spec.config}
+    source = Source(last, lambda: closing(as_stream(download(old, path))))
+    restoring, key = Restoring(ctx.pool[contact.controller], last), last.contents[backup.MUNGE_KEY]
     try:
-        outcome = change(ctx, replace(contact, record=record), options, ctx.spec.config)
+        if record.restoring:
+            outcome = TAKE_OVER.run(Move(**given, restoring=restoring, source=source, munge_key=key)).outcome
+        else:
+            outcome = CHANGE.run(Change(**given)).outcome
     except LabslurmError as error:
         remedy = f"{error.remedy} The move is half done and jobs run on: `labslurm move-controller` finishes it."
         raise LabslurmError(error.cause, remedy, error.evidence) from None

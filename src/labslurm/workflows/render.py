@@ -25,7 +25,7 @@ from labslurm.render.slurm import render_config
 
 
 def render_saved_facts(
-    spec: Spec, facts_dir: Path, out_dir: Path, parts: Sequence[Feature] = ()
+    spec: Spec, facts_dir: Path, out_dir: Path, features: Sequence[Feature] = ()
 ) -> tuple[Cluster, list[Path]]:
     if not facts_dir.is_dir():
         raise InputError(f"there is no folder {facts_dir}", "Save the hosts' facts with `labslurm facts --out DIR`.")
@@ -38,7 +38,7 @@ def render_saved_facts(
     empty = empty_groups(inventory.partitions, (member.partitions for member in members))
     cluster = build_cluster(config, controller, members, empty=empty)
     refuse(spec.config_path, doubts_about(config, cluster))
-    more = [section for feature in parts for section in feature.slurm_settings(config, cluster)]
+    more = [section for feature in features for section in feature.slurm_conf(config, cluster)]
     return cluster, _write(render_config(cluster, Layout(), more), out_dir)
 
 

@@ -1,21 +1,17 @@
 """Which generation `labslurm rollback` goes back to, and with what settings."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
-
-from pydantic import ValidationError
+from collections.abc import Collection
 
 from labslurm.cluster.new_defaults import with_defaults
 from labslurm.cluster.own_settings import with_own_sources
 from labslurm.cluster.record import Build, Generation
 from labslurm.cluster.series_choice import with_build
-from labslurm.cluster.stored import NewerContents
 from labslurm.config.model import Config
 from labslurm.config.recorded import UnknownSetting, recorded_config, recorded_keys
-from labslurm.config.slurm_settings import EntryError
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact
 from labslurm.errors import InputError, LabslurmError
+from labslurm.phases.recorded_settings import checked_settings
 from labslurm.plan.diffs import setting_changes
 from labslurm.plan.tasks import config_paths
 
@@ -56,25 +52,6 @@ def settings_of(ctx: Context, generation: Generation, build: Build) -> Config:
     for hook in unknown:
         ctx.report.warn(f"the hook {hook.script.name} (on: {hook.on}) is left out, as labslurm.yml does not name it")
     return with_build(config, build)
-
-
-def checked_settings(stored: Mapping[str, Any], whose: str) -> Config:
-    """Recorded settings that are to be put in force must pass what labslurm.yml must."""
-    try:
-        recorded_config(stored)
-        return recorded_config(Config.model_validate(stored).model_dump(mode="json"))
-    except UnknownSetting as error:
-        raise NewerContents(str(error)) from None
-    except ValidationError as error:
-        fault = error.errors()[0]
-        why = fault.get("ctx", {}).get("error", fault["msg"])
-        problem = f"`{'.'.join(map(str, [*fault['loc'], *([why.key] if isinstance(why, EntryError) else ())]))}` {why}"
-    except ValueError as error:
-        problem = str(error)
-    raise InputError(
-        f"{whose} has a setting that this labslurm does not accept: {problem} (nothing was changed)",
-        "Put the settings that you want in labslurm.yml, and use those.",
-    )
 
 
 def edits_to_keep(own: Config, restored: Config, defaults: Collection[str] = ()) -> list[str]:

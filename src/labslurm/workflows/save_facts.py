@@ -4,8 +4,9 @@ from pathlib import Path
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.addresses import choose_addresses
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import gather_situation, make_contact
+from labslurm.engine.gather import gather_situation
 from labslurm.facts.folder import save_host_facts
 from labslurm.hostlist import fold
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from labslurm import slurm
 from labslurm.checks.queue import plain_reason
 from labslurm.cluster.record import Record
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import make_contact
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.facts.vitals import SHOW_WAITING, StuckJob, WaitingJob, parse_waiting

@@ -1,92 +1,49 @@
-"""What `labslurm upgrade` switches to. The one flow then does it, with the help of parts/upgrade."""
+"""`labslurm upgrade`: a change to another build of Slurm."""
 
-from dataclasses import replace
-
-from labslurm.cluster.record import Record
-from labslurm.cluster.series_choice import named_series, with_series
-from labslurm.cluster.upgrades import Switch, check_jump, check_new_build, upgrades_of
+from labslurm.cluster.upgrades import upgrades_of
 from labslurm.config.model import Config
+from labslurm.engine.change import Change, Outcome
+from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import Contact, gather_situation
-from labslurm.errors import InputError, LabslurmError
-from labslurm.phases.sources import choose_source
+from labslurm.engine.workflow import Workflow
+from labslurm.phases.commit import commit_generation, finish
+from labslurm.phases.consent import claim_hosts, confirm
+from labslurm.phases.daemons import check_config
+from labslurm.phases.key_rotation import finish_key_rotation
+from labslurm.phases.planning import gather_facts, plan_change, replan
+from labslurm.phases.prepare import prepare_hosts
+from labslurm.phases.renaming import hold_renamed_jobs, release_renamed_jobs
+from labslurm.phases.roll_back import roll_back
+from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
+from labslurm.phases.stages import features_at
+from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.options import ChangeOptions
+from labslurm.workflows.install import CHANGE
+from labslurm.workflows.upgrading.change import Upgrade, back_up, convert_state, empty_the_queue, end_override, make_way
+
+UPGRADE = Workflow[Upgrade](
+    before=(gather_facts, plan_change, confirm, claim_hosts),
+    change=(
+        features_at("waking"), finish_key_rotation, features_at("begin"), replan,
+        prepare_hosts, replan, check_config,
+        empty_the_queue, drain_nodes, features_at("drained"), replan_and_drain,
+        back_up, make_way, features_at("switching"), hold_renamed_jobs, mark_unverified,
+        configure_hosts, convert_state, features_at("configured"),
+        restart_daemons, end_override, features_at("started"), release_renamed_jobs,
+        commit_generation, verify_and_resume, features_at("verified"),
+    ),
+    after=(finish,),
+    on_failure=roll_back,
+)  # fmt: skip
 
 
-def choose_switch(
-    ctx: Context, contact: Contact, options: ChangeOptions, series: str | None, cold: bool
-) -> Switch | None:
-    """None where the cluster has the newest build already."""
-    record, config = contact.installed_record(), ctx.spec.config
-    old, underway = record.chosen_build, upgrades_of(record).underway
-    series = series or named_series(config) or (underway.build if underway else old).series
-    if underway:
-        if series != underway.build.series:
-            raise LabslurmError(
-                f"the upgrade to Slurm {underway.build.version} is not finished (nothing was changed)",
-                f"First run `labslurm upgrade --to {underway.build.series}`.",
-            )
-        ctx.report.note(f"Going on with the upgrade to Slurm {underway.build.version}.")
-        return _described(Switch(old, underway.build, underway.cold), record)
-    check_jump(old, series, cold, _cold_consequences(record))
-    new = choose_source(
-        ctx, gather_situation(ctx, contact, with_series(config, series), record, options.skip), is_new=False
-    )
-    if new.id == old.id:
-        return None
-    switch = Switch(old, new, cold and series != old.series)
-    check_new_build(switch, asked_for=bool(config.slurm.source and config.slurm.source.sha256))
-    return _described(switch, record)
+def context_for(ctx: Context, contact: Contact, options: ChangeOptions, config: Config) -> Change:
+    """Where there is no other build to switch to, it is an ordinary change."""
+    given = {**ctx.shared(), "contact": contact, "options": options, "config": config}
+    if options.switch is None:
+        return Change(**given)
+    return Upgrade(**given, switch=options.switch, underway=upgrades_of(contact.record).underway)
 
 
-def check_named_series(config: Config, series: str | None) -> None:
-    """Else the next `install` would refuse the file."""
-    if series and named_series(config) not in (None, series):
-        raise InputError(
-            f"--to is {series}, but slurm.version in labslurm.yml is {config.slurm.version}",
-            f'Set it to "{series}", or remove it: without it, the file follows the cluster.',
-        )
-
-
-def switch_back(record: Record) -> Switch:
-    upgrades = upgrades_of(record)
-    build = upgrades.underway.build if upgrades.underway else record.chosen_build
-    if upgrades.underway or upgrades.earlier is None or upgrades.earlier.series != build.series:
-        raise LabslurmError(
-            f"the cluster has had no other build of Slurm {build.series}",
-            "Only a rebuild within a series can be undone: Slurm has no downgrade from one series to another.",
-        )
-    return _described(Switch(build, upgrades.earlier), record)
-
-
-def undoable_switch(record: Record) -> Switch | None:
-    """The way back from a rebuild, if that was the cluster's last change."""
-    upgrades = upgrades_of(record)
-    same_series = not upgrades.underway and upgrades.earlier and upgrades.earlier.series == record.chosen_build.series
-    return switch_back(record) if same_series and upgrades.generation == record.generations[-1].number else None
-
-
-def switching(options: ChangeOptions, switch: Switch | None) -> ChangeOptions:
-    """Once a daemon of a later series has started, the earlier one cannot read the state."""
-    return replace(options, switch=switch, roll_back=options.roll_back and not (switch and switch.crosses_series))
-
-
-def _described(switch: Switch, record: Record) -> Switch:
-    if switch.cold:
-        return replace(switch, consequences=_cold_consequences(record))
-    kept = "Running jobs, the queue and accounting history are kept."
-    undo = "There is no way back." if switch.crosses_series else "`labslurm upgrade --back` undoes it."
-    return replace(switch, consequences=(f"{kept} {undo}",))
-
-
-def _cold_consequences(record: Record) -> tuple[str, ...]:
-    history = (
-        "Accounting history, fair share and whatever you entered with sacctmgr start from nothing. The old database "
-        "is set aside, with a table of its jobs as text."
-    )
-    return (
-        "A cold upgrade takes no new jobs, and waits until all running and pending jobs have ended.",
-        "Job ids go on from the last one. Drains are kept, and reservations are not.",
-        history if record.config.accounting.enabled else "labslurm keeps no accounting history here, so none is lost.",
-        "Slurm's old state is set aside, and nothing is deleted. There is no way back, except from the backup.",
-    )
+def upgrade_or_change(ctx: Change) -> Outcome:
+    return (UPGRADE.run(ctx) if isinstance(ctx, Upgrade) else CHANGE.run(ctx)).outcome

@@ -4,8 +4,8 @@ from labslurm import slurm
 from labslurm.checks.queue import check_partitions
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.assemble import cluster_of
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import make_contact
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.slurm import SlurmState
 from labslurm.phases.run_test_jobs import note_tested

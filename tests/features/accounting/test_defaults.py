@@ -25,7 +25,7 @@ def rendered(made):
         given = {"accounting": accounting, "slurm": {"settings": settings}}
         config = with_defaults(Config.model_validate(given), todays_defaults() if new else ())
         cluster = made.cluster([made.member("a", cards=["NVIDIA GeForce RTX 3090"])], **given)
-        return render_config(cluster, Layout(), list(AccountingFeature().slurm_settings(config, cluster)))
+        return render_config(cluster, Layout(), list(AccountingFeature().slurm_conf(config, cluster)))
 
     return render
 

@@ -11,7 +11,7 @@ from labslurm.agent import ring
 from labslurm.checks.network import Attempt, check_job_attempts
 from labslurm.cluster.job_network import job_peers, with_further_addresses
 from labslurm.cluster.record import HostRecord, Record
-from labslurm.features.job_network.feature import judge_ring
+from labslurm.engine.job_ring import judge_ring
 
 DOCKER = "docker0 172.17.0.1/16"
 INTERFACES = {

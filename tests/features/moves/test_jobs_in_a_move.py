@@ -1,5 +1,5 @@
 from labslurm.features.former_controller.feature import jobs_from_before
-from labslurm.features.renaming.feature import NamingJob, jobs_naming
+from labslurm.phases.renaming import NamingJob, jobs_naming
 
 
 def test_which_jobs_know_only_the_former_controller():

@@ -34,15 +34,15 @@ def record(made):
 
 
 def test_the_controller_login_hosts_and_the_excluded_stay_on(record):
-    assert choice.powered_down(record()) == ["a", "b"]
-    assert choice.powered_down(record({"exclude": "A"})) == ["b"]
+    assert choice.may_power_down(record()) == ["a", "b"]
+    assert choice.may_power_down(record({"exclude": "A"})) == ["b"]
     with pytest.raises(InputError, match="names c"):
         choice.check_names(record({"exclude": "a,c"}))
 
 
 @pytest.mark.parametrize("server", ["a", "192.0.2.3"])
 def test_a_file_server_stays_on(record, server):
-    assert choice.powered_down(record(storage={"shared": [{"path": "/data", "from": f"{server}:/export"}]})) == ["b"]
+    assert choice.may_power_down(record(storage={"shared": [{"path": "/data", "from": f"{server}:/export"}]})) == ["b"]
 
 
 def test_a_nodes_own_bmc_settings_win(record):

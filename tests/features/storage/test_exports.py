@@ -8,13 +8,14 @@ from pydantic import ValidationError
 
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.config.model import Config
+from labslurm.engine.change import Change, Proposal
 from labslurm.features.storage import exports
 from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.storage.seen import Seen
-from labslurm.phases.planning import Proposal
 from labslurm.plan.model import Plan, Todo
 from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
+from labslurm.plan.tasks import Additions
 
 HOME = {"path": "/home"}
 OPTIONS = "sync,wdelay,hide,no_subtree_check,sec=sys,rw,secure,{}root_squash,no_all_squash"
@@ -29,7 +30,7 @@ class Cluster:
             for end, name in enumerate(("head", "a", "b"), 1)
         }
         config = Config.model_validate({"storage": {"shared": [HOME], **storage}, "directory": directory})
-        self.record, self.part, self.asked = Record(cluster_id="x", hosts=hosts, config=config), StorageFeature(), []
+        self.record, self.feature, self.asked = Record(cluster_id="x", hosts=hosts, config=config), StorageFeature(), []
         facts = {name: bare_host(f"eth0 {host.address}/24") for name, host in hosts.items()}
         self.seen = dict(seen or {})
         self.situation = Situation(config, self.record, {}, facts, seen={"storage": self.seen})
@@ -38,17 +39,28 @@ class Cluster:
             self.asked += names
             return {name: {"/home": ["rsync (pid 7)"] * (name in root_works)} for name in names}
 
-        self.run = SimpleNamespace(pool=SimpleNamespace(each=each))
+        self.pool = SimpleNamespace(each=each)
 
     def findings(self, **options):
-        return self.part.validate(self.run, self.situation, ChangeOptions(**options), self.record)[1]
+        return self.feature.validate(self.change(**options), self.situation, self.record)[1]
 
     def tasks(self, host="head"):
-        return {task.role: task for task in self.part.tasks(self.record, self.situation, host)}
+        return {
+            task.role: task for task in Additions(list(self.feature.tasks(self.record, self.situation, host))).tasks
+        }
 
     def options(self):
         text = self.tasks()["shared_exports"].variables["shared_exports_text"]
         return [set(options.split(",")) for options in re.findall(r"\((\S+)\)", text)]
+
+    def change(self, **options):
+        """It has no means to ask."""
+        return Change(None, self.pool, None, (), contact=None, options=ChangeOptions(**options), config=None)
+
+    def at(self, stage, proposal=None):
+        (ctx := self.change()).propose(proposal or self.plan())
+        self.feature.act(stage, ctx)
+        return ctx.plan
 
     def plan(self):
         todos = tuple(Todo(task, "") for host in self.record.hosts for task in self.tasks(host).values())
@@ -126,10 +138,10 @@ WITH_FILES = Seen.model_validate({"folders": {"/home": {"has_files": True}}})
 
 def test_hiding_files_is_agreed_to_with_the_plan_and_nothing_is_asked_later(bare_host):
     plain = Cluster(bare_host)
-    assert not plain.part.amend(plain.plan()).needs_yes
+    assert not plain.at("planned").needs_yes
     cluster = Cluster(bare_host, seen={"a": WITH_FILES})
-    assert cluster.part.amend(cluster.plan()).needs_yes
-    cluster.part.at("begin", cluster.run, ChangeOptions(), cluster.plan())  # This run has no means to ask.
+    assert cluster.at("planned").needs_yes
+    cluster.at("begin")
     assert [it.severity for it in cluster.findings()] == ["warning"]
     cluster.seen["b"] = WITH_FILES
     assert [it.hosts for it in cluster.findings() if it.severity == "fault"] == [("b",)]
@@ -138,9 +150,9 @@ def test_hiding_files_is_agreed_to_with_the_plan_and_nothing_is_asked_later(bare
 def test_the_plan_speaks_for_a_node_that_is_asleep(bare_host):
     cluster = Cluster(bare_host)
     before = SimpleNamespace(record=cluster.record.but(config=Config()), asleep={"b"}, facts=["head", "a"], seen={})
-    plan = cluster.part.amend(Proposal(before, SimpleNamespace(record=cluster.record), Plan()))
+    plan = cluster.at("planned", Proposal(before, SimpleNamespace(record=cluster.record), Plan()))
     assert plan.needs_yes
     assert plan.notes == ("b is asleep: any files that it has in /home will be hidden, and stay at /home.local",)
-    cluster.part.at("begin", cluster.run, ChangeOptions(), cluster.plan())
+    cluster.at("begin")
     cluster.seen["b"] = WITH_FILES
     assert [it.severity for it in cluster.findings()] == ["warning"]

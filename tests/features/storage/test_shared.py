@@ -61,7 +61,7 @@ def test_what_a_client_s_folder_leads_to(home, findings, work, drains):
 def test_an_export_is_made_before_it_is_mounted_and_withdrawn_after_it_is_unmounted():
     before, after = exports.tasks(record(HOME), "head", Seen(exported=("/old",), ours_exported=("/old",)), {})
     assert (before.stage, before.variables["shared_exports_folders"]) == ("configure", ["/home", "/old"])
-    assert (after.stage, after.variables["shared_exports_folders"]) == ("own", ["/home"])
+    assert (after.stage, after.variables["shared_exports_folders"]) == ("started", ["/home"])
     assert [word.partition("(")[0] for word in after.files[exports.EXPORTS].split() if "(" in word] == [
         "192.0.2.2",
         "192.0.2.3",

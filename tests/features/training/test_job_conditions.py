@@ -16,7 +16,7 @@ def files(made):
     def render(**settings):
         config = {"slurm": {"settings": settings}}
         cluster = made.cluster([made.member("a", cards=["Tesla T4"])], **config)
-        more = [it for part in all_features() for it in part.slurm_settings(Config.model_validate(config), cluster)]
+        more = [it for part in all_features() for it in part.slurm_conf(Config.model_validate(config), cluster)]
         return render_config(cluster, Layout(), more)
 
     return render

@@ -1,6 +1,6 @@
 """`access.ssh_needs_job`: pam_slurm_adopt on the compute nodes that are not login hosts."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labslurm.checks.finding import Finding
@@ -8,16 +8,16 @@ from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.engine import sshd
+from labslurm.engine.apply import removing
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
-from labslurm.engine.login_guard import LEFTOVERS, apply_guarded, undo_guarded
+from labslurm.engine.feature import Feature, Removal, at
+from labslurm.engine.login_guard import apply_guarded
 from labslurm.facts.host import HostFacts
 from labslurm.features.access import pam
 from labslurm.features.access.rules import admin_groups, own_groups, ssh_needs_job
-from labslurm.phases.planning import Proposal
-from labslurm.plan.leftovers import Leftovers
 from labslurm.plan.model import Todo
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
@@ -38,6 +38,8 @@ class Seen:
 
 class AccessFeature(Feature):
     name = "access"
+    roles = (Role(ROLE),)
+    needs = ("directory",)
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> Seen | None:
         host = situation.hosts[session.name]
@@ -47,9 +49,7 @@ class AccessFeature(Feature):
         stack = (session.read(pam.SSHD) or b"").decode(errors="replace")
         return Seen(session.user, own_groups(session), sshd.effective_settings(session), stack)
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         findings: list[Finding] = []
         for host, seen in situation.seen.get(self.name, {}).items():
             if ssh_needs_job(record, host):
@@ -62,7 +62,7 @@ class AccessFeature(Feature):
             findings.append(Finding("access-no-node", (), cause, "Take nodes out of [login].", severity="warning"))
         return record, findings
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         if config.access.ssh_needs_job:
             reasons = {"PrologFlags": "Each job gets a step that its owner's SSH sessions can join."}
             yield Section("SSH to a node needs a job there", {"PrologFlags": "Contain"}, reasons)
@@ -81,20 +81,17 @@ class AccessFeature(Feature):
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, stage="own", undoes=True)
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        if stage == "started":
-            todos = {todo.task.host: todo for todo in proposal.plan.todos if todo.task.role == ROLE}
-            # Other roles of this run may have changed common-session, of which ours holds a copy.
-            stale = {todo.task.host for todo in proposal.plan.todos if todo.task.role in ("sssd_client", "packages")}
-            for task in proposal.target.tasks:
-                if task.role == ROLE and task.host in stale:
-                    todos.setdefault(task.host, Todo(task, "PAM may have changed"))
-            apply_guarded(ctx, proposal.target.record, "Setting who may SSH to nodes", list(todos.values()), _FILES)
-        return False
+    @at("started")
+    def set_logins(self, ctx: Change) -> None:
+        todos = {todo.task.host: todo for todo in ctx.todos(ROLE)}
+        # Other roles of this run may have changed common-session, of which ours holds a copy.
+        stale = {todo.task.host for todo in ctx.todos("sssd_client", "packages")}
+        for task in ctx.proposal.target.tasks:
+            if task.role == ROLE and task.host in stale:
+                todos.setdefault(task.host, Todo(task, "PAM may have changed"))
+        apply_guarded(ctx, ctx.record, "Setting who may SSH to nodes", list(todos.values()), _FILES)
 
-    def let_go(self, ctx: Context, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
-        work = {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
-        undo_guarded(ctx, record, "Opening SSH to users without a job", work, _FILES)
-
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        return [LEFTOVERS]
+    def remove(self, ctx: Context, removal: Removal) -> Iterable[Task]:
+        todos = removing(Task(host, ROLE, _OFF) for host in removal.having(ROLE))
+        apply_guarded(ctx, removal.record, "Opening SSH to users without a job", todos, _FILES)
+        return ()

@@ -1,9 +1,9 @@
 """`access.gpus_need_job`: a login outside a job cannot open a card that Slurm schedules."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.checks.finding import Finding
@@ -11,19 +11,16 @@ from labslurm.checks.test_jobs import CARDS_JOB, TestResult, require_passed
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Node
 from labslurm.cluster.record import Record
-from labslurm.engine.apply import apply_todos
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.feature import Feature, at
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.output import Output
 from labslurm.features.access.rules import admin_groups, own_groups, ssh_needs_job
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal
-from labslurm.plan.model import Plan, Todo
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 ROLE, SERVICE = "gpus_need_job", "labslurm-gpu-guard"
@@ -43,6 +40,7 @@ _OR_OFF = "To leave the cards open to every login, set `access: {gpus_need_job: 
 
 class GpuAccessFeature(Feature):
     name = "gpu_access"
+    roles = (Role(ROLE, off=_OFF),)
 
     def __init__(self) -> None:
         self._closing: tuple[Record, dict[str, Node]] | None = None
@@ -56,10 +54,8 @@ class GpuAccessFeature(Feature):
             self._closing = record, {node.name: node for node in nodes if node.offered}
         return self._closing[1]
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
-        nodes, self._waits_for_adoption = self._nodes(record), options.adopt
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
+        nodes, self._waits_for_adoption = self._nodes(record), ctx.options.adopt
         new = [name for name, facts in situation.facts.items() if name in nodes and ROLE not in facts.stamped]
         program = (_PROGRAMS / "device_filter.py").read_text("utf-8")
 
@@ -79,37 +75,26 @@ class GpuAccessFeature(Feature):
                 f"{ROLE}_open_minors": sorted(excluded),
             }
             task = Task(host, ROLE, variables, watched=_WATCHED, enables=(SERVICE,), service=SERVICE, needs_test=True)
-            yield replace(task, stage="own") if self._waits_for_adoption else task
+            task = replace(task, secrets=partial(_own_account, record))
+            yield replace(task, stage="verified") if self._waits_for_adoption else task
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, undoes=True)
 
-    def secrets(self, ctx: Context, record: Record, todo: Todo) -> Mapping[str, Any]:
-        """Our own account is kept out of the stamp, so that two administrators get the same plan."""
-        if todo.task.role != ROLE or todo.task.undoes:
-            return {}
-        session = ctx.pool[todo.task.host]
-        return {f"{ROLE}_users": [] if own_groups(session) & set(admin_groups(record)) else [session.user]}
-
-    def amend(self, proposal: Proposal) -> Plan:
-        plan, facts = proposal.plan, proposal.situation.facts
-        tasks = [todo.task for todo in plan.todos if todo.task.role == ROLE]
-        notes = []
-        if closing := [task.host for task in tasks if ROLE not in facts[task.host].stamped]:
-            notes.append(
+    @at("planned")
+    def explain(self, ctx: Change) -> None:
+        tasks = [todo.task for todo in ctx.todos(ROLE)]
+        if closing := [task.host for task in tasks if ROLE not in ctx.situation.facts[task.host].stamped]:
+            ctx.add_to_plan(
                 f"{fold(closing)}: a login outside a job can no longer open the cards (access.gpus_need_job). "
                 "What runs now goes on, and administrators and a local desktop keep them"
             )
-        if opening := [task.host for task in tasks if task.undoes and task.host in proposal.target.record.nodes]:
-            notes.append(f"{fold(opening)}: every login can open the cards again")
-        return replace(plan, notes=(*plan.notes, *notes))
+        if opening := [task.host for task in tasks if task.undoes and task.host in ctx.record.nodes]:
+            ctx.add_to_plan(f"{fold(opening)}: every login can open the cards again")
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        todos = [todo for todo in proposal.plan.todos if todo.task.role == ROLE and todo.task.stage == "own"]
-        if stage == "verified" and todos:
-            with ctx.report.phase("Closing the cards to logins") as phase:
-                apply_todos(ctx, proposal.target.record, todos, phase.detail)
-                require_passed(self._log_in(ctx, proposal.target.record, proposal.situation.facts))
-        return False
+    @at("verified")
+    def verify_after_adoption(self, ctx: Change) -> None:
+        if self._waits_for_adoption and ctx.todos(ROLE):
+            require_passed(self._log_in(ctx, ctx.record, ctx.situation.facts))
 
     def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterable[TestResult]:
         return () if self._waits_for_adoption else self._log_in(verifier.ctx, verifier.record, names)
@@ -119,9 +104,6 @@ class GpuAccessFeature(Feature):
             if test.result == "failed":
                 remedy = f"Run `labslurm install`. If they stay open, see `journalctl -u {SERVICE}` there."
                 yield Finding("gpus-open", test.hosts, "its cards are open to every login", remedy, (test.detail,))
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
 
     def _log_in(self, ctx: Context, record: Record, names: Collection[str]) -> Iterable[TestResult]:
         """Try the cards as nobody, in a PAM session of our own SSH login, which is where the host puts such logins."""
@@ -134,6 +116,11 @@ class GpuAccessFeature(Feature):
             return judge_login(nodes[session.name], output)
 
         return ctx.pool.each([name for name in sorted(names) if name in nodes], attempt).values()
+
+
+def _own_account(record: Record, session: Session) -> dict[str, list[str]]:
+    """It is kept out of the stamp, so that two administrators get the same plan."""
+    return {f"{ROLE}_users": [] if own_groups(session) & set(admin_groups(record)) else [session.user]}
 
 
 def check_support(host: str, output: Output, over_ssh: bool) -> Iterator[Finding]:

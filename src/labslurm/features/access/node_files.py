@@ -1,16 +1,16 @@
 """With `access.ssh_needs_job`, `labslurm-fetch` copies a user's files from a node where they have no job."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.record import Record
 from labslurm.engine.feature import Feature
 from labslurm.engine.verifier import Verifier
 from labslurm.features.access.rules import ssh_needs_job
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Port, Requirement, Task
 from labslurm.transport.pool import in_parallel
-from labslurm.transport.roles import Work
 
 ROLE, UNIT, PORT = "node_files", "labslurm-files.socket", 6815
 CLAIM = "a user without a job can fetch files, and no card"
@@ -21,16 +21,13 @@ _OFF = {f"{ROLE}_enabled": False}
 
 class NodeFilesFeature(Feature):
     name = ROLE
+    roles = (Role(ROLE, off=_OFF),)
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return ["openssh-client"] if record.config.access.ssh_needs_job else []
-
-    def ports(self, record: Record, host: str) -> Iterable[str]:
-        return [f"{PORT}/tcp"] if ssh_needs_job(record, host) else []
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
+        yield Packages(["openssh-client"] if record.config.access.ssh_needs_job else ())
         port = {f"{ROLE}_port": PORT}
         if ssh_needs_job(record, host):
+            yield Port(PORT)
             given = {**port, f"{ROLE}_address": record.hosts[host].address}
             yield Task(host, ROLE, given, watched=(*_COMMAND, *_UNITS), enables=(UNIT,), service=UNIT, needs_test=True)
         elif record.config.access.ssh_needs_job:
@@ -47,6 +44,3 @@ class NodeFilesFeature(Feature):
 
         closed = [name for name in sorted(names) if ssh_needs_job(verifier.record, name)]
         return in_parallel(fetch, closed, verifier.ctx.pool.forks) if closed else []
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}

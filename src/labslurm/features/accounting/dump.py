@@ -1,5 +1,7 @@
 """The accounting database in a backup."""
 
+from collections.abc import Iterator
+
 from labslurm.cluster.backup import Item
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import run_work
@@ -17,8 +19,10 @@ def _settings(record: Record) -> str:
     return f"--defaults-file={record.layout.config_dir}/slurmdbd-mariadb.cnf"
 
 
-def item(ctx: Context, record: Record) -> Item:
+def items(ctx: Context, record: Record) -> Iterator[Item]:
     """One transaction sees every table at one moment, and holds up no writer."""
+    if not record.config.accounting.enabled:
+        return
     if not ctx.pool[record.controller].run(*mariadb.RUN, "mariadb-dump", "--version").ok:
         # A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything.
         use_proxy(ctx)
@@ -26,7 +30,7 @@ def item(ctx: Context, record: Record) -> Item:
             run_work(ctx, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
     options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")
     program = (*mariadb.RUN, "mariadb-dump")
-    return Item(DUMP, "output", (*program, _settings(record), *options, "--databases", "slurm_acct_db"))
+    yield Item(DUMP, "output", (*program, _settings(record), *options, "--databases", "slurm_acct_db"))
 
 
 def stores(restoring: Restoring) -> list[Store]:

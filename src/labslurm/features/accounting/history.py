@@ -2,8 +2,8 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import make_contact
 from labslurm.errors import LabslurmError
 from labslurm.features.accounting.usage import FIELDS, Allocation, midnight, parse_allocations
 from labslurm.transport.session import Session

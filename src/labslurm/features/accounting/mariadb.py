@@ -4,15 +4,17 @@ Installing them there would remove MySQL, and even libmariadb3 would point MySQL
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 
 from labslurm.catalog.distributions import distribution_of
 from labslurm.cluster.record import Record
-from labslurm.engine.feature import Feature
+from labslurm.engine.context import Context
+from labslurm.engine.data import Leftovers
+from labslurm.engine.feature import Feature, Removal
 from labslurm.facts.host import HostFacts
-from labslurm.plan.leftovers import Leftovers
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Requirement, Task
 from labslurm.transport.session import Session
 
 ROLE = "private_mariadb"
@@ -36,6 +38,7 @@ def _unpacked(facts: HostFacts) -> tuple[str, ...]:
 
 class MariadbFeature(Feature):
     name = "mariadb"
+    roles = (Role(ROLE),)
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> bool | None:
         """Whether apt offers other versions than those unpacked, which no upgrade of the host reaches."""
@@ -45,10 +48,7 @@ class MariadbFeature(Feature):
         unpacked = (session.read(f"{ROOT}/unpacked") or b"").decode(errors="replace").split()
         return not set(re.findall(r"^'\S+ (\S+)", offered, re.MULTILINE)) <= set(unpacked)
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return PACKAGES if _needs_it(record, host) and not is_private(situation.facts[host]) else ()
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         facts = situation.facts[host]
         if _needs_it(record, host) and is_private(facts):
             fault = "apt offers a newer MariaDB" if situation.seen.get(self.name, {}).get(host) else None
@@ -60,9 +60,11 @@ class MariadbFeature(Feature):
                 fault=fault if ROLE in facts.stamped else f"unpacks MariaDB in {ROOT}, so that MySQL stays",
                 stage="prepare",
             )
+        elif _needs_it(record, host):
+            yield Packages(PACKAGES)
 
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        return [Leftovers((ROOT, "/opt/.labslurm-mariadb.*"))] if ROLE in stamped else []
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        yield Leftovers((ROOT, "/opt/.labslurm-mariadb.*"), hosts=removal.having(ROLE))
 
 
 def _needs_it(record: Record, host: str) -> bool:

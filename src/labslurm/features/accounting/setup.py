@@ -10,9 +10,7 @@ from labslurm.features.accounting import mariadb
 from labslurm.plan.tasks import Task
 from labslurm.render.hosts_file import host_entries, with_entries
 from labslurm.render.settings import Section
-from labslurm.sandbox.state import ACCOUNT
-from labslurm.slurm import database
-from labslurm.slurm.database import DATA_DIR, ENROL_PROGRAM, enforced
+from labslurm.slurm.database import ACCOUNT, DATA_DIR, ENROL_PROGRAM, UNITS, enforced
 
 SERVER, ENROL = "slurmdbd", "slurm_enrol"
 CPUS_PER_GPU = 16
@@ -75,12 +73,12 @@ def server_task(record: Record, facts: HostFacts, fault: str | None) -> Task:
         SERVER,
         {f"{SERVER}_{key}": value for key, value in variables.items()},
         watched=(
-            *(f"/etc/systemd/system/{unit}.service" for unit in database.UNITS),
+            *(f"/etc/systemd/system/{unit}.service" for unit in UNITS),
             *(f"{folder}/{name}" for name in ("slurmdbd.conf", "slurmdbd-mariadb.cnf", "slurmdbd-mariadb.sql")),
             f"{DATA_DIR}/data",
             *([f"{mariadb.ROOT}/unpacked"] if mariadb.is_private(facts) else ()),
         ),
-        enables=database.UNITS,
+        enables=UNITS,
         service="slurmdbd",
         fault=fault,
         depends_on=(record.hosts[record.controller].address,),
@@ -105,13 +103,15 @@ def enrol_task(record: Record, host: str) -> Task:
 def undoing_tasks(record: Record, host: str, facts: HostFacts) -> Iterator[Task]:
     """They run once slurmctld has let go of the database."""
     if ENROL in facts.stamped:
-        yield Task(host, ENROL, enrol_off(record), stage="own", undoes=True)
+        yield Task(host, ENROL, enrol_off(record), stage="started", undoes=True)
     yield from undoing_server(record, host, facts)
 
 
 def undoing_server(record: Record, host: str, facts: HostFacts) -> Iterator[Task]:
     if SERVER in facts.stamped:
-        yield Task(host, SERVER, server_off(record), stage="own", undoes=True, fault=f"turned off; {DATA_DIR} stays")
+        yield Task(
+            host, SERVER, server_off(record), stage="started", undoes=True, fault=f"turned off; {DATA_DIR} stays"
+        )
 
 
 def server_off(record: Record) -> dict[str, object]:

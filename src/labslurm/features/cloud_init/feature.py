@@ -1,14 +1,15 @@
 """cloud-init can rewrite /etc/hosts at each boot, and slurmdbd would then listen on 127.0.1.1."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 
 from labslurm.cluster.record import Record
-from labslurm.engine.feature import Feature
-from labslurm.plan.leftovers import Leftovers
+from labslurm.engine.context import Context
+from labslurm.engine.data import Leftovers
+from labslurm.engine.feature import Feature, Removal
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.render.hosts_file import host_entries, with_entries
-from labslurm.transport.session import Session
 
 ROLE = "hosts_at_boot"
 UNIT = "labslurm-hosts.service"
@@ -18,6 +19,7 @@ _OWN_FILES = ("/usr/local/libexec/labslurm/restore-hosts", "/usr/local/libexec/l
 
 class CloudInitFeature(Feature):
     name = "cloud_init"
+    roles = (Role(ROLE, reloads_systemd="not for new settings"),)
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
         facts = situation.facts[host]
@@ -25,5 +27,5 @@ class CloudInitFeature(Feature):
             block = with_entries("", host_entries(record.hosts))
             yield Task(host, ROLE, {f"{ROLE}_block": block}, watched=(_UNIT_FILES[0], *_OWN_FILES), enables=(UNIT,))
 
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        return [Leftovers(_UNIT_FILES)] if ROLE in stamped else []
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        yield Leftovers(_UNIT_FILES, hosts=removal.having(ROLE))

@@ -1,22 +1,22 @@
 """`directory:`: sssd on every host, and for `managed` a server on the controller."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from labslurm import slurm
 from labslurm.checks.accounts import BETWEEN_HOSTS
 from labslurm.checks.finding import Finding, merged, refuse_faults
 from labslurm.checks.test_jobs import TestResult
-from labslurm.cluster.backup import Item
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
-from labslurm.engine.apply import apply_todos
+from labslurm.engine.apply import apply_in_phase, apply_todos, removing
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
-from labslurm.engine.login_guard import apply_guarded, undo_guarded
+from labslurm.engine.data import DataSet, Leftovers
+from labslurm.engine.feature import Feature, Removal, at
+from labslurm.engine.login_guard import apply_guarded
 from labslurm.engine.restoring import Restoring, Store
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.host import HostFacts
@@ -26,15 +26,12 @@ from labslurm.features.directory.local_users import check_local_users, judged, l
 from labslurm.features.directory.preflight import consult
 from labslurm.features.directory.source import PORT, Source, source_of
 from labslurm.features.directory.validation import Validator, check_local_administrator, check_users_jobs, own_hosts
-from labslurm.phases.planning import Proposal
-from labslurm.plan.leftovers import DataSet, Leftovers
 from labslurm.plan.model import Todo
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Port, Requirement, Task
 from labslurm.polling import poll
 from labslurm.render.settings import Section
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 
@@ -50,10 +47,10 @@ def _answers(findings: Iterable[Finding]) -> bool:
 
 class DirectoryFeature(Feature):
     name = "directory"
+    roles = (Role(server.ROLE, off={"ldap_server_enabled": False}), Role(client.ROLE))
 
     def __init__(self) -> None:
         self._validator = Validator()
-        self._restoring: Restoring | None = None
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> client.Seen | None:
         wanted = situation.config.directory or situation.record.config.directory or client.ROLE in facts.stamped
@@ -63,78 +60,68 @@ class DirectoryFeature(Feature):
         self._validator.remember(session, situation, seen)
         return seen
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         record, findings = self._validator.validate(ctx, situation, record)
         groups = named_groups.check_new(
             ctx, situation, record.config, self._validator.source(record), _answers(findings)
         )
         return record, [
-            *judged(ctx, situation, options, findings),
+            *judged(ctx, situation, ctx.options, findings),
             # An adopted cluster runs with them already.
-            *(finding.as_warning() if options.adopt else finding for finding in groups),
+            *(finding.as_warning() if ctx.options.adopt else finding for finding in groups),
             *check_users_jobs(situation, record, situation.slurm),
         ]
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         if config.directory:
             reason = "Else jobs get a user's old groups for ten minutes, even after a reload. sssd's cache answers."
             yield Section("Users come from a directory", {"GroupUpdateTime": "10"}, {"GroupUpdateTime": reason})
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        if record.config.directory and host in own_hosts(situation):
-            yield from client.PACKAGES
-        if _is_managed(record) and host == record.controller:
-            yield "slapd"
-
-    def ports(self, record: Record, host: str) -> Iterable[str]:
-        return [f"{PORT}/tcp"] if _is_managed(record) and host == record.controller else []
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterable[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         facts, source, seen = situation.facts[host], self._validator.source(record), own_hosts(situation).get(host)
+        yield Packages(client.PACKAGES if record.config.directory and host in own_hosts(situation) else ())
         if _is_managed(record) and host == record.controller:
-            address = record.hosts[host].address
-            yield server.task(host, self._validator.keys_for(record), address, senders.addresses(record))
+            keys = self._validator.keys_for(record)
+            task = server.task(host, keys, record.hosts[host].address, senders.addresses(record))
+            yield from (Packages(["slapd"]), Port(PORT), replace(task, secrets=lambda _: keys.role_secrets()))
         elif server.ROLE in facts.stamped:
             yield Task(host, server.ROLE, {"ldap_server_enabled": False}, stage="own", undoes=True)
         if seen and source:
-            yield client.task(host, seen, source, facts)
+            task = client.task(host, seen, source, facts)
+            yield replace(task, secrets=lambda _: {"sssd_client_conf": client_files.sssd_conf(source)})
         elif seen and client.ROLE in facts.stamped:
             yield Task(host, client.ROLE, client.OFF, stage="own", undoes=True)
 
-    def secrets(self, ctx: Context, record: Record, todo: Todo) -> Mapping[str, Any]:
-        if todo.task.role == client.ROLE and (source := self._validator.source(record)):
-            return {"sssd_client_conf": client_files.sssd_conf(source)}
-        if todo.task.role == server.ROLE and not todo.task.undoes:
-            return self._validator.keys_for(record).role_secrets()
-        return {}
-
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        record = proposal.target.record
-        if stage == "begin" and _is_managed(record):
-            controller = ctx.pool[record.controller]
-            controller.write(server.KEYS, self._validator.keys_for(record).model_dump_json().encode())
-            if "slapd" not in proposal.situation.facts[record.controller].packages:
+    @at("begin")
+    def place_keys(self, ctx: Change) -> None:
+        if _is_managed(ctx.record):
+            ctx.controller.write(server.KEYS, self._validator.keys_for(ctx.record).model_dump_json().encode())
+            if "slapd" not in ctx.situation.facts[ctx.record.controller].packages:
                 # The package would start an empty server of its own.
-                controller.check_output("systemctl", "mask", "slapd.service")
-        if stage == "switching" and proposal.situation.record.config.directory and not record.config.directory:
-            state = slurm.state_if_up(ctx.pool[record.controller])
-            refuse_faults(check_users_jobs(proposal.situation, record, state), "logins are as they were")
-        if stage == "configured":
-            self._configure(ctx, proposal)
-        return False
+                ctx.controller.check_output("systemctl", "mask", "slapd.service")
 
-    def _configure(self, ctx: Context, proposal: Proposal) -> None:
-        record, source = proposal.target.record, self._validator.source(proposal.target.record)
-        earlier = proposal.situation.record
-        servers = [todo for todo in proposal.plan.todos if todo.task.role == server.ROLE]
-        clients = [todo for todo in proposal.plan.todos if todo.task.role == client.ROLE]
+    @at("switching")
+    def spare_users_jobs(self, ctx: Change) -> None:
+        if ctx.situation.record.config.directory and not ctx.record.config.directory:
+            state = slurm.state_if_up(ctx.controller)
+            refuse_faults(check_users_jobs(ctx.situation, ctx.record, state), "logins are as they were")
+
+    @at("finished")
+    def summarize(self, ctx: Change) -> None:
+        if _is_managed(ctx.record):
+            ctx.notes.append(
+                "Add people with `labslurm user add NAME`, or bring in local accounts with `labslurm user import`."
+            )
+
+    @at("configured")
+    def set_up(self, ctx: Change) -> None:
+        record, source, earlier = ctx.record, self._validator.source(ctx.record), ctx.situation.record
+        servers, clients = ctx.todos(server.ROLE), ctx.todos(client.ROLE)
         # One that is back may know of ids that a restored directory does not.
-        back = any(host.behind and name in proposal.situation.facts for name, host in earlier.hosts.items())
-        if source and source.kind == "managed" and (servers or clients or back or self._restoring):
-            self._serve(ctx, proposal, source, [todo for todo in servers if not todo.task.undoes])
-        seen = own_hosts(proposal.situation)
+        back = any(host.behind and name in ctx.situation.facts for name, host in earlier.hosts.items())
+        if source and source.kind == "managed" and (servers or clients or back or ctx.restoring):
+            self._serve(ctx, source, [todo for todo in servers if not todo.task.undoes])
+        seen = own_hosts(ctx.situation)
 
         def check(session: Session) -> None:
             if source:
@@ -142,29 +129,27 @@ class DirectoryFeature(Feature):
                 client.require_working(session, source, not client.is_current(seen[session.name], source))
 
         wanting = [todo.task.host for todo in clients if not todo.task.undoes]
-        if bare := [host for host in wanting if client.missing_packages(proposal.situation.facts[host])]:
+        if bare := [host for host in wanting if client.missing_packages(ctx.situation.facts[host])]:
             with ctx.report.phase("Downloading sssd"):
                 ctx.pool.each(bare, client.download_packages)
         apply_guarded(ctx, record, "Setting up logins", clients, client.GUARDED, check)
-        if stopping := [todo for todo in servers if todo.task.undoes]:
-            with ctx.report.phase("Stopping the directory, whose data stays") as phase:
-                apply_todos(ctx, record, stopping, phase.detail)
+        apply_in_phase(ctx, "Stopping the directory, whose data stays", [todo for todo in servers if todo.task.undoes])
 
-    def _serve(self, ctx: Context, proposal: Proposal, source: Source, todos: Sequence[Todo]) -> None:
-        record, facts = proposal.target.record, proposal.situation.facts
+    def _serve(self, ctx: Change, source: Source, todos: Sequence[Todo]) -> None:
+        record, facts = ctx.record, ctx.situation.facts
         controller, keys = ctx.pool[record.controller], self._validator.keys_for(record)
         with ctx.report.phase("Starting the directory") as phase:
-            apply_todos(ctx, record, todos, phase.detail)
-            if self._restoring:
-                dump.load(self._restoring)
+            apply_todos(ctx, todos, phase.detail)
+            if ctx.restoring:
+                dump.load(ctx.restoring)
             if not poll(lambda: controller.check_output("ss", "-Hltn", f"sport = :{PORT}"), 30):
                 raise slurm.daemon_failure(controller, server.UNIT, "the directory does not start")
-            members, everyone = facts.keys() & record.hosts.keys(), {*proposal.situation.hosts, *record.hosts}
+            members, everyone = facts.keys() & record.hosts.keys(), {*ctx.situation.hosts, *record.hosts}
             hosts = ids.Hosts(record.controller, members, facts.keys() - members, everyone - facts.keys())
             with connect_any(controller, keys.as_admin(source)) as ldap:
                 server.seed(ldap, keys)
                 ledger = ids.IdLedger(ctx.pool, hosts, ldap, True, (host.accounts for host in facts.values()))
-                if self._restoring:
+                if ctx.restoring:
                     ledger.restored()
                 ledger.save()
                 server.add_missing_groups(ldap, source.allowed, ledger)
@@ -199,37 +184,27 @@ class DirectoryFeature(Feature):
         if namesakes is not None:
             yield from check_local_users(ctx, situation, source, namesakes)
 
-    def backup(self, ctx: Context, record: Record) -> Iterable[Item]:
-        return dump.items() if _is_managed(record) else ()
-
-    def restore(self, restoring: Restoring) -> Iterable[Store]:
-        self._validator, self._restoring = Validator(dump.saved_keys(restoring)), restoring
-        return dump.stores(restoring)
-
-    def check_leaving(self, ctx: Context, situation: Situation, hosts: Collection[str]) -> Iterable[Finding]:
+    def validate_removal(self, ctx: Context, situation: Situation, hosts: Collection[str]) -> Iterable[Finding]:
         return [finding for host in hosts for finding in check_local_administrator(ctx, host, situation.facts[host])]
 
-    def let_go(self, ctx: Context, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
-        work = {host: {client.ROLE: client.OFF} for host, roles in stamped.items() if client.ROLE in roles}
-        undo_guarded(ctx, record, "Taking the directory out of logins", work, client.GUARDED)
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        clients = removal.having(client.ROLE)
+        todos = removing(Task(host, client.ROLE, client.OFF) for host in clients)
+        apply_guarded(ctx, removal.record, "Taking the directory out of logins", todos, client.GUARDED)
         # sssd 2.8 may crash as it stops, which would leave the host "degraded".
-        ctx.pool.each(work, lambda session: session.run("systemctl", "reset-failed", "sssd"))
-        for session in (ctx.pool[host] for host, roles in stamped.items() if server.ROLE in roles):
+        ctx.pool.each(clients, lambda session: session.run("systemctl", "reset-failed", "sssd"))
+        for session in (ctx.pool[host] for host in removal.having(server.ROLE)):
             if session.run("systemctl", "is-enabled", "slapd.service").stdout.strip() == "masked":
                 session.check_output("sh", "-c", "systemctl unmask slapd.service && systemctl disable slapd.service")
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        off = {server.ROLE: {"ldap_server_enabled": False}}
-        return {host: off for host, roles in stamped.items() if server.ROLE in roles}
-
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterator[Leftovers]:
         yield Leftovers((server.FOLDER, ids.NOTE, f"/etc/systemd/system/{server.UNIT}.service"))
-        if client.ROLE in stamped:
-            yield Leftovers(packages=client.packages_to_purge(session))
+        for host, packages in ctx.pool.each(clients, client.packages_to_purge).items():
+            yield Leftovers(packages=packages, hosts=[host])
 
-    def kept(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
-        return [DataSet("the managed directory's accounts", server.DATA, "directory")] if is_controller else []
+    def data(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
+        if is_controller:
+            title, items = "the managed directory's accounts", dump.items() if _is_managed(record) else ()
+            yield DataSet(title, server.DATA, "directory", backup=lambda *_: items, restore=self._restore)
 
-    def summary(self, record: Record) -> Iterable[str]:
-        if _is_managed(record):
-            yield "Add people with `labslurm user add NAME`, or bring in local accounts with `labslurm user import`."
+    def _restore(self, restoring: Restoring) -> Iterable[Store]:
+        self._validator = Validator(dump.saved_keys(restoring))
+        return dump.stores(restoring)

@@ -4,19 +4,17 @@ Slurm opens a PAM session before it opens a job's output. Unlike a prolog, that 
 and drains no node if our files are gone.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
-from labslurm.engine.apply import apply_todos
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.feature import Feature, Removal
 from labslurm.facts.host import HostFacts
-from labslurm.phases.planning import Proposal
-from labslurm.phases.undo import todos_of
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
@@ -57,14 +55,14 @@ def _off(pam: str) -> dict[str, object]:
 
 class JobHomesFeature(Feature):
     name = ROLE
+    roles = (Role(ROLE, before_config=True),)
+    needs = ("directory",)
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> str | None:
         is_wanted_here = is_wanted(situation.config) and situation.hosts[session.name].is_compute
         return _read_pam(session) if is_wanted_here or ROLE in facts.stamped else None
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         if not is_wanted(record.config) or record.config.slurm.names("UsePAM"):
             return record, ()
         seen = situation.seen.get(self.name, {})
@@ -73,7 +71,7 @@ class JobHomesFeature(Feature):
         theirs = [host for host, pam in seen.items() if pam and _LINE not in pam and host in record.nodes]
         return record, [Finding("pam-slurm-foreign", (host,), cause, remedy) for host in theirs]
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterator[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterator[Section]:
         if config.directory:
             reason = f"{PAM_FILE} makes the owner's home on a node before a job starts there."
             yield Section("Homes on the nodes", {"UsePAM": "1"}, {"UsePAM": reason})
@@ -86,15 +84,7 @@ class JobHomesFeature(Feature):
             yield Task(host, ROLE, unstamped=given, files={PAM_FILE: text}, watched=(PROGRAM,), needs_test=True)
         elif ROLE in situation.facts[host].stamped:
             # Only once slurmd has stopped asking, or jobs would get the stack of a login.
-            yield Task(host, ROLE, _off(pam), stage="own", undoes=True)
+            yield Task(host, ROLE, _off(pam), stage="started", undoes=True)
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        if stage == "started":
-            undoing = [todo for todo in proposal.plan.todos if todo.task.role == ROLE and todo.task.undoes]
-            apply_todos(ctx, proposal.target.record, undoing, lambda _: None)
-        return False
-
-    def let_go(self, ctx: Context, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
-        found = ctx.pool.each([host for host, roles in stamped.items() if ROLE in roles], _read_pam)
-        work = {host: {ROLE: _off(pam)} for host, pam in found.items()}
-        apply_todos(ctx, record, todos_of(work), lambda _: None)
+    def remove(self, ctx: Context, removal: Removal) -> Iterable[Task]:
+        return [Task(host, ROLE, _off(pam)) for host, pam in ctx.pool.each(removal.having(ROLE), _read_pam).items()]

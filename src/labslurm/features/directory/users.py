@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from typing import Literal
 
 from labslurm.cluster.record import Record
+from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
-from labslurm.engine.gather import make_contact
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.accounts import Accounts, parse_accounts
 from labslurm.features.directory import client_files, roster, server, ssh_passwords

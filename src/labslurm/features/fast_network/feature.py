@@ -1,29 +1,26 @@
 """A task prolog points NCCL, gloo and Open MPI at the fast network, in a job whose nodes are all on it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from labslurm.checks.finding import Finding
+from labslurm.checks.network import JOB_PORT
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.addresses import fast_interface
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
-from labslurm.engine.apply import apply_todos
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.feature import Feature, at
+from labslurm.engine.job_ring import judge_ring, ring_command
 from labslurm.engine.verifier import Verifier
-from labslurm.features.job_network.feature import judge_ring, ring_command
 from labslurm.hostlist import fold
-from labslurm.phases.examine import JOB_PORT
-from labslurm.phases.planning import Proposal
-from labslurm.plan.model import Plan
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.job_scripts import TASK_PROLOG, check_prologs
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
-from labslurm.transport.roles import Work
 
 ROLE = "fast_network"
 SCRIPT = "/etc/slurm/task-prolog.d/labslurm-fast-network"
@@ -34,17 +31,15 @@ _POINTED = '[ -n "$GLOO_SOCKET_IFNAME" ] || { echo "$SLURMD_NODENAME has no GLOO
 
 class FastNetworkFeature(Feature):
     name = ROLE
+    roles = (Role(ROLE, off=_OFF, before_config=True, reloads_systemd="never"),)
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         return record, list(check_settings(record))
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterator[Section]:
-        # With scratch, its own task prolog runs ours.
-        if config.fast_network and not config.storage.scratch:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterator[Section]:
+        if config.fast_network:
             reason = "It points NCCL, gloo and Open MPI there, in a job whose nodes are all on it."
-            yield Section("The fast network", {"TaskProlog": SCRIPT}, {"TaskProlog": reason})
+            yield Section("The fast network", {"TaskProlog": TASK_PROLOG}, {"TaskProlog": reason})
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
         network, facts = record.config.fast_network, situation.facts[host]
@@ -56,19 +51,14 @@ class FastNetworkFeature(Feature):
             )
         elif ROLE in facts.stamped:
             # Tasks fail without their prolog, so it goes only once slurmd has stopped asking for it.
-            yield Task(host, ROLE, _OFF, stage="own", undoes=True)
+            yield Task(host, ROLE, _OFF, stage="started", undoes=True)
 
-    def amend(self, proposal: Proposal) -> Plan:
-        plan, before, after = proposal.plan, proposal.situation.record, proposal.target.record
-        was, now = ({name for name, host in it.hosts.items() if host.fast_address} for it in (before, after))
-        note = f"on the fast network {after.config.fast_network}: {fold(now)}"
-        return replace(plan, notes=(*plan.notes, note)) if now and now != was else plan
-
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        if stage == "started":
-            undoing = [todo for todo in proposal.plan.todos if todo.task.role == ROLE and todo.task.undoes]
-            apply_todos(ctx, proposal.target.record, undoing, lambda _: None)
-        return False
+    @at("planned")
+    def explain(self, ctx: Change) -> None:
+        records = ctx.situation.record, ctx.record
+        was, now = ({name for name, host in it.hosts.items() if host.fast_address} for it in records)
+        if now and now != was:
+            ctx.add_to_plan(f"on the fast network {ctx.record.config.fast_network}: {fold(now)}")
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         fast = _fast_nodes(verifier.record)
@@ -93,17 +83,12 @@ class FastNetworkFeature(Feature):
             ctx, {name: addresses[name] for name in present if name not in lost and name in record.nodes}
         )
 
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
-
 
 def check_settings(record: Record) -> Iterator[Finding]:
     config = record.config
     if config.fast_network is None:
         return
-    if config.slurm.names("TaskProlog") and not config.storage.scratch:
-        remedy = "Take it out of slurm.settings. With storage.scratch, scripts in /etc/slurm/task-prolog.d run too."
-        yield Finding("prolog-taken", (), "fast_network needs TaskProlog, which slurm.settings sets", remedy)
+    yield from check_prologs(config, ["TaskProlog"], "fast_network")
     if not any(host.fast_address for host in record.hosts.values()):
         cause = f"no host has an address in {config.fast_network}, which labslurm.yml names as fast_network"
         yield Finding("fast-network-unused", (), cause, "Correct it, or give the hosts their addresses.", (), "warning")

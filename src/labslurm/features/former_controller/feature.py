@@ -1,18 +1,16 @@
 """A job keeps the controller's address from when it began. So the former controller passes on what it is sent."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
-from labslurm.engine.apply import apply_todos, clear_stamps
-from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
-from labslurm.phases.planning import Proposal
-from labslurm.plan.options import ChangeOptions
+from labslurm.engine.apply import clear_stamps
+from labslurm.engine.change import Change, Validated
+from labslurm.engine.feature import Feature, at
 from labslurm.plan.restarts import loaded_name
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work
+from labslurm.plan.tasks import Port, Requirement, Task
 
 ROLE, UNIT = "former_controller", "labslurm-former-controller"
 _OFF = {f"{ROLE}_successor": ""}
@@ -22,13 +20,12 @@ _JOBS = ("env", "SLURM_TIME_FORMAT=%s", "squeue", "-ah", "--Format", ",".join(f"
 
 class FormerControllerFeature(Feature):
     name = ROLE
+    roles = (Role(ROLE, off=_OFF),)
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         findings = []
         for name in (
-            options.remove & situation.facts.keys() & record.former_controllers.keys() if situation.slurm else ()
+            ctx.options.remove & situation.facts.keys() & record.former_controllers.keys() if situation.slurm else ()
         ):
             if jobs := jobs_from_before(
                 ctx.pool[record.controller].check_output(*_JOBS), record.former_controllers[name]
@@ -38,30 +35,21 @@ class FormerControllerFeature(Feature):
         staying = {name: at for name, at in record.former_controllers.items() if name in record.hosts}
         return record.but(former_controllers=staying), findings
 
-    def ports(self, record: Record, host: str) -> Iterable[str]:
-        return [f"{port}/tcp" for port in _ports(record)] if host in record.former_controllers else ()
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         if host in record.former_controllers:
+            yield from map(Port, _ports(record))
             variables = {f"{ROLE}_successor": record.hosts[record.controller].address, f"{ROLE}_ports": _ports(record)}
             watched = tuple(f"/etc/systemd/system/{UNIT}.{kind}" for kind in ("socket", "service"))
             socket = f"{UNIT}.socket"
-            yield Task(host, ROLE, variables, watched=watched, enables=(socket,), service=socket, stage="own")
+            # Not before slurmctld listens: Slurm's commands try a refused connection again, but not a dropped one.
+            yield Task(host, ROLE, variables, watched=watched, enables=(socket,), service=socket, stage="started")
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, undoes=True)
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        """Not before slurmctld listens: Slurm's commands try a refused connection again, but not a dropped one."""
-        todos = [todo for todo in proposal.plan.todos if todo.task.role == ROLE and not todo.task.undoes]
-        if stage == "started" and todos:
-            with ctx.report.phase("Passing on from the former controller") as phase:
-                apply_todos(ctx, proposal.target.record, todos, phase.detail)
-            relieved = [todo.task.host for todo in todos]
-            ctx.pool.each(relieved, lambda session: clear_stamps(session, ["slurmctld", loaded_name("slurmctld")]))
-        return False
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+    @at("started")
+    def forget_slurmctld(self, ctx: Change) -> None:
+        relieved = [todo.task.host for todo in ctx.todos(ROLE) if not todo.task.undoes]
+        ctx.pool.each(relieved, lambda session: clear_stamps(session, ["slurmctld", loaded_name("slurmctld")]))
 
 
 def jobs_from_before(listing: str, moved_at: int) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""How the health check joins a run."""
+"""Health check."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +8,7 @@ from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.engine.feature import Feature
 from labslurm.engine.verifier import Verifier
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
@@ -20,8 +21,9 @@ INTERVAL_SECONDS = 120
 
 class HealthFeature(Feature):
     name = "health"
+    roles = (Role("health_check", reloads_systemd="never"),)
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         yield Section(
             "Health check: drains a node with a lost card, a missing mount or a full disk",
             {"HealthCheckProgram": PROGRAM, "HealthCheckInterval": str(INTERVAL_SECONDS)},

@@ -1,39 +1,36 @@
-"""How hooks join a run."""
+"""Hooks."""
 
 import base64
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.hooks import PARTITION
 from labslurm.engine.apply import apply_todos
-from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.change import Change, Validated
+from labslurm.engine.feature import Feature, at
 from labslurm.engine.verifier import Verifier
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.host import HostFacts
 from labslurm.features.hooks.scripts import Entry, entries_for, in_order, read_script
-from labslurm.phases.planning import Proposal
 from labslurm.plan.model import Todo
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
 from labslurm.transport.session import Session
 
 ROLE = "hooks"
 DONE = "/var/lib/labslurm/hooks/done"
-# A node that was woken at "begin" is in the plan only by "drained".
-_STAGES: Mapping[Stage, str] = {"begin": "pre_install", "drained": "pre_install", "started": "post_install"}
 
 
 class HooksFeature(Feature):
     name = "hooks"
+    roles = (Role(ROLE),)
 
     def __init__(self) -> None:
         self._scripts: dict[Path, bytes] = {}
@@ -44,9 +41,7 @@ class HooksFeature(Feature):
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> frozenset[str] | None:
         return _done(session) if ROLE in facts.stamped else None
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         parts = {name: kept for name, kept in record.parts.items() if name != self.name}
         if hooks := list(in_order(record.config.hooks)):
             partitions = [PARTITION + partition.name for partition in cluster_of(record).partitions]
@@ -71,25 +66,35 @@ class HooksFeature(Feature):
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, {"hooks_kept": []}, stage="own", undoes=True)
 
-    def at(self, moment: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        record, stage = proposal.target.record, _STAGES.get(moment)
-        if stage is None:
-            return False
-        todos = [todo for todo in proposal.plan.todos if todo.task.role == ROLE]
+    @at("begin")
+    def run_pre_install(self, ctx: Change) -> None:
+        ctx.needs_replan |= self._run(ctx, "pre_install")
+
+    @at("drained")
+    def run_pre_install_on_woken_nodes(self, ctx: Change) -> None:
+        self._run(ctx, "pre_install")
+
+    @at("started")
+    def run_post_install(self, ctx: Change) -> None:
+        self._run(ctx, "post_install")
+
+    def _run(self, ctx: Change, stage: str) -> bool:
+        todos = ctx.todos(ROLE)
+        waiting = {todo.task.host: self._due(ctx.record, ctx.situation, todo.task.host) for todo in todos}
         # Going back after a hook has failed runs no script, but forgets that hook.
-        todos = [todo for todo in todos if not (self._failed and self._due(record, proposal.situation, todo.task.host))]
         due = {
-            host: [entry for entry in self._due(record, proposal.situation, host) if entry.stage == stage]
-            for host in (todo.task.host for todo in todos)
+            host: [entry for entry in entries if entry.stage == stage]
+            for host, entries in waiting.items()
+            if not (self._failed and entries)
         }
         # Going back after a failure, the record names scripts as they were, which nobody has any more.
         scripts = {_sha256(content): content for content in self._scripts.values()}
-        todos = [
-            todo
-            for todo in todos
-            if (due[todo.task.host] or moment == "started") and all(e.sha256 in scripts for e in due[todo.task.host])
+        ready = [
+            host
+            for host, own in due.items()
+            if (own or stage == "post_install") and all(e.sha256 in scripts for e in own)
         ]
-        if not todos:
+        if not (todos := [todo for todo in todos if todo.task.host in ready]):
             return False
 
         def extras(todo: Todo) -> dict[str, Any]:
@@ -97,13 +102,14 @@ class HooksFeature(Feature):
 
         with ctx.report.phase(f"Running the {stage} hooks", len(todos)) as phase:
             try:
-                apply_todos(ctx, record, todos, phase.detail, extras)
+                # Hooks have time limits of their own, of up to a day.
+                apply_todos(ctx, todos, phase.detail, extras, time_limit=False)
             except LabslurmError:
                 self._failed = True
                 raise
             phase.advance(len(todos))
         self._ran |= {(host, entry.id) for host, entries in due.items() for entry in entries}
-        return moment == "begin"
+        return True
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterable[TestResult]:
         def verify_one(session: Session) -> TestResult:

@@ -1,20 +1,18 @@
-"""How log forwarding joins a run."""
+"""Log forwarding."""
 
 import hmac
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from labslurm.catalog import logs
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature
-from labslurm.plan.leftovers import DataSet, Leftovers
-from labslurm.plan.model import Todo
+from labslurm.engine.data import DataSet, Leftovers
+from labslurm.engine.feature import Feature, Removal
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work
-from labslurm.transport.session import Session
+from labslurm.plan.tasks import Packages, Port, Requirement, Task
 
 ROLE, SERVICE = "log_forwarding", "labslurm-logs"
 _RECEIVER = "/usr/local/libexec/labslurm/keep-logs"
@@ -25,15 +23,11 @@ _OTHER_SYSLOGS = frozenset(("syslog-ng-core", "busybox-syslogd", "inetutils-sysl
 
 class LogsFeature(Feature):
     name = "logs"
+    roles = (Role(ROLE, off=_OFF),)
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return ["rsyslog"] if host != record.controller and _takes_part(record, situation, host) else []
-
-    def ports(self, record: Record, host: str) -> Iterable[str]:
-        return [f"{logs.PORT}/tcp"] if record.config.logs.forward and host == record.controller else []
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterable[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         if _takes_part(record, situation, host):
+            yield Port(logs.PORT) if host == record.controller else Packages(["rsyslog"])
             given = _receiver(record) if host == record.controller else _sender(record)
             variables = {f"{ROLE}_{key}": value for key, value in {"port": logs.PORT, **given}.items()}
             watched: tuple[str, ...] = (f"/etc/{SERVICE}.conf", f"/etc/systemd/system/{SERVICE}.service")
@@ -46,12 +40,10 @@ class LogsFeature(Feature):
                 enables=(SERVICE,),
                 service=SERVICE,
                 depends_on=(_token(record),),
+                secrets=lambda _: {f"{ROLE}_token": _token(record)},
             )
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, undoes=True)
-
-    def secrets(self, ctx: Context, record: Record, todo: Todo) -> Mapping[str, Any]:
-        return {f"{ROLE}_token": _token(record)} if todo.task.role == ROLE else {}
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterable[Finding]:
         for name, facts in situation.facts.items():
@@ -65,13 +57,10 @@ class LogsFeature(Feature):
                     severity="warning",
                 )
 
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        yield Leftovers((f"/etc/tmpfiles.d/{SERVICE}.conf", f"/var/lib/{SERVICE}"))
 
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        return [Leftovers((f"/etc/tmpfiles.d/{SERVICE}.conf", f"/var/lib/{SERVICE}"))]
-
-    def kept(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
+    def data(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
         return [DataSet("the hosts' forwarded logs", logs.STORE)]
 
 

@@ -18,7 +18,7 @@ _OUR_KEYS = ("suspendprogram", "resumeprogram", "suspendtime", "suspendtimeout",
 _IPMI_PASSWORD_BYTES = 20
 
 
-def powered_down(record: Record) -> list[str]:
+def may_power_down(record: Record) -> list[str]:
     power = record.config.power_saving
     if not power.enabled:
         return []
@@ -45,7 +45,7 @@ def check_names(record: Record) -> None:
 
 def check_bmcs(record: Record) -> None:
     power = record.config.power_saving
-    bmcs = {name: power.bmc_of(name) for name in powered_down(record)} if power.method == "ipmi" else {}
+    bmcs = {name: power.bmc_of(name) for name in may_power_down(record)} if power.method == "ipmi" else {}
     for key in ("address", "user", "password"):
         if lacking := [name for name, bmc in bmcs.items() if getattr(bmc, key) is None]:
             raise InputError(
@@ -73,7 +73,7 @@ def findings(record: Record) -> Iterator[Finding]:
     if strangers := {name.lower() for name in config.power_saving.bmcs} - {name.lower() for name in record.nodes}:
         cause = f"power_saving.bmcs names {fold(strangers)}, which is not a node"
         yield Finding("power-unknown-node", (), cause, "Correct or remove that entry.", severity="warning")
-    if not powered_down(record):
+    if not may_power_down(record):
         cause = "no node may power off: each is the controller, a login host, a file server or excluded"
         yield Finding("power-no-sleeper", (), cause, "Remove `power_saving`, or add a node.", severity="warning")
 
@@ -81,7 +81,9 @@ def findings(record: Record) -> Iterator[Finding]:
 def switch_settings(record: Record) -> dict[str, Any]:
     """What the controller's program reads."""
     power = record.config.power_saving
-    nodes: dict[str, dict[str, Any]] = {name: {"address": record.hosts[name].address} for name in powered_down(record)}
+    nodes: dict[str, dict[str, Any]] = {
+        name: {"address": record.hosts[name].address} for name in may_power_down(record)
+    }
     for name, node in nodes.items() if power.method == "ipmi" else ():
         bmc = power.bmc_of(name)
         host, _, port = str(bmc.address).partition(":")
@@ -98,7 +100,7 @@ def passwords(record: Record, previous: Record, stored: Mapping[str, str], acces
         return read_secret(source, access)
 
     found = {}
-    for name in powered_down(record):
+    for name in may_power_down(record):
         if source := record.config.power_saving.bmc_of(name).password:
             before = previous.config.power_saving.bmc_of(name).password
             try:

@@ -1,4 +1,4 @@
-"""How power saving joins a run."""
+"""Power saving."""
 
 import base64
 import hashlib
@@ -6,7 +6,6 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.catalog.digests import digest_of
@@ -16,21 +15,20 @@ from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.engine.apply import apply_todos
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.feature import Feature, at
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.host import HostFacts
 from labslurm.features.power import choice, setup
 from labslurm.features.power.setup import CONTROL, IDLE
 from labslurm.features.power.waking import silent_bmcs, wake
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal
-from labslurm.plan.model import Plan, Todo
 from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Requirement, Task
 from labslurm.render.settings import Section
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 WAKE = "power_wake"
@@ -38,6 +36,7 @@ WAKE = "power_wake"
 
 class PowerFeature(Feature):
     name = "power"
+    roles = tuple(Role(it, off={f"{it}_enabled": False}) for it in (CONTROL, IDLE))
 
     def __init__(self) -> None:
         # Passwords stay here, and out of the situation, which others may print.
@@ -48,17 +47,15 @@ class PowerFeature(Feature):
         self._switches_stay = False
         self._begun = False
         self._left_asleep: set[str] = set()
-        self._sleepers: tuple[Record, frozenset[str]] | None = None
+        self._may_power_down: tuple[Record, frozenset[str]] | None = None
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> None:
         if CONTROL in facts.stamped:
             with suppress(ValueError):
                 self._stored = json.loads(session.read(setup.PASSWORDS) or "{}")
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
-        self._options, self._config = options, record.config
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
+        self._options, self._config = ctx.options, record.config
         record = record.with_hosts(self._left_asleep, behind=True)
         parts = {name: kept for name, kept in record.parts.items() if name != self.name}
         if not record.config.power_saving.enabled:
@@ -71,14 +68,10 @@ class PowerFeature(Feature):
         parts[self.name] = {"roles": hashlib.sha256(roles.encode()).hexdigest()}
         return record.but(parts=parts), list(choice.findings(record))
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         return [setup.slurm_section(config.power_saving)] if config.power_saving.enabled else ()
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        power = record.config.power_saving
-        return ["ipmitool"] if power.enabled and power.method == "ipmi" and host == record.controller else ()
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         power, stamped = record.config.power_saving, situation.facts[host].stamped
         if host == record.controller:
             if names := self._to_wake(record, situation):
@@ -86,43 +79,28 @@ class PowerFeature(Feature):
                 yield Task(host, WAKE, fault=fault, stage="own")
             if power.enabled:
                 differs = CONTROL in stamped and self._passwords_for(record) != self._stored
-                yield setup.control_task(record, "the BMC passwords have changed" if differs else None)
+                task = setup.control_task(record, "the BMC passwords have changed" if differs else None)
+                yield replace(task, secrets=lambda _: self._encoded_passwords(record))
+                yield Packages(["ipmitool"] if power.method == "ipmi" else ())
         if CONTROL in stamped and not (power.enabled and host == record.controller):
-            yield Task(host, CONTROL, {f"{CONTROL}_enabled": False}, stage="own", undoes=True)
-        if self._sleepers is None or self._sleepers[0] is not record:
-            self._sleepers = record, frozenset(choice.powered_down(record))
-        if host in self._sleepers[1]:
+            yield Task(host, CONTROL, {f"{CONTROL}_enabled": False}, stage="started", undoes=True)
+        if self._may_power_down is None or self._may_power_down[0] is not record:
+            self._may_power_down = record, frozenset(choice.may_power_down(record))
+        if host in self._may_power_down[1]:
             yield setup.idle_task(power, host)
         elif IDLE in stamped:
             yield Task(host, IDLE, {f"{IDLE}_enabled": False}, undoes=True)
 
-    def amend(self, proposal: Proposal) -> Plan:
-        """A powered-down node that the run will wake is not left behind. The run plans again once it has tried."""
-        plan = proposal.plan
-        waking = set() if self._begun else self._to_wake(proposal.target.record, proposal.situation)
+    @at("planned")
+    def count_on_waking(self, ctx: Change) -> None:
+        """A node that the run will wake is not left behind. The run plans again once it has tried."""
+        plan, waking = ctx.plan, set() if self._begun else self._to_wake(ctx.record, ctx.situation)
         holds = {name: reason for name, reason in plan.holds.items() if name not in waking}
-        return replace(plan, holds=holds, behind=tuple(name for name in plan.behind if name not in waking))
-
-    def secrets(self, ctx: Context, record: Record, todo: Todo) -> Mapping[str, Any]:
-        if todo.task.role != CONTROL or todo.task.undoes:
-            return {}
-        text = json.dumps(self._passwords_for(record))
-        return {f"{CONTROL}_passwords_base64": base64.b64encode(text.encode()).decode()}
-
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        if stage == "begin":
-            self._begun = True
-            self._switches_stay = all(todo.task.role != CONTROL for todo in proposal.plan.todos)
-            return self._wake(ctx, options, proposal)
-        role = {"started": CONTROL, "verified": IDLE}.get(stage)
-        if todos := [todo for todo in proposal.plan.todos if todo.task.role == role and todo.task.stage == "own"]:
-            with ctx.report.phase(f"Turning power saving {'on' if role == IDLE else 'off'}") as phase:
-                apply_todos(ctx, proposal.target.record, todos, phase.detail)
-        return False
+        ctx.amend(replace(plan, holds=holds, behind=tuple(name for name in plan.behind if name not in waking)))
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         power = verifier.record.config.power_saving
-        if not (names := choice.powered_down(verifier.record)):
+        if not (names := choice.may_power_down(verifier.record)):
             return
         shown = verifier.controller.check_output("scontrol", "show", "config")
         loaded = f"= {setup.PROGRAM}-on" in shown
@@ -143,7 +121,7 @@ class PowerFeature(Feature):
                 yield TestResult(claim, (name,), "passed")
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterator[Finding]:
-        if not (names := choice.powered_down(situation.record)):
+        if not (names := choice.may_power_down(situation.record)):
             return
         controller = ctx.pool[situation.controller]
         listing = controller.run("grep", "-r", "", setup.FAILURES).stdout.splitlines()
@@ -165,24 +143,19 @@ class PowerFeature(Feature):
                 remedy = "See `journalctl -t labslurm-power` on the controller. The next success clears this."
                 yield Finding("power-failed", (name,), "switching it failed", remedy, evidence, severity="warning")
 
-    def wake(self, ctx: Context, situation: Situation, names: Collection[str]) -> Mapping[str, str]:
-        if CONTROL not in _stamped(situation):
-            return {}
-        return wake(ctx, situation, names, silent_bmcs(ctx.pool[situation.controller], names))
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {
-            host: {role: {f"{role}_enabled": False} for role in (IDLE, CONTROL) if role in roles}
-            for host, roles in stamped.items()
-        }
-
-    def summary(self, record: Record) -> Iterable[str]:
-        names, minutes = choice.powered_down(record), record.config.power_saving.idle_minutes
-        return [f"{fold(names)} will power off after {minutes:g} unused minutes, and wake for a job."] if names else ()
+    @at("finished")
+    def summarize(self, ctx: Change) -> None:
+        if names := choice.may_power_down(ctx.record):
+            minutes = ctx.record.config.power_saving.idle_minutes
+            ctx.notes.append(f"{fold(names)} will power off after {minutes:g} unused minutes, and wake for a job.")
 
     def _passwords_for(self, record: Record) -> dict[str, str]:
         """Going back after a failure, the settings are the earlier ones, whose passwords may not be at hand."""
         return self._passwords if record.config == self._config else self._stored
+
+    def _encoded_passwords(self, record: Record) -> dict[str, str]:
+        text = json.dumps(self._passwords_for(record))
+        return {f"{CONTROL}_passwords_base64": base64.b64encode(text.encode()).decode()}
 
     def _concerned(self, record: Record, situation: Situation) -> set[str]:
         previous = situation.record
@@ -196,23 +169,32 @@ class PowerFeature(Feature):
     def _to_wake(self, record: Record, situation: Situation) -> set[str]:
         return self._concerned(record, situation) - self._options.skip - self._left_asleep
 
-    def _wake(self, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        situation, record = proposal.situation, proposal.target.record
+    @at("waking")
+    def wake_nodes(self, ctx: Change) -> None:
+        self._begun, self._switches_stay = True, not ctx.todos(CONTROL)
+        situation, record = ctx.situation, ctx.record
         concerned = self._concerned(record, situation)
         failures: dict[str, str] = {}
-        if names := concerned - options.skip:
+        if names := concerned - ctx.options.skip:
             failures = silent_bmcs(ctx.pool[record.controller], names) if CONTROL in _stamped(situation) else {}
-            fixing = [todo for todo in proposal.plan.todos if todo.task.role == CONTROL and not todo.task.undoes]
+            fixing = [todo for todo in ctx.todos(CONTROL) if not todo.task.undoes]
             # The change may be the very address, password or command that waking needs.
             needed = failures or record.config.power_saving.method == "commands"
-            if fixing and needed and names <= set(choice.powered_down(record)):
-                apply_todos(ctx, record, fixing, lambda _: None)
+            if fixing and needed and names <= set(choice.may_power_down(record)):
+                apply_todos(ctx, fixing, lambda _: None)
                 failures = silent_bmcs(ctx.pool[record.controller], names)
             failures = wake(ctx, situation, names, failures)
         for name, failure in failures.items():
             ctx.report.warn(f"{name} did not wake ({failure}), so it is drained until it has caught up")
         self._left_asleep = (concerned - names) | failures.keys()
-        return bool(concerned)
+        ctx.needs_replan |= bool(concerned)
+
+
+def wake_if_managed(ctx: Context, situation: Situation, names: Collection[str]) -> Mapping[str, str]:
+    """Power nodes on and connect to them, outside a change. Return why some stay away."""
+    if CONTROL not in _stamped(situation):
+        return {}
+    return wake(ctx, situation, names, silent_bmcs(ctx.pool[situation.controller], names))
 
 
 def _stamped(situation: Situation) -> Collection[str]:

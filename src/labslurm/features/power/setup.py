@@ -61,5 +61,5 @@ def idle_task(power: PowerSaving, node: str) -> Task:
         ),
         enables=("labslurm-idle.timer",),
         service="labslurm-idle.timer",
-        stage="own",
+        stage="verified",
     )

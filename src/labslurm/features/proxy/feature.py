@@ -1,29 +1,25 @@
-"""Whether the hosts reach the proxy. operations/proxy.py sends the downloads there."""
+"""Whether the hosts reach the proxy. engine/proxy.py sends the downloads there."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature
-from labslurm.phases.planning import Proposal
-from labslurm.plan.model import Plan
-from labslurm.plan.options import ChangeOptions
+from labslurm.engine.feature import Feature, at
 from labslurm.plan.situation import Situation
 
 
 class ProxyFeature(Feature):
     name = "proxy"
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         return record, list(self.diagnose(ctx, situation))
 
-    def amend(self, proposal: Proposal) -> Plan:
-        plan, proxy = proposal.plan, proposal.situation.config.proxy
-        return replace(plan, notes=(*plan.notes, f"downloads go through {proxy.url}")) if proxy and plan.todos else plan
+    @at("planned")
+    def explain(self, ctx: Change) -> None:
+        if (proxy := ctx.situation.config.proxy) and ctx.plan.todos:
+            ctx.add_to_plan(f"downloads go through {proxy.url}")
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterator[Finding]:
         """A warning, since Slurm needs no proxy and a host's apt may have another."""

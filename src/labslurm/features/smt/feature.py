@@ -1,23 +1,23 @@
 """Hardware threads, turned off on an empty node whose processors are then read again."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Node
 from labslurm.cluster.record import Record
-from labslurm.engine.apply import apply_todos
+from labslurm.engine.apply import apply_in_phase
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.feature import Feature, Removal, at
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.host import HostFacts
-from labslurm.phases.planning import Proposal
 from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 ROLE = "smt"
@@ -76,6 +76,7 @@ def judge_siblings(output: str) -> str | None:
 
 class SmtFeature(Feature):
     name = "smt"
+    roles = (Role(ROLE, off={"smt_disabled": False, "smt_switch": ""}),)
 
     def __init__(self) -> None:
         self._options = ChangeOptions()
@@ -86,10 +87,8 @@ class SmtFeature(Feature):
             return parse_threads(session.run("sh", "-c", _LOOK).stdout)
         return None
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
-        self._options = options
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
+        self._options = ctx.options
         findings = []
         for host, threads in situation.seen.get(self.name, {}).items():
             if host in record.nodes and threads.control == "on" and not record.config.options_for(host).smt:
@@ -116,31 +115,26 @@ class SmtFeature(Feature):
         if threads and wanted and host in record.nodes and self._may_switch(situation, host):
             yield task_for(host, disabled, threads)
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        todos = [todo for todo in proposal.plan.todos if todo.task.role == ROLE]
-        if stage == "configured":
-            # A failed change that goes back has no "drained".
-            todos = [todo for todo in todos if not todo.forced]
-        if not todos or stage not in ("drained", "configured"):
-            return False
-        with ctx.report.phase("Switching hardware threads", len(todos)) as phase:
-            apply_todos(ctx, proposal.target.record, todos, phase.detail)
-            phase.advance(len(todos))
-        return True
+    @at("drained")
+    def switch(self, ctx: Change) -> None:
+        apply_in_phase(ctx, "Switching hardware threads", ctx.todos(ROLE))
+        ctx.needs_replan |= bool(ctx.todos(ROLE))
+
+    @at("configured")
+    def switch_back(self, ctx: Change) -> None:
+        """A failed change that goes back has no "drained"."""
+        apply_in_phase(ctx, "Switching hardware threads", [todo for todo in ctx.todos(ROLE) if not todo.forced])
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         config = verifier.record.config
         if names := [node.name for node in nodes if not config.options_for(node.name).smt]:
             yield verifier.job("a core has one thread", names, _JOB, judge_siblings)
 
-    def let_go(self, ctx: Context, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+    def remove(self, ctx: Context, removal: Removal) -> Iterable[Task]:
         def turn_on(session: Session) -> None:
             threads = parse_threads(session.run("sh", "-c", _LOOK).stdout)
             if task_for(session.name, False, threads).unstamped["smt_switch"]:
                 session.check_output("sh", "-c", f"echo on >{_FOLDER}/control", timeout=300)
 
-        ctx.pool.each([host for host, roles in stamped.items() if ROLE in roles], turn_on)
-
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        undo = {ROLE: {"smt_disabled": False, "smt_switch": ""}}
-        return {host: undo for host, roles in stamped.items() if ROLE in roles}
+        ctx.pool.each(removal.having(ROLE), turn_on)
+        return ()

@@ -1,29 +1,28 @@
 """Environment Modules, MPI, conda and more packages."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Node
 from labslurm.cluster.record import Record
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature
+from labslurm.engine.data import DataSet, Leftovers
+from labslurm.engine.feature import Feature, Removal, at
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.host import HostFacts
 from labslurm.features.software import files, installer, verify
-from labslurm.plan.leftovers import DataSet, Leftovers
-from labslurm.plan.model import Todo
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Requirement, Task
 from labslurm.transport.artifact_cache import ArtifactCache
 from labslurm.transport.session import Session
 
 
 class SoftwareFeature(Feature):
     name = "software"
+    roles = (Role("conda"), Role("modules", reloads_systemd="never"))
 
     def __init__(self) -> None:
         self._installer: Path | None = None
@@ -33,25 +32,22 @@ class SoftwareFeature(Feature):
         conda = situation.config.software.conda
         return session.run("test", "-e", f"{files.conda_prefix(conda)}/.labslurm-installed").ok if conda else None
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         conda = record.config.software.conda
         if conda and not self._installer and not all(situation.seen[self.name].values()):
             with ctx.report.phase("Checking conda's installer"):
                 self._installer = installer.fetch(conda, ArtifactCache(ctx.pool[record.controller]).folder, ctx.proxy)
         return record, ()
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterable[str]:
-        return files.packages(record.config.software, record.hosts[host].is_login, _has_lmod(situation, host))
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
+        yield Packages(files.packages(record.config.software, record.hosts[host].is_login, _has_lmod(situation, host)))
         config = record.config
         if config.software.conda:
             prefix = files.conda_prefix(config.software.conda)
             installed = situation.seen.get(self.name, {}).get(host, True)
             fault = None if installed else f"installs it in {prefix}"
-            yield Task(host, "conda", {"conda_prefix": prefix}, fault=fault, needs_test=True)
+            given = {"conda_installer": str(self._installer)} if self._installer else {}
+            yield Task(host, "conda", {"conda_prefix": prefix}, unstamped=given, fault=fault, needs_test=True)
         lmod = _has_lmod(situation, host)
         wanted, ours = files.module_files(config, lmod), (*files.ALL_FILES, *([files.LMOD_SHIM] if lmod else ()))
         if wanted or "modules" in situation.facts[host].stamped:
@@ -62,9 +58,6 @@ class SoftwareFeature(Feature):
             }
             yield Task(host, "modules", variables, files=wanted, needs_test=bool(wanted), undoes=not wanted)
 
-    def secrets(self, ctx: Context, record: Record, todo: Todo) -> Mapping[str, Any]:
-        return {"conda_installer": str(self._installer)} if todo.task.role == "conda" and self._installer else {}
-
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         software, names = verifier.record.config.software, [node.name for node in nodes]
         if software.has_modules:
@@ -72,21 +65,23 @@ class SoftwareFeature(Feature):
         if software.mpi:
             yield verify.verify_mpi(verifier, names)
 
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        if "modules" in stamped:
-            yield Leftovers(files.ALL_FILES, (files.LOCAL_TREE,))
-            if (session.read(files.LMOD_SHIM) or b"").startswith(b"# Written by labslurm"):
-                yield Leftovers((files.LMOD_SHIM,), ("/usr/share/modules/init", "/usr/share/modules"))
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        hosts = removal.having("modules")
+        shims = ctx.pool.each(hosts, lambda session: session.read(files.LMOD_SHIM) or b"")
+        ours = [host for host in hosts if shims[host].startswith(b"# Written by labslurm")]
+        yield Leftovers(files.ALL_FILES, (files.LOCAL_TREE,), hosts=hosts)
+        yield Leftovers((files.LMOD_SHIM,), ("/usr/share/modules/init", "/usr/share/modules"), hosts=ours)
 
-    def kept(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
+    def data(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
         yield DataSet("conda, which users' environments need", files.CONDA_FOLDER)
         yield DataSet("the lab's modulefiles", files.LOCAL_TREE)
 
-    def summary(self, record: Record) -> Iterator[str]:
-        config = record.config
+    @at("finished")
+    def summarize(self, ctx: Change) -> None:
+        config = ctx.record.config
         if config.software.has_modules:
             where = "which every host sees" if config.storage.shared else "on each host, as no folder is shared"
-            yield f"The lab's own modulefiles go in {files.trees(config)[0]}, {where}."
+            ctx.notes.append(f"The lab's own modulefiles go in {files.trees(config)[0]}, {where}.")
 
 
 def _has_lmod(situation: Situation, host: str) -> bool:

@@ -122,12 +122,12 @@ def tasks(record: Record, host: str, seen: Seen, at_work: AtWork) -> Iterator[Ta
     folders = served(record, host)
     leaving = [path for path in seen.ours_exported if path not in folders]
     if leaving and not set(folders) <= set(seen.exported):
-        meanwhile = _step(record, host, [*folders, *leaving], seen, at_work)
+        meanwhile = _task(record, host, [*folders, *leaving], seen, at_work)
         yield replace(meanwhile, files={})
-    yield replace(_step(record, host, folders, seen, at_work), stage="own" if leaving else "configure")
+    yield replace(_task(record, host, folders, seen, at_work), stage="started" if leaving else "configure")
 
 
-def _step(record: Record, host: str, folders: list[str], seen: Seen, at_work: AtWork) -> Task:
+def _task(record: Record, host: str, folders: list[str], seen: Seen, at_work: AtWork) -> Task:
     squashing, others = squashed(record), {name: it.address for name, it in record.hosts.items() if name != host}
 
     def client(name: str, path: str) -> str:

@@ -9,9 +9,11 @@ from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
-from labslurm.engine.apply import apply_todos, run_work
+from labslurm.engine.apply import run_work
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature, Stage
+from labslurm.engine.data import DataSet, Leftovers
+from labslurm.engine.feature import Feature, Removal, at
 from labslurm.engine.verifier import Verifier
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import HostFacts
@@ -23,15 +25,12 @@ from labslurm.features.storage.nas_owners import check_nas
 from labslurm.features.storage.required import required_task
 from labslurm.features.storage.seen import Seen, ask
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal
-from labslurm.plan.leftovers import DataSet
-from labslurm.plan.model import Plan
-from labslurm.plan.options import ChangeOptions
+from labslurm.plan.job_scripts import DISPATCH, TASK_PROLOG, check_prologs
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
-from labslurm.plan.tasks import Task
+from labslurm.plan.tasks import Packages, Port, Requirement, Task
 from labslurm.render.settings import Section
 from labslurm.transport.openssh import admits_new_login
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 _NO_MOUNTS: Mapping[str, Mapping[str, object]] = {
@@ -41,6 +40,15 @@ _NO_MOUNTS: Mapping[str, Mapping[str, object]] = {
 
 class StorageFeature(Feature):
     name = "storage"
+    roles = (
+        Role("shared_exports", off={"shared_exports_folders": [], "shared_exports_text": ""}, before_config=True),
+        Role(homes.ROLE, before_config=True),
+        Role("shared_mounts", off=_NO_MOUNTS["shared_mounts"], before_config=True),
+        Role("scratch_disks", before_config=True),
+        Role("job_folders", off=scratch.folders_task("", None).variables, before_config=True),
+        Role("required_mounts", off=required_task("", (), (), ()).variables),
+    )
+    needs = ("directory",)
 
     def __init__(self) -> None:
         self._consent = Consent()
@@ -74,14 +82,12 @@ class StorageFeature(Feature):
         seen: Seen = situation.seen.get(self.name, {}).get(host, Seen())
         return seen
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         if faults := list(shared.check_server(situation.record, record)):
             return record, faults
         server = self._seen(situation, record.file_server)
-        self._root_at_work = exports.root_at_work(ctx, record, server, situation.facts.keys(), options.skip)
-        leaving = (options.remove & situation.facts.keys()) - record.hosts.keys()
+        self._root_at_work = exports.root_at_work(ctx, record, server, situation.facts.keys(), ctx.options.skip)
+        leaving = (ctx.options.remove & situation.facts.keys()) - record.hosts.keys()
         return record, [
             *self._check(record, situation),
             *exports.check_root_at_work(self._root_at_work),
@@ -106,13 +112,13 @@ class StorageFeature(Feature):
                 yield from shared.check_ids(situation.facts, views)
         if storage.scratch:
             spaces = {host: seen.scratch for host, seen in views.items() if seen.scratch and host in record.nodes}
-            yield from scratch.check_settings(record.config)
+            yield from check_prologs(record.config, DISPATCH, "storage.scratch")
             yield from scratch.check_disks(storage.scratch, spaces, all_seen=spaces.keys() == record.nodes.keys())
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         return [scratch.SETTINGS] if config.storage.scratch else []
 
-    def packages(self, record: Record, situation: Situation, host: str) -> Iterator[str]:
+    def _packages(self, record: Record, situation: Situation, host: str) -> Iterator[str]:
         if shared.served(record, host):
             yield "nfs-kernel-server"
         if shared.sources(record, host):
@@ -120,10 +126,9 @@ class StorageFeature(Feature):
         if (wanted := record.config.storage.scratch) and (space := self._seen(situation, host).scratch):
             yield from scratch.packages(wanted, space)
 
-    def ports(self, record: Record, host: str) -> Iterable[str]:
-        return ["2049/tcp"] if shared.served(record, host) else []
-
-    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
+    def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
+        yield Packages(self._packages(record, situation, host))
+        yield from [Port(2049)] if shared.served(record, host) else ()
         seen, stamped, computes = self._seen(situation, host), situation.facts[host].stamped, host in record.nodes
         if shared.served(record, host) or "shared_exports" in stamped:
             yield from exports.tasks(record, host, seen, self._root_at_work)
@@ -143,23 +148,18 @@ class StorageFeature(Feature):
         if needed or wanted or "required_mounts" in stamped:
             yield required_task(host, needed, on_own_disks, [wanted.path] if wanted else [])
 
-    def amend(self, proposal: Proposal) -> Plan:
-        record, situation = proposal.target.record, proposal.situation
-        return self._consent.ask(proposal, self._hiding(record, situation))
+    @at("planned")
+    def ask_to_hide(self, ctx: Change) -> None:
+        ctx.amend(self._consent.ask(ctx.proposal, self._hiding(ctx.record, ctx.situation)))
 
-    def at(self, stage: Stage, ctx: Context, options: ChangeOptions, proposal: Proposal) -> bool:
-        record, situation, todos = proposal.target.record, proposal.situation, proposal.plan.todos
-        if stage == "begin":
-            self._consent.given()
-        elif stage == "configured":
-            _keep_the_way_in(ctx, self._hiding(record, situation))
-            self._check_new_nas(ctx, record, situation)
-        elif stage == "started":
-            late = [it for it in todos if it.task.role in ("shared_exports", "job_folders") and it.task.stage == "own"]
-            if late:
-                with ctx.report.phase("Tidying up folders") as phase:
-                    apply_todos(ctx, record, late, phase.detail)
-        return False
+    @at("begin")
+    def note_consent(self, ctx: Change) -> None:
+        self._consent.given()
+
+    @at("configured")
+    def check_mounts(self, ctx: Change) -> None:
+        _keep_the_way_in(ctx, self._hiding(ctx.record, ctx.situation))
+        self._check_new_nas(ctx, ctx.record, ctx.situation)
 
     def _check_new_nas(self, ctx: Context, record: Record, situation: Situation) -> None:
         """It can be asked only once it is mounted. If users would own each other's files, it is unmounted again."""
@@ -210,38 +210,33 @@ class StorageFeature(Feature):
                     )
                     yield Finding("not-mounted", (host,), f"{path} is not mounted from {folder.ours}", remedy)
 
-    def check_leaving(self, ctx: Context, situation: Situation, hosts: Collection[str]) -> Iterator[Finding]:
+    def validate_removal(self, ctx: Context, situation: Situation, hosts: Collection[str]) -> Iterator[Finding]:
         mounting = [host for host in hosts if "shared_mounts" in situation.facts[host].stamped]
         for findings in ctx.pool.each(mounting, lambda session: list(check_unused(session))).values():
             yield from findings
 
-    def let_go(self, ctx: Context, record: Record, stamped: Mapping[str, Collection[str]], for_good: bool) -> None:
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
         # A host that leaves alone has lost its export already, and could not mount it again.
-        if for_good and (mounting := [host for host, roles in stamped.items() if "shared_mounts" in roles]):
+        if removal.for_good and (mounting := removal.having("shared_mounts")):
             with ctx.report.phase("Unmounting the shared folders", len(mounting)) as phase:
                 ctx.pool.each(mounting, lambda session: unmount_guarded(ctx, session, shared.MOUNTER))
                 phase.advance(len(mounting))
+        for host in removal.having(homes.ROLE):
+            yield Task(host, homes.ROLE, homes.variables([], shared.served(removal.record, removal.record.file_server)))
+        yield Leftovers((TASK_PROLOG,), hosts=removal.having("job_folders"))
 
-    def kept(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
+    def data(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
         if wanted := record.config.storage.scratch:
             yield DataSet("scratch, with its disks and its line in /etc/fstab", wanted.path)
         if is_controller or record.config.storage.server:
             yield from (DataSet("a shared folder", it.path) for it in record.config.storage.shared if not it.origin)
 
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        undo = {
-            **_NO_MOUNTS,
-            "shared_exports": {"shared_exports_folders": [], "shared_exports_text": ""},
-            homes.ROLE: homes.variables([], shared.served(record, record.file_server)),
-            "job_folders": scratch.folders_task("", None).variables,
-            "required_mounts": required_task("", (), (), ()).variables,
-        }
-        return {host: {role: undo[role] for role in undo if role in roles} for host, roles in stamped.items()}
-
-    def summary(self, record: Record) -> Iterator[str]:
+    @at("finished")
+    def summarize(self, ctx: Change) -> None:
+        record = ctx.record
         homes = any(re.search(r"/(homes?|users)\b", folder.path) for folder in record.config.storage.shared)
         if len(record.hosts) > 1 and not homes:
-            yield (
+            ctx.notes.append(
                 "labslurm does not share homes here. Unless you do, a job sees only its node's own files and writes "
                 "its output there, and a batch job fails silently if its folder is missing there. To share them, put "
                 "`storage: {shared: [{path: /home}]}` in labslurm.yml."

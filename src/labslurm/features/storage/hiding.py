@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from labslurm.checks.finding import Finding
+from labslurm.engine.change import Proposal
 from labslurm.features.storage.shared import sources
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal
 from labslurm.plan.model import Plan
 
 # The folders whose files a mount will hide, by host.

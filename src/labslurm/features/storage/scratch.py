@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping
 
 from labslurm.checks.finding import Finding
-from labslurm.config.model import Config
 from labslurm.config.workspace import Scratch
 from labslurm.features.storage.seen import Disk, ScratchSpace
+from labslurm.plan.job_scripts import DISPATCH
 from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
 
 SETTINGS = Section(
     "Scratch: a private folder for each job",
-    {"Prolog": "/etc/slurm/prolog.d/*", "Epilog": "/etc/slurm/epilog.d/*", "TaskProlog": "/etc/slurm/task-prolog"},
+    DISPATCH,
     {"TaskProlog": "It sets TMPDIR, and runs the scripts in /etc/slurm/task-prolog.d."},
 )
-_SCRIPTS = ("/etc/slurm/prolog.d/labslurm-scratch", "/etc/slurm/epilog.d/labslurm-scratch", "/etc/slurm/task-prolog")
+_SCRIPTS = tuple(f"/etc/slurm/{it}labslurm-scratch" for it in ("prolog.d/", "epilog.d/", "task-prolog.d/00-"))
 
 
 def to_format(scratch: Scratch, space: ScratchSpace) -> list[str]:
@@ -44,19 +44,8 @@ def format_task(host: str, scratch: Scratch, serials: list[str]) -> Task:
 def folders_task(host: str, scratch: Scratch | None) -> Task:
     if scratch is None:
         # Tasks fail without their prolog, so the scripts go only once slurmd has stopped asking for them.
-        return Task(host, "job_folders", {"job_folders_path": ""}, stage="own", undoes=True)
+        return Task(host, "job_folders", {"job_folders_path": ""}, watched=_SCRIPTS, stage="started", undoes=True)
     return Task(host, "job_folders", {"job_folders_path": scratch.path}, watched=_SCRIPTS, needs_test=True)
-
-
-def check_settings(config: Config) -> Iterator[Finding]:
-    given = {key.lower(): value for key, value in config.slurm.settings.items()}
-    for key, ours in SETTINGS.settings.items():
-        if given.get(key.lower(), ours) != ours:
-            folder = ours.removesuffix(".d/*") + ".d"
-            remedy = (
-                f"Take it out of slurm.settings, and put your script in {folder} on each node, where it is run too."
-            )
-            yield Finding("prolog-taken", (), f"storage.scratch needs {key}, which slurm.settings sets", remedy)
 
 
 def check_disks(scratch: Scratch, spaces: Mapping[str, ScratchSpace], all_seen: bool) -> Iterator[Finding]:

@@ -1,16 +1,16 @@
 """Naming what keeps CUDA from cards that nvidia-smi lists. On the node, check-gpus fixes it or drains the node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.checks.job_conditions import LACKS_UVM
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Node
 from labslurm.cluster.record import Record
+from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
 from labslurm.engine.feature import Feature
 from labslurm.facts.gpus import GpuReport, reset_remedy
-from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
 from labslurm.transport.session import Session
 
@@ -26,9 +26,7 @@ fi
 class CudaFeature(Feature):
     name = "cuda"
 
-    def validate(
-        self, ctx: Context, situation: Situation, options: ChangeOptions, record: Record
-    ) -> tuple[Record, Sequence[Finding]]:
+    def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         """A node that could not train does not join. One that has joined is drained, and holds up no other."""
         findings: list[Finding] = []
         for node in _gpu_nodes(record, situation):

@@ -1,21 +1,19 @@
 """A job's shared memory outlives its owner's logins, but not all of the owner's work on that node."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.record import Record
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
-from labslurm.engine.feature import Feature
+from labslurm.engine.data import Leftovers
+from labslurm.engine.feature import Feature, Removal, at
 from labslurm.engine.verifier import Verifier
 from labslurm.hostlist import fold
-from labslurm.phases.planning import Proposal
-from labslurm.plan.leftovers import Leftovers
-from labslurm.plan.model import Plan
+from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work
 from labslurm.transport.session import Session
 
 ROLE, UNIT = "job_ipc", "labslurm-sweep-ipc"
@@ -36,6 +34,7 @@ _FIND_OVERRIDE = (
 
 class IpcFeature(Feature):
     name = "ipc"
+    roles = (Role(ROLE, off=_OFF),)
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterable[Task]:
         if host in record.nodes:
@@ -44,14 +43,13 @@ class IpcFeature(Feature):
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, undoes=True)
 
-    def amend(self, proposal: Proposal) -> Plan:
-        plan, facts = proposal.plan, proposal.situation.facts
-        new = [it.task.host for it in plan.todos if it.task.role == ROLE and ROLE not in facts[it.task.host].stamped]
-        note = (
-            f"{fold(new)}: what a user puts in /dev/shm from now on outlives a logout, "
-            "and is removed once that user has no job or process there"
-        )
-        return replace(plan, notes=(*plan.notes, note)) if new else plan
+    @at("planned")
+    def explain(self, ctx: Change) -> None:
+        if new := [it.task.host for it in ctx.todos(ROLE) if ROLE not in ctx.situation.facts[it.task.host].stamped]:
+            ctx.add_to_plan(
+                f"{fold(new)}: what a user puts in /dev/shm from now on outlives a logout, "
+                "and is removed once that user has no job or process there"
+            )
 
     def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterable[TestResult]:
         return [
@@ -68,12 +66,8 @@ class IpcFeature(Feature):
                 remedy = f"Run `labslurm install`. If that does not help: {_FIND_OVERRIDE}"
                 yield Finding("logind-removes-ipc", (name,), cause, remedy)
 
-    def leaving(self, record: Record, stamped: Mapping[str, Collection[str]]) -> Work:
-        return {host: {ROLE: _OFF} for host, roles in stamped.items() if ROLE in roles}
-
-    def leftovers(self, session: Session, stamped: Collection[str]) -> Iterable[Leftovers]:
-        if ROLE in stamped:
-            yield Leftovers(folders=(_DROP_INS,))
+    def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
+        yield Leftovers(folders=(_DROP_INS,), hosts=removal.having(ROLE))
 
 
 def _ask_logind(ctx: Context, names: Collection[str]) -> Mapping[str, bool]:

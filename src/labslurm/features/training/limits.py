@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from labslurm.checks.finding import Finding
+from labslurm.checks.finding import INSTALL, Finding
 from labslurm.checks.installation import reload_unit
 from labslurm.checks.job_conditions import LEAST_OPEN_FILES, propagated_limits
 from labslurm.cluster.model import Cluster
 from labslurm.config.model import Config
 from labslurm.engine.context import Context
 from labslurm.engine.feature import Feature
-from labslurm.phases.drift import INSTALL
 from labslurm.plan.situation import Situation
 from labslurm.render.settings import Section
 from labslurm.transport.session import Session
@@ -29,7 +28,7 @@ _SHOW_LIMITS = ("systemctl", "show", "--property=LoadState,LimitMEMLOCK,LimitNOF
 class LimitsFeature(Feature):
     name = "limits"
 
-    def slurm_settings(self, config: Config, cluster: Cluster) -> Iterable[Section]:
+    def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         yield SETTINGS
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterator[Finding]:

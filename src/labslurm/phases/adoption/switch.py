@@ -1,64 +1,53 @@
 """Putting the old Slurm aside, and bringing it back."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
 
 from labslurm import slurm
 from labslurm.catalog import paths
-from labslurm.checks.hosts import SET_ASIDE, slurm_packages
+from labslurm.checks.hosts import SET_ASIDE
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import apply_todos, clear_stamps, run_work
+from labslurm.engine.change import Proposal
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons, release, wait_until_empty
-from labslurm.engine.gather import save_record
+from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState
-from labslurm.phases.adoption import folders
+from labslurm.phases.adoption import blockers, folders
+from labslurm.phases.adoption.change import Adoption, State, role_variables
 from labslurm.phases.adoption.found import Found
-from labslurm.phases.planning import Proposal
+from labslurm.phases.roll_back import stop
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.service import CHANGING
-from labslurm.plan.situation import Situation
 from labslurm.plan.stamps import UNVERIFIED_STAMP
 from labslurm.polling import poll
 from labslurm.slurm.controller import require_safe_restart, stop_controller
 from labslurm.slurm.registration import READY_SECONDS
 from labslurm.transport.session import Session
 
-ROLE = SET_ASIDE
-State = Literal["copied", "aside", "restored"]
 _UNDONE = (UNVERIFIED_STAMP, "slurm_install", "slurm_config", *DAEMONS, *map(loaded_name, DAEMONS))
 _WAIT_SECONDS = 60
 
 
-def variables(record: Record, situation: Situation, host: str, found: Found, state: State) -> dict[str, Any]:
-    wanted = {"slurmctld": host == record.controller, "slurmd": host in record.nodes}
-    values = {
-        "state": state,
-        "folder": paths.ADOPTED,
-        "conf": found.conf or "",
-        "config_dir": record.layout.config_dir,
-        "prefix": record.prefix,
-        "new_files": record.files,
-        "packages": slurm_packages(situation.facts[host]),
-        "unwanted_daemons": [daemon for daemon, runs in wanted.items() if not runs],
-    }
-    return {f"{ROLE}_{key}": value for key, value in values.items()}
-
-
-def back_up(ctx: Context, proposal: Proposal, found: Mapping[str, Found]) -> None:
-    controller = ctx.pool[proposal.target.record.controller]
+def back_up_old_slurm(ctx: Adoption) -> None:
+    ctx.edit.write()
+    controller = ctx.controller
     key = controller.read(paths.MUNGE_KEY)
     if key is None:
         cause = f"{controller.name}: the old cluster's munge key is not at {paths.MUNGE_KEY}"
         raise LabslurmError(cause, "Copy it there on every host, then run this again.")
     controller.write(paths.MASTER_MUNGE_KEY, key)
-    _run_role(ctx, proposal, found, "copied", "Backing up the old Slurm")
+    _run_role(ctx, ctx.proposal, ctx.found, "copied", "Backing up the old Slurm")
+    ctx.begun = ctx.proposal
+    ctx.notes.append(
+        f"The old Slurm is set aside in {paths.ADOPTED} on each host, and its settings are in {ctx.edit.path}."
+    )
 
 
-def set_aside(ctx: Context, proposal: Proposal, found: Mapping[str, Found], old_state: str) -> None:
+def set_old_slurm_aside(ctx: Adoption) -> None:
     """With slurmctld stopped, no job or step starts on a node whose programs are half changed."""
-    record = proposal.target.record
+    ctx.begun, ctx.switched = ctx.proposal, True
+    record, found, old_state = ctx.record, ctx.found, ctx.carried.old_layout.state_dir
     controller, layout = ctx.pool[record.controller], record.layout
     with ctx.report.phase("Setting the old Slurm aside") as phase:
         if old_state != layout.state_dir:
@@ -78,7 +67,7 @@ def set_aside(ctx: Context, proposal: Proposal, found: Mapping[str, Found], old_
             controller.check_output("mv", f"{archive}.partial", archive)
         controller.check_output("chown", "-R", "slurm:", layout.state_dir, timeout=600)
         controller.run("chown", "slurm:", f"{layout.log_dir}/slurmctld.log")
-        apply_todos(ctx, record, [todo for todo in proposal.plan.todos if todo.task.role == ROLE], phase.detail)
+        apply_todos(ctx, ctx.todos(SET_ASIDE), phase.detail)
 
 
 def _backup_controllers(record: Record, found: Mapping[str, Found]) -> list[str]:
@@ -103,11 +92,28 @@ def _stop_strays(session: Session, found: Found) -> None:
             raise LabslurmError(cause, "Stop it, then run this again.")
 
 
-def go_back(
-    ctx: Context, proposal: Proposal, found: Mapping[str, Found], unsafe: Collection[str], user: str, old_state: str
-) -> None:
+def give_back(ctx: Adoption, error: LabslurmError) -> LabslurmError:
+    error = stop(ctx, error)
+    if not (ctx.begun and ctx.options.roll_back) or ctx.pool.stopped():
+        return error
+    try:
+        if ctx.switched:
+            ctx.report.warn(f"{error.cause}. Going back to the old Slurm.")
+            _go_back(ctx, ctx.begun)
+        elif blockers.has_begun(ctx.begun.situation):
+            return error  # An earlier run has begun the switch, and this one has not touched it.
+        _release_nodes(ctx.controller)
+    except LabslurmError as second:
+        evidence = (*error.evidence, f"Going back failed too: {second.cause}", *second.evidence)
+        return LabslurmError(error.cause, "Fix both, then run `labslurm install --adopt`.", evidence)
+    remedy = f"Fix the cause, which may be a setting in {ctx.edit.path}, then run `labslurm install --adopt`."
+    return LabslurmError(f"{error.cause} (the old Slurm runs as before)", remedy, error.evidence)
+
+
+def _go_back(ctx: Adoption, proposal: Proposal) -> None:
     """With the state as it is now, so a job that was submitted meanwhile is kept too."""
-    record = proposal.target.record
+    record, found, old_state = proposal.target.record, ctx.found, ctx.carried.old_layout.state_dir
+    unsafe, user = ctx.unsafe_nodes(record), ctx.old.value("slurmuser") or "root"
     controller = ctx.pool[record.controller]
     if unsafe and slurm.answers(controller):
         drain_with_reasons(ctx, record.controller, dict.fromkeys(unsafe, CHANGING))
@@ -124,12 +130,12 @@ def go_back(
     ctx.pool.each(found, lambda session: _start(session, found[session.name], "slurmd"))
     for name in (record.controller, *_backup_controllers(record, found)):
         _start(ctx.pool[name], found[name], "slurmctld")
-    ctx.pool.each(found, lambda session: clear_stamps(session, [ROLE]))
+    ctx.pool.each(found, lambda session: clear_stamps(session, [SET_ASIDE]))
     if found[record.controller].runs("slurmctld") and not poll(lambda: slurm.answers(controller), READY_SECONDS):
         raise slurm.daemon_failure(controller, "slurmctld", "the old slurmctld does not answer")
 
 
-def release_nodes(controller: Session) -> None:
+def _release_nodes(controller: Session) -> None:
     def held() -> list[NodeState]:
         return [state for state in slurm.read_nodes(controller).values() if state.held_by_us]
 
@@ -157,7 +163,11 @@ def _start(session: Session, found: Found, name: str) -> None:
 
 def _run_role(ctx: Context, proposal: Proposal, found: Mapping[str, Found], state: State, title: str) -> None:
     record, situation = proposal.target.record, proposal.situation
-    work = {name: {ROLE: variables(record, situation, name, it, state)} for name, it in found.items() if it.version}
+    work = {
+        name: {SET_ASIDE: role_variables(record, situation, name, it, state)}
+        for name, it in found.items()
+        if it.version
+    }
     with ctx.report.phase(title, len(work)) as phase:
         run_work(ctx, work, phase.detail)
         phase.advance(len(work))

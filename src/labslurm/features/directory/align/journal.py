@@ -29,7 +29,7 @@ class Ownerless(BaseModel):
     except_since: float | None
 
 
-class DataSet(BaseModel):
+class Kept(BaseModel):
     """The home of a directory's user, whose number a local account gives up. There it has always been theirs."""
 
     kind: Kind
@@ -42,7 +42,7 @@ class Walk(BaseModel):
 
     numbers: dict[Kind, dict[int, int]]
     ownerless: list[Ownerless] = []
-    kept: list[DataSet] = []
+    kept: list[Kept] = []
 
     def __bool__(self) -> bool:
         return bool(self.ownerless) or any(self.numbers.values())
@@ -107,13 +107,13 @@ def journal_for(lab: Lab, host: str, use: Use, work: Work, homes: Mapping[str, s
     )
 
 
-def _kept(lab: Lab, host: str, work: Work, homes: Mapping[str, str]) -> Iterator[DataSet]:
+def _kept(lab: Lab, host: str, work: Work, homes: Mapping[str, str]) -> Iterator[Kept]:
     local_homes = [PurePosixPath(user.home) for user in lab.hosts[host].users.values()]
     for name, home in homes.items():
         if not any(local.is_relative_to(home) for local in local_homes):
             for kind in KINDS:
                 if (number := lab.namesakes.get(kind, {}).get(name)) is not None and number in work.numbers(kind):
-                    yield DataSet(kind=kind, number=number, folder=home)
+                    yield Kept(kind=kind, number=number, folder=home)
 
 
 def _ownerless(lab: Lab, host: str, use: Use, work: Work, kind: Kind) -> Iterator[Ownerless]:

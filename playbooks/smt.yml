@@ -1,6 +1,0 @@
----
-- name: Switch hardware threads
-  hosts: labslurm_smt
-  gather_facts: false
-  environment: {LABSLURM_RUN: "{{ labslurm_run | default('') }}"}
-  roles: [smt]

@@ -1,1 +1,0 @@
-"""What an uninstall has kept, when a new cluster is installed over it."""

@@ -1,1 +1,0 @@
-"""The munge key: a rotation that was interrupted, and a munge that leaks it."""

@@ -1,1 +1,0 @@
-"""What Slurm itself holds of a node that is renamed."""

@@ -1,0 +1,33 @@
+"""What the core must know of a role, and its own roles in the order in which they run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    # The variables with which it undoes its work on a host that leaves.
+    off: Mapping[str, Any] | None = None
+    # It runs before a new slurm.conf is written, since a program that is named there may need it.
+    before_config: bool = False
+    # It places Slurm's commands, which must not be newer than the daemons.
+    places_commands: bool = False
+    # Whether it may add a unit or a package, which takes the GPUs from some containers.
+    reloads_systemd: Literal["always", "never", "not for new settings"] = "always"
+
+
+FIRST_ROLES = (
+    Role("service_accounts"),
+    Role("hosts_file", before_config=True, reloads_systemd="never"),
+    *map(Role, ("packages", "munge")),
+    Role("time_sync", reloads_systemd="not for new settings"),
+    Role("slurm_build"),
+    Role("slurm_install", places_commands=True),
+    Role("firewall", before_config=True, reloads_systemd="never"),
+    Role("slurm_config", reloads_systemd="never"),
+    *map(Role, ("slurmctld", "slurmd", "retire", "old_slurm")),
+)
+# After the features' roles, which place the scripts that it runs.
+JOB_SCRIPTS = Role("job_scripts", off={"job_scripts_enabled": False}, reloads_systemd="never")
