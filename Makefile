@@ -8,18 +8,25 @@ SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: bench demo check test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
+.PHONY: bench demo check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
 
 check: setup-check
+	$(MAKE) --jobs=2 --output-sync=target lint-python lint-roles
+	pytest -q --numprocesses=auto --cov
+
+lint-python:
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 	shellcheck $(SHELL_SCRIPTS)
+	mkdocs build --quiet --strict --site-dir .venv/site
+
+lint-roles:
 	PYTHONWARNINGS=ignore ansible-lint -q roles molecule/shared
-	pytest -q
 
 test: check scenario-first-install
 

@@ -12,7 +12,7 @@ from labslurm.workflows import render
     ("draft", "write"),
     [
         ("key.partial", lambda folder: files.write(f"{folder}/key", base64.b64encode(b"new").decode())),
-        (".key.new", lambda folder: render._write({"key": "new"}, folder)),
+        ("key", lambda folder: render._write({"key": "new"}, folder)),
     ],
 )
 def test_a_link_is_replaced(tmp_path, draft, write):

@@ -3,11 +3,11 @@
 import shlex
 
 import pytest
+from command_reference import examples
 from typer.main import get_command
 from typer.testing import CliRunner
 
 from labslurm.cli.app import app
-from labslurm.cli.reference import examples
 
 
 def every_command(words, command):

@@ -2,8 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-
-from labslurm.cli.reference import reference
+from command_reference import reference
 
 ROOT = Path(__file__).parents[2]
 

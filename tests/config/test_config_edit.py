@@ -41,3 +41,12 @@ def test_the_file_wins_and_other_sections_keep_their_text(tmp_path):
 def test_a_value_that_the_file_cannot_hold_is_refused(tmp_path):
     with pytest.raises(InputError, match="allow_groups"):
         ConfigEdit(tmp_path / "labslurm.yml", Config(), {"partitions": {"p": {"allow_groups": ["a=b"]}}})
+
+
+@pytest.mark.parametrize("value", ["null", "~", "010", "1_000", "no", "12:00:00", "'a:b'", "1e3"])
+def test_a_section_that_gains_a_key_keeps_its_comments_and_each_value_as_typed(tmp_path, value):
+    path = tmp_path / "labslurm.yml"
+    own = f"slurm:\n  # The vendor's advice.\n  settings:\n    JobCompLoc: {value}  # until May\n"
+    path.write_text(own)
+    assert edited(path).slurm.settings["KillWait"] == "60"
+    assert path.read_text().startswith(own)

@@ -7,8 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labslurm.config.text_file import replace_text
 from labslurm.errors import InputError
-from labslurm.inventory.edit import with_host, without_host, write_inventory_text
+from labslurm.inventory.edit import with_host, without_host
 from labslurm.inventory.files import read_inventory_text
 from labslurm.inventory.load import load_spec
 
@@ -154,7 +155,7 @@ def test_writing_keeps_the_encoding_mode_owner_and_link(tmp_path, encoding):
         os.chown(real, 1234, 1234)
     link.symlink_to(real)
     before = real.stat()
-    write_inventory_text(link, with_host(read_inventory_text(link), "c", "a", None))
+    replace_text(link, with_host(read_inventory_text(link), "c", "a", None))
     after = real.stat()
     assert real.read_bytes() == "# größer\r\n[c]\r\na\r\n".encode(encoding)
     assert (after.st_mode, after.st_uid, after.st_gid) == (before.st_mode, before.st_uid, before.st_gid)

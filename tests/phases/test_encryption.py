@@ -1,10 +1,13 @@
 import base64
 import io
+import os
 
+import pyrage
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labslurm.engine import encryption
 from labslurm.engine.encryption import CHUNK, Unreadable, WrongPassphrase, decrypt, encrypt
 
 
@@ -76,3 +79,13 @@ def test_a_file_that_age_itself_wrote():
         "1Y4fxi2Xt7jqfi+heZLPksDiFV9yTQdNiIONrJ2gC3jvsXRAbOfPfpqJyxMCwg=="
     )
     assert unsealed(written, "c0rrect {{ h }} $orse é") == b"written by age"
+
+
+@pytest.mark.parametrize("size", [0, 1, encryption.CHUNK, encryption.CHUNK + 1])
+def test_another_implementation_of_age_agrees_both_ways(size):
+    plain = os.urandom(size)
+    ours = b"".join(encryption.encrypt(io.BytesIO(plain), "pass phrase", cost=10))
+    assert pyrage.passphrase.decrypt(ours, "pass phrase") == plain
+    if size > encryption.CHUNK:  # Its own cost takes seconds.
+        theirs = pyrage.passphrase.encrypt(plain, "pass phrase")
+        assert b"".join(encryption.decrypt(io.BytesIO(theirs), "pass phrase")) == plain

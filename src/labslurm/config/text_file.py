@@ -4,9 +4,9 @@ import codecs
 import os
 import re
 import stat
-import tempfile
 from pathlib import Path
 
+from labslurm.atomic import replacing
 from labslurm.errors import InputError
 
 LARGEST_FILE = 1024 * 1024
@@ -49,19 +49,10 @@ def replace_text(path: Path, text: str) -> None:
     """Replace the file at once, keeping its encoding, mode and owner, and any link that leads to it."""
     target = path.resolve()
     try:
-        before = target.stat()
-        encoding = _encoding_of(target.read_bytes())
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text.encode(encoding))
-                file.flush()
-                os.fchown(descriptor, before.st_uid, before.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(before.st_mode))
-                os.fsync(descriptor)
-            os.replace(draft, target)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        before, encoding = target.stat(), _encoding_of(target.read_bytes())
+        with replacing(target, stat.S_IMODE(before.st_mode)) as file:
+            file.write(text.encode(encoding))
+            os.fchown(file.fileno(), before.st_uid, before.st_gid)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written: {error.strerror}",

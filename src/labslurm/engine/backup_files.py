@@ -1,7 +1,6 @@
 """A backup on its way off the controller and back: encrypting it, and checking all of it before any is used."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import IO
 from pydantic import ValidationError
 
 from labslurm.agent import backup_tar
+from labslurm.atomic import replacing
 from labslurm.cluster import backup
 from labslurm.cluster.backup import Manifest
 from labslurm.cluster.record import Record, parse_record
@@ -102,15 +102,10 @@ def require_free(out: Path) -> None:
 def export(controller: Session, path: str, out: Path, passphrase: str) -> Path:
     """The copy gets its name only once it has been read back, as `restore` would read it."""
     target = out / f"{Path(path).name}.age" if out.is_dir() else out
-    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".partial-", delete=False) as file:
-        try:
-            file.writelines(encryption.encrypt(as_stream(download(controller, path)), passphrase))
-            file.flush()
-            os.fsync(file.fileno())
-            with opened(Path(file.name), lambda: passphrase) as stream:
-                check(stream, f"the copy of {path}")
-            require_free(target)
-            os.replace(file.name, target)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+    with replacing(target) as file:
+        file.writelines(encryption.encrypt(as_stream(download(controller, path)), passphrase))
+        file.flush()
+        with opened(Path(file.name), lambda: passphrase) as stream:
+            check(stream, f"the copy of {path}")
+        require_free(target)
     return target

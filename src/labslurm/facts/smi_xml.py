@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from labslurm.facts.pci import pci_address
+from labslurm.onhost.check_gpus import NO_ACTION, WHEN_YES
 
 _DOCUMENT = re.compile(r"<nvidia_smi_log\b.*</nvidia_smi_log>", re.DOTALL)
 _PROCESS_NAME_LINE = re.compile(r"^[ \t]*<process_name>.*</process_name>[ \t\r]*$", re.MULTILINE)
@@ -16,15 +17,6 @@ _PROCESS_LIST = re.compile(r"<(processes|accounted_processes)>.*?(?:</\1>|\Z)", 
 _CONTROL_BYTES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _STRAY_LINE = re.compile(r"^(?!.*</?[A-Za-z]).*[&<].*$", re.MULTILINE)
 _FAULTS = ("GPU is lost", "GPU requires reset")
-_NO_ACTION = re.compile(r"^$|None|N/A|Not Supported|Not Found|Unknown|deprecated|Permission", re.IGNORECASE)
-_WHEN_YES = {
-    "remapped_rows/remapped_row_failure": "has failed to remap a row of its memory",
-    "remapped_rows/remapped_row_pending": "has a row remap pending",
-    "retired_pages/pending_retirement": "has memory pages waiting to be retired",
-    "retired_pages/pending_blacklist": "has memory pages waiting to be retired",
-    "gpu_reset_status/reset_required": "requires a reset",
-    "gpu_reset_status/drain_and_reset_recommended": "requires a reset",
-}
 
 
 @dataclass(frozen=True)
@@ -101,9 +93,9 @@ def _entry(gpu: Element) -> Entry:
 
 
 def _ailment(gpu: Element) -> str | None:
-    if flagged := next((words for path, words in _WHEN_YES.items() if _text(gpu, path) == "Yes"), None):
+    if flagged := next((words for path, words in WHEN_YES.items() if _text(gpu, path) == "Yes"), None):
         return flagged
-    if not _NO_ACTION.search(action := _text(gpu, "gpu_recovery_action")):
+    if not re.search(NO_ACTION, action := _text(gpu, "gpu_recovery_action")):
         return f"needs the recovery action {action[:40]}"
     # The volatile counts start again at each reset. The aggregate ones also hold errors that were fixed long ago.
     counts = [count for count in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in count.tag]

@@ -67,7 +67,7 @@ class InventoryEdit:
         before = read_inventory(self.path, self.config)
         changed = {path: text for path, text in self._edited(before).items() if text != before[path]}
         for path, text in changed.items():
-            write_inventory_text(path, text)
+            replace_text(path, text)
         return {path: (before[path], text) for path, text in changed.items()}
 
     def undo(self, written: dict[Path, tuple[str, str]]) -> None:
@@ -75,7 +75,7 @@ class InventoryEdit:
         now = read_inventory(self.path, self.config)
         for path, (before, after) in written.items():
             if now.get(path) == after:
-                write_inventory_text(path, before)
+                replace_text(path, before)
 
     def _edited(self, texts: dict[Path, str]) -> dict[Path, str]:
         if self.group is None:
@@ -89,10 +89,6 @@ def _has_group(text: str, group: str) -> bool:
     name = re.escape(group)
     heading = rf"""(?<![\w.-]){name}["']?\s*:""" if is_yaml(text) else rf"^\s*\[\s*{name}\s*(?:\]|:\s*(?!vars))"
     return any(re.search(heading, line) for line in lines_of(text) if not is_comment(line))
-
-
-def write_inventory_text(path: Path, text: str) -> None:
-    replace_text(path, text)
 
 
 def _readable(text: str) -> str:

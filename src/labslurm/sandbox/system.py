@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from labslurm.atomic import replacing
 from labslurm.errors import LabslurmError
 from labslurm.sandbox import paths
 
@@ -70,11 +71,8 @@ def wait_until(condition: Callable[[], bool], seconds: float, pause: float = 0.0
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o644) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.touch(mode, exist_ok=False)
-    draft.write_text(text)
-    draft.replace(path)
+    with replacing(path, mode) as file:
+        file.write(text.encode())
 
 
 @contextmanager

@@ -6,10 +6,10 @@ controller gives is kept here under its digest alone, so it cannot stand in for 
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from labslurm.atomic import replacing
 from labslurm.catalog import paths
 from labslurm.cluster.source import sha256
 from labslurm.errors import LabslurmError
@@ -116,6 +116,5 @@ class ArtifactCache:
 
     def _write(self, name: str, content: bytes) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.folder, prefix=".partial-", delete=False) as file:
+        with replacing(self.folder / name) as file:
             file.write(content)
-        os.replace(file.name, self.folder / name)

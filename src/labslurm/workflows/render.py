@@ -1,8 +1,10 @@
 """Slurm's config from saved facts, with no host and no root."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+from labslurm.atomic import replacing
 from labslurm.catalog.paths import Layout
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.display_cards import find_display_cards
@@ -84,21 +86,15 @@ def _identity(host: Host, facts: HostFacts, facts_dir: Path) -> tuple[str, str, 
 
 def _write(files: Mapping[str, str], out_dir: Path) -> list[Path]:
     """All files are staged first, so that a full disk leaves no mix of old and new."""
-    staged = {out_dir / f".{name}.new": out_dir / name for name in files}
     try:
         out_dir.mkdir(parents=True, exist_ok=True)
-        try:
-            for draft, final in staged.items():
-                if final.is_dir():
-                    raise InputError(f"{final} is a folder", "Choose another --out.")
-                draft.unlink(missing_ok=True)
-                with draft.open("x", encoding="utf-8") as file:
-                    file.write(files[final.name])
-            for draft, final in staged.items():
-                draft.replace(final)
-        finally:
-            for draft in staged:
-                draft.unlink(missing_ok=True)
+        with ExitStack() as staged:
+            for name, text in files.items():
+                if (out_dir / name).is_dir():
+                    raise InputError(f"{out_dir / name} is a folder", "Choose another --out.")
+                file = staged.enter_context(replacing(out_dir / name, 0o644))
+                file.write(text.encode())
+                file.flush()
     except OSError as error:
         raise InputError(f"cannot write to {out_dir}: {error.strerror}", "Choose another --out.") from None
-    return list(staged.values())
+    return [out_dir / name for name in files]

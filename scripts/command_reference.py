@@ -1,4 +1,4 @@
-"""docs/commands.md, from the commands themselves: `python -m labslurm.cli.reference > docs/commands.md`."""
+"""Prints docs/reference/commands.md, from the commands themselves."""
 
 import re
 from collections.abc import Iterator
