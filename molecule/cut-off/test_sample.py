@@ -1,11 +1,17 @@
-"""One cut of each command, drawn from the matrix of slow-cut-off. CUT_OFF_SEED draws others. The tests run in order."""
+"""One cut of each command, drawn from the matrix of slow-cut-off. The tests run in order.
+
+Each commit that changes the source draws others, and so does CUT_OFF_SEED.
+"""
 
 import os
 import random
+import subprocess
 
 import pytest
 from cut_commands import COMMANDS
 from cutting import DROPS, SIGNALS, cut_and_finish
+
+SEED = os.environ.get("CUT_OFF_SEED") or subprocess.check_output(["git", "rev-parse", "HEAD:src"], text=True).strip()
 
 
 def sample(seed):
@@ -16,8 +22,6 @@ def sample(seed):
     return [(kind, chance.choice(list(kind.phases)), how) for kind, how in zip(COMMANDS, ways, strict=True)]
 
 
-@pytest.mark.parametrize(
-    ("kind", "phase", "how"), sample(int(os.environ.get("CUT_OFF_SEED", 1))), ids=lambda it: getattr(it, "name", it)
-)
+@pytest.mark.parametrize(("kind", "phase", "how"), sample(SEED), ids=lambda it: getattr(it, "name", it))
 def test_cut_once(lab, kind, phase, how):
     cut_and_finish(kind(lab), [(phase, how)])

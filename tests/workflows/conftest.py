@@ -10,18 +10,35 @@ from functools import cache, partial
 import pytest
 import typer.main
 import yaml
-from in_memory.machine import Machine
-from in_memory.slurm import Job
+from in_memory.machine import MUNGE_KEY, Machine
+from in_memory.slurm import CONF, Job
 from in_memory.transport import MemorySession, World
 
 from labslurm.cli import app
-from labslurm.engine import apply
+from labslurm.engine import apply, encryption
 from labslurm.transport import pool
 
 CARDS = {"head": [], "a": ["NVIDIA GeForce RTX 3090"] * 2, "b": ["Tesla T4"], "new": ["Tesla T4"]}
 # Building it takes longer than most commands do here.
 command_of = cache(typer.main.get_command)
 INVENTORY = "[controller]\nhead\n\n[compute]\na\nb\n"
+SHAPE = "CPUs=16 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=60000"
+OLD_CONF = f"""ClusterName=old
+SlurmctldHost=head
+SlurmUser=slurm
+StateSaveLocation=/var/spool/slurmctld
+SlurmdSpoolDir=/var/spool/slurmd
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+ProctrackType=proctrack/cgroup
+TaskPlugin=task/cgroup,task/affinity
+GresTypes=gpu
+MaxArraySize=77
+NodeName=a {SHAPE} Gres=gpu:rtx3090:2
+NodeName=b {SHAPE} Gres=gpu:t4:1
+PartitionName=main Nodes=a,b Default=YES
+"""
+OLD_GRES = "NodeName=a Name=gpu Type=rtx3090 File=/dev/nvidia[0-1]\nNodeName=b Name=gpu Type=t4 File=/dev/nvidia0\n"
 
 
 class Lab:
@@ -33,6 +50,8 @@ class Lab:
         (folder / "hosts.ini").write_text(INVENTORY)
         self.configure()
         patch.chdir(folder)
+        patch.setattr(encryption.encrypt, "__defaults__", (4,))
+        (folder / "phrase").write_text("a long passphrase")
         for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
             patch.setenv(variable, str(folder / "home"))
         patch.setattr(pool, "Session", lambda *arguments: MemorySession(self.world, *arguments))
@@ -70,6 +89,9 @@ class Lab:
         self.world.slurm.jobs.append(job := Job(node, self.world.now + seconds))
         return job
 
+    def wipe(self, name):
+        self.world.hosts[name] = Machine(name, self.world.hosts[name].address, list(CARDS[name]))
+
     def snapshot(self):
         """Return a function that comes back to this moment."""
         files = {name: (self.folder / name).read_bytes() for name in ("hosts.ini", "labslurm.yml")}
@@ -90,4 +112,16 @@ def bare(tmp_path):
 @pytest.fixture
 def lab(bare):
     bare.run("install")
+    return bare
+
+
+@pytest.fixture
+def by_hand(bare):
+    """A cluster that labslurm did not install."""
+    for name in ("head", "a", "b"):
+        host = bare.world.hosts[name]
+        host.files |= {CONF: OLD_CONF.encode(), "/etc/slurm/gres.conf": OLD_GRES.encode(), "/usr/sbin/slurmd": b""}
+        host.files[MUNGE_KEY] = host.loaded_key = b"old key"
+        host.prefix, host.active = "/usr", {"munge", "slurmctld" if name == "head" else "slurmd"}
+    bare.world.slurm.conf, bare.world.slurm.starts = OLD_CONF, {"a": 1, "b": 1}
     return bare

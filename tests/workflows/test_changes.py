@@ -105,3 +105,28 @@ def test_uninstall_waits_for_no_job_unless_told(lab):
     lab.run("uninstall --cluster lab --yes --wait")
     assert job.state == "COMPLETED"
     assert [MUNGE_KEY in host.files for host in lab.world.hosts.values()] == [False] * 4
+
+
+def test_resume_tests_a_node_before_it_takes_jobs(lab):
+    lab.run("drain b --reason fan")
+    lab.world.slurm.tests.clear()
+    lab.run("resume b")
+    assert (set(lab.world.slurm.tests), lab.world.slurm.drains) == ({("admin", "b")}, {})
+
+
+def test_a_renamed_node_keeps_a_persons_drain(lab):
+    lab.run("drain b --reason fan")
+    lab.world.hosts["c"] = lab.world.hosts.pop("b")
+    lab.world.hosts["c"].name = "c"
+    (lab.folder / "hosts.ini").write_text("[controller]\nhead\n[compute]\na\nc\n")
+    lab.run("install --yes")
+    assert (list(lab.world.slurm.nodes), lab.world.slurm.drains) == (["a", "c"], {"c": "fan"})
+
+
+def test_an_upgrade_to_the_next_series_is_backed_up_first_and_keeps_a_job(bare):
+    bare.configure(version="25.11.3")
+    bare.run("install")
+    job = bare.start_job("a")
+    bare.configure()
+    assert "The backup is" in bare.run("upgrade --to 26.05 --yes")
+    assert (job.state, "/26.05.5-" in bare.world.hosts["a"].prefix) == ("RUNNING", True)

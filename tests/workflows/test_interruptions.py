@@ -99,3 +99,23 @@ def test_a_change_under_jobs(lab, prepare, line):
 def test_uninstall(lab):
     for _ in kill_and_repeat(lab, "uninstall --cluster lab"):
         assert not any(MUNGE_KEY in host.files for host in lab.world.hosts.values())
+
+
+def test_a_restore(lab):
+    lab.run("backup --out saved --passphrase-file phrase")
+    lab.wipe("head")
+    for _ in kill_and_repeat(lab, "restore saved --passphrase-file phrase"):
+        assert "No changes" in lab.run("install")
+
+
+def test_an_adoption(by_hand):
+    by_hand.start_job("a")
+    for _ in kill_and_repeat(by_hand, "install --adopt"):
+        assert len(by_hand.world.slurm.running("a")) == 1
+
+
+def test_a_move_of_the_controller(lab):
+    lab.start_job("a")
+    (lab.folder / "hosts.ini").write_text("[controller]\nnew\n[login]\nhead\n[compute]\na\nb\n")
+    for _ in kill_and_repeat(lab, "move-controller"):
+        assert (lab.world.controller.name, len(lab.world.slurm.running("a"))) == ("new", 1)

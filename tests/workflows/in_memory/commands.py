@@ -1,37 +1,36 @@
 """The commands that labslurm runs on a host. One that is not known here fails the test."""
 
 import hashlib
-import json
 import re
 
 from labslurm.hostlist import expand
 
-from .machine import MUNGE_KEY, output
+from . import scripts
+from .machine import MUNGE_KEY, PLENTY, output
 from .slurm import CONF, entries
 
 UIDS = {None: 0, "admin": 1000, "nobody": 65534}
 TOPOLOGY = "CPUs=16 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=64000"
 # Commands whose answer depends on nothing that is kept here.
 FIXED = {
-    r"systemctl (daemon-reload|show --value --property=MainPID)|systemd-run|systemd-cat": "",
-    r"(install|chmod|mkdir|rmdir|rm -rf|find -H|journalctl|tail|apt-get indextargets|sh -c chown)\b": "",
+    r"systemctl (daemon-reload|show --value --property=MainPID)|systemd-run --unit=labslurm-rev|systemd-cat": "",
+    r"(install|chmod|chown|sync|tar|mv|mkdir|rmdir|find -H|journalctl|tail|apt-get indextargets|sh -c chown)\b": "",
     r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health) |sacctmgr --immediate|scancel": "",
     r"sacctmgr .* qos ": "normal|\nlabslurm-verify|\n",
     r"sacctmgr .* associations": "users\n",
     r"sacctmgr .* clusters": "lab\n",
     r"stat --format=%.3Y": "0",
+    r"stat --format=%s": "10240",
+    r"df --output=avail": f"Avail\n{PLENTY}\n",
+    r"df -BM": "1M-blocks Avail Inodes IFree Mounted on\n90000M 80000M 9000 8000 /\n",
+    r"stat --dereference": "munge 700 /etc/munge\nmunge 400 /etc/munge/munge.key\n",
+    r"df --local|uname|readlink|pgrep|sh -c\s+(from=|cd |for f in)|bash -o pipefail -c gzip": "",
+    r"systemctl show --property=(LoadState,Limit|Id)|systemctl show --value --property=KillMode": "process\n",
     r"/usr/local/libexec/labslurm/mariadb|.*mariadb-dump --version": "",
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
     r"busctl": "b false\n",
     r"scontrol show slurmd": "",
-}
-# The scripts that are sent to a host's Python, by words of their docstrings.
-SCRIPTS = {
-    "BPF program": "user.slice/session-1.scope\n",
-    "what apt would do": json.dumps({"result": output(), "update_errors": "", "busy": False}),
-    "ignore new connections": "0",
-    "": "{}",
 }
 
 
@@ -44,8 +43,30 @@ def run(world, host, argv, stdin="", user=None, **_):
     if fixed := [said for pattern, said in FIXED.items() if re.match(pattern, line)]:
         return output(fixed[0])
     match list(argv):
-        case ["python3", "-I", "-", *_]:
-            return output(next(said for words, said in SCRIPTS.items() if words in stdin.partition("\nimport")[0]))
+        case ["python3", "-I", "-", *request]:
+            return output(scripts.answer(world, host, stdin, *request))
+        case ["systemd-run", "--unit=labslurm-first-start", *_]:
+            host.active.add("labslurm-first-start")
+            return output()
+        case ["systemctl", "show", "--property=LoadState,ActiveState,MainPID", unit]:
+            return output(f"{host.show_units([unit])}\nMainPID={7 * (unit in host.active)}\n")
+        case ["sh", "-c", script] if "nvidia-uvm" in script:
+            return output(code=1)
+        case ["test", _, path]:
+            return output(code=not (path in host.files or host.under(path.rstrip("/"))))
+        case ["rm", _, path]:
+            host.remove([path, *host.under(path).values()])
+            return output()
+        case ["bash", *_, script, path, "0"] if script.startswith("dd "):
+            return output(host.read(path))
+        case ["sh", "-c", script, path] if script.startswith("base64 -d"):
+            host.write(path, stdin)
+            return output()
+        case ["sh", "-c", script, "-", *names] if "getent" in script:
+            return output("".join(f"{name} {world.hosts[name].address}\n" for name in names))
+        case ["find", folder, *_, "-t", target, "{}", "+"]:
+            host.files |= {f"{target}/{name}": host.files[path] for name, path in host.under(folder).items()}
+            return output()
         case ["systemctl", verb, *units]:
             return systemctl(world, host, verb, units)
         case [slurmd, "-C"]:
@@ -89,7 +110,7 @@ def systemctl(world, host, verb, words):
     for unit in (word for word in words if not word.startswith("--")):
         if verb == "show":
             return output("running\n" if unit in host.active else "dead\n")
-        if verb == "is-active":
+        if verb in ("is-active", "cat"):
             return output(code=unit not in host.active)
         if verb in ("stop", "disable"):
             (host.active if verb == "stop" else host.enabled).discard(unit)
@@ -106,7 +127,7 @@ def ask_slurm(world, argv, line, user):
     slurm = world.slurm
     options = dict(word.partition("=")[::2] for word in argv)
     match list(argv):
-        case ["scontrol", "ping"] | ["scontrol", "update", _, "Requeue="]:
+        case ["scontrol", "ping"] | ["scontrol", "update", _, "Requeue="] | ["scontrol", *_, "partitions"]:
             return output()
         case ["scontrol", *_, "show", "nodes"]:
             # It takes minutes to notice a slurmd that has stopped.

@@ -29,6 +29,7 @@ class Machine:
     packages: set[str] = field(default_factory=set)
     enabled: set[str] = field(default_factory=set)
     active: set[str] = field(default_factory=set)
+    roles: dict[str, dict] = field(default_factory=dict)  # the variables with which each last ran
     prefix: str | None = None
     loaded_key: bytes | None = None
     is_on: bool = True

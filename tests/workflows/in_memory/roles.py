@@ -4,6 +4,7 @@ import base64
 from pathlib import Path
 
 from .machine import MUNGE_KEY
+from .slurm import CONF
 
 SERVICES = {
     "time_sync": ["chrony"],
@@ -12,12 +13,13 @@ SERVICES = {
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
-    "health_check": [],
+    "former_controller": ["labslurm-former-controller.socket"],
 }
 
 
 def apply_role(host, role, variables):
     given = {name.removeprefix(f"{role}_"): value for name, value in variables.items()}
+    host.roles[role] = variables
     match role:
         case "hosts_file":
             host.write("/etc/hosts", given["base64"])
@@ -41,14 +43,19 @@ def apply_role(host, role, variables):
         case "slurmd" | "slurmctld":
             host.enabled.add(role)
             host.files[given["spool_dir" if role == "slurmd" else "state_dir"]] = b""
+        case "old_slurm":
+            if given["state"] == "copied":
+                host.files["/old/slurm.conf"] = host.files[CONF]
+            elif given["state"] == "restored":
+                host.files[CONF], host.prefix = host.files["/old/slurm.conf"], "/usr"
         case "retire":
             stop_services(host, given["units"])
             host.remove([path for path in host.files if any(map(Path(path).match, given["patterns"]))])
             host.prefix = None
         case _ if given.get("enabled") is False or given.get("side") == "none":
-            stop_services(host, SERVICES[role])
+            stop_services(host, SERVICES.get(role, []))
         case _:
-            run_services(host, SERVICES[role])
+            run_services(host, SERVICES.get(role, []))
 
 
 def run_services(host, units):

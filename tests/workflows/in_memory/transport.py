@@ -29,11 +29,12 @@ class World:
 
     @property
     def controller(self):
-        return next(iter(self.hosts.values()))
+        running = (it for it in self.hosts.values() if it.active & {"slurmctld", "labslurm-first-start"})
+        return next(running, None)
 
     def reaches_slurmctld(self, host):
-        same_key = "munge" in host.active and host.loaded_key == self.controller.loaded_key
-        return host.is_on and same_key and "slurmctld" in self.controller.active
+        same_key = self.controller and "munge" in host.active and host.loaded_key == self.controller.loaded_key
+        return host.is_on and same_key
 
     def sleep(self, seconds):
         with TURN:
@@ -83,6 +84,8 @@ class MemorySession(Session):
                 return self._on_disconnect.update({arguments["name"]: arguments["argvs"]})
             case "now":
                 return 0
+            case "processes":
+                return []
             case "run_beside":
                 return output()
             case "knock":
