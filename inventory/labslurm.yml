@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/labslurm.schema.json
-# This file is optional, and so is each key. docs/configuration.md lists them all.
+# This file is optional, and so is each key. docs/reference/configuration.md lists them all.
 
 cluster: lab
 

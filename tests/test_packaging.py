@@ -50,7 +50,7 @@ def sdist(checkout, tmp_path_factory):
 def test_the_sdist_holds_nothing_untracked(sdist, tracked):
     names = {str(path.relative_to(sdist)) for path in sdist.rglob("*") if path.is_file()}
     assert names - tracked == {"PKG-INFO"}
-    assert {"README.md", "docs/install.md"} <= names
+    assert {"README.md", "docs/getting-started/install.md"} <= names
 
 
 @pytest.mark.parametrize("origin", ["sdist", "checkout"])

@@ -1,5 +1,5 @@
 ---
-# A cluster from labslurm's roles alone. docs/roles.md says how to run it.
+# A cluster from labslurm's roles alone. docs/how-to/roles.md says how to run it.
 - name: Prepare the hosts
   hosts: controller:compute
   become: true

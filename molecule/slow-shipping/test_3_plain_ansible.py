@@ -1,4 +1,4 @@
-"""The commands of docs/roles.md, as that page has them, make a cluster that runs a GPU job."""
+"""The commands of docs/how-to/roles.md, as that page has them, make a cluster that runs a GPU job."""
 
 import base64
 import os
@@ -33,7 +33,7 @@ def test_the_roles_from_a_plain_playbook(lab, tmp_path):
         assert "DEPRECATION" not in done.stderr
         return done.stdout
 
-    [script] = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs/roles.md").read_text(), re.DOTALL)
+    [script] = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs/how-to/roles.md").read_text(), re.DOTALL)
     run(script)
     job = "srun -I120 --mem=100M --gres=gpu:rtx3090:1 sh -c 'whoami; nvidia-smi -L'"
     assert re.fullmatch(r"admin\nGPU 0: .*RTX 3090.*", lab.on("plain", job))

@@ -177,15 +177,15 @@ def test_the_manual_has_every_id():
     modules = ("cards", "daemons", "installation", "munge", "network", "queue")
     source = "".join((ROOT / f"src/labslurm/checks/{name}.py").read_text() for name in modules)
     ids = {*re.findall(r'Finding\(\s*"([a-z-]+)"', source), *DEATH_IDS, *(row[1] for row in queue._REASONS)}
-    manual = (ROOT / "docs/troubleshooting.md").read_text().partition("## Findings")[2]
+    manual = (ROOT / "docs/troubleshooting/errors.md").read_text().partition("## Findings")[2]
     assert len(ids) > 40
     assert [id for id in ids if f"`{id}`" not in manual] == []
 
 
 def test_each_finding_is_planted_on_a_host_or_listed_as_never_run():
-    manual = (ROOT / "docs/troubleshooting.md").read_text().partition("## Findings")[2]
+    manual = (ROOT / "docs/troubleshooting/errors.md").read_text().partition("## Findings")[2]
     ids = re.findall("`([a-z-]+)`", " ".join(re.findall(r"(?m)^\| (.+?) \|", manual)))
     scenarios = "".join(path.read_text() for path in ROOT.glob("molecule/*/*.py"))
-    [never_run] = re.findall(r"(?m)^\| `doctor` \| (.+?) \|", (ROOT / "docs/platforms.md").read_text())
+    [never_run] = re.findall(r"(?m)^\| `doctor` \| (.+?) \|", (ROOT / "docs/reference/platforms.md").read_text())
     assert len(ids) > 90
     assert {id for id in ids if f'"{id}"' not in scenarios} == set(re.findall("`([a-z-]+)`", never_run))

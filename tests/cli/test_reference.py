@@ -8,12 +8,12 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_page_of_commands_is_current():
-    command = "python -m labslurm.cli.reference > docs/commands.md"
-    assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == reference(), f"run: {command}"
+    command = "python scripts/command_reference.py > docs/reference/commands.md"
+    assert (ROOT / "docs/reference/commands.md").read_text(encoding="utf-8") == reference(), f"run: {command}"
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))

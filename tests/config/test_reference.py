@@ -12,7 +12,7 @@ from labslurm.inventory.load import load_spec
 from labslurm.inventory.membership import GROUP_NAMES
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/reference/configuration.md").read_text(encoding="utf-8")
 
 
 def test_both_example_inventories_are_the_same_cluster():
@@ -27,7 +27,7 @@ def test_the_examples_in_the_manual_load(load):
 
 
 def test_the_manual_lists_exactly_the_keys():
-    pages = "".join(page.read_text(encoding="utf-8") + "\n" for page in (ROOT / "docs").glob("*.md"))
+    pages = "".join(page.read_text(encoding="utf-8") + "\n" for page in (ROOT / "docs").rglob("*.md"))
     tables = "\n".join(re.findall(r"^\| Key \|.*?\n\n", pages, re.MULTILINE | re.DOTALL))
     assert sorted(re.findall(r"^\| `(.+?)`", tables, re.MULTILINE)) == sorted(key_names())
 

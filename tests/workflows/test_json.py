@@ -57,3 +57,10 @@ def test_the_reports_of_what_is_not_kept_in_memory(capsys):
         model.print(value)
         printed[model.__name__] = json.loads(capsys.readouterr().out)
     assert_golden("others", printed)
+
+
+def test_the_manual_names_every_key():
+    page = (Path(__file__).parents[2] / "docs/reference/json.md").read_text()
+    models = [it for it in vars(json_models).values() if isinstance(it, type) and issubclass(it, json_models.Model)]
+    keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
+    assert [key for key in keys if f"`{key}`" not in page] == []

@@ -112,7 +112,7 @@ class Record(Stored):
     # The settings and the files of the last change that ended with healthy daemons.
     config: Config = Config()
     files: dict[Name, str] = {}
-    # What each part has chosen, by its name. No secrets.
+    # What each feature has chosen, by its name. No secrets.
     parts: dict[str, dict[str, JsonValue]] = {}
     # The keys of labslurm.yml that are true here unless it says otherwise: see new_defaults.py.
     defaults: tuple[str, ...] = ()

@@ -108,7 +108,7 @@ def _explain(fault: ErrorDetails) -> tuple[str, str]:
         problem = str(context.get("error", f"is not valid: {fault['msg']}"))
     return (
         f"{f'`{name}`' if name else 'the file'} {problem}",
-        "Correct that line; docs/configuration.md lists every key.",
+        "Correct that line; docs/reference/configuration.md lists every key.",
     )
 
 

@@ -54,7 +54,9 @@ def test_bad_settings(tmp_path, keys, words):
 
 
 def test_the_examples_in_the_manual_load_and_survive_the_record(tmp_path):
-    examples = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/directory.md").read_text(), re.S)
+    examples = re.findall(
+        r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/features/directory.md").read_text(), re.S
+    )
     kinds = []
     for example in examples:
         (tmp_path / "labslurm.yml").write_text(example)

@@ -67,7 +67,7 @@ def _has_usable_home(user: str, account: Home, makes_homes: bool, session: Sessi
 def _run_as(verifier: Verifier, user: str, account: Home, nodes: Sequence[Node]) -> list[TestResult]:
     theirs = copy.copy(verifier)
     theirs.user, theirs.uid = user, account.uid
-    # The test jobs' options can need rights of the user's own, which a part lends when it is asked for them.
+    # The test jobs' options can need rights of the user's own, which a feature lends when it is asked for them.
     for part in verifier.ctx.features:
         part.job_options(theirs)
     _admit_to_reservation(verifier, user)

@@ -1,1 +1,1 @@
-"""`fast_network:`, for the traffic between the nodes of a job. parts/storage uses it for NFS."""
+"""`fast_network:`, for the traffic between the nodes of a job. Storage uses it for NFS."""

@@ -51,7 +51,7 @@ def check_bmcs(record: Record) -> None:
             raise InputError(
                 f"power_saving: {fold(lacking)} has no BMC {key}",
                 f"Set power_saving.ipmi.{key} or power_saving.bmcs.{lacking[0]}.{key}, or put it in "
-                "power_saving.exclude; docs/power-saving.md has an example.",
+                "power_saving.exclude; docs/features/power-saving.md has an example.",
             )
     sharing = defaultdict(list)
     for name, bmc in bmcs.items():

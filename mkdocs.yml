@@ -1,0 +1,55 @@
+---
+site_name: labslurm
+theme: readthedocs
+use_directory_urls: false
+validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
+nav:
+  - index.md
+  - Getting started:
+      - getting-started/install.md
+      - getting-started/lived-in-hosts.md
+      - getting-started/adopting.md
+      - getting-started/sandbox.md
+      - getting-started/for-users.md
+  - How-to guides:
+      - how-to/changes.md
+      - how-to/adding-a-node.md
+      - how-to/swapping-a-gpu.md
+      - how-to/a-student.md
+      - how-to/moving.md
+      - how-to/upgrading.md
+      - how-to/backup.md
+      - how-to/munge-key.md
+      - how-to/uninstall.md
+      - how-to/roles.md
+  - Features:
+      - features/hardware.md
+      - features/scheduling.md
+      - features/training.md
+      - features/accounting.md
+      - features/directory.md
+      - features/people.md
+      - features/uids.md
+      - features/access.md
+      - features/storage.md
+      - features/software.md
+      - features/hooks.md
+      - features/networks.md
+      - features/power-saving.md
+      - features/smt.md
+  - Troubleshooting:
+      - troubleshooting/monitoring.md
+      - troubleshooting/errors.md
+      - troubleshooting/interruptions.md
+  - Reference:
+      - reference/commands.md
+      - reference/configuration.md
+      - reference/json.md
+      - reference/platforms.md
+      - reference/limits.md
+  - Explanation:
+      - explanation/security.md
+      - explanation/performance.md
+  - Development:
+      - development/architecture.md
+      - development/testing.md
