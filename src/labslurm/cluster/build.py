@@ -8,11 +8,10 @@ from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.display_cards import left_out_cards
 from labslurm.cluster.gpu_type import UNNAMED, gpu_type
 from labslurm.cluster.hardware import real_memory
-from labslurm.cluster.kept_memory import with_memory_kept
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.node_tuning import can_reserve_cores, knows_sockets, tune_nodes
-from labslurm.cluster.partitions import build_partitions, with_shares
+from labslurm.cluster.partitions import build_partitions, with_memory_kept, with_shares
 from labslurm.cluster.series_choice import check_retired
 from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.config.model import Config

@@ -33,9 +33,10 @@ class NewDefault(Offer):
     without: tuple[str, ...] = ()
 
 
-def _turned_on(config: Config, key: str) -> Config:
+def _turned_on(config: Config, key: str, without: Iterable[str] = ()) -> Config:
     section, _, name = key.partition(".")
-    return config.model_copy(update={section: getattr(config, section).model_copy(update={name: True})})
+    values = {name: True, **{it: False for it in without if not is_named(config, f"{section}.{it}")}}
+    return config.model_copy(update={section: getattr(config, section).model_copy(update=values)})
 
 
 def _scheduling(name: str, gain: str) -> NewDefault:
@@ -88,9 +89,7 @@ def with_defaults(config: Config, keys: Iterable[str]) -> Config:
     kept = set(keys)
     for default in NEW_DEFAULTS:
         if default.key in kept and not (is_named(config, default.key) or default.yields(config)):
-            section, _, name = default.key.partition(".")
-            values = {name: True, **{it: False for it in default.without if not is_named(config, f"{section}.{it}")}}
-            config = config.model_copy(update={section: getattr(config, section).model_copy(update=values)})
+            config = _turned_on(config, default.key, default.without)
     return config
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from math import ceil
 
 from labslurm.cluster.job_defaults import job_defaults
 from labslurm.cluster.model import Member, Node, Partition
@@ -15,6 +16,8 @@ from labslurm.config.spelling import plain_group
 from labslurm.hostlist import fold
 
 MAIN = "main"
+_OWN_MEMORY_KEYS = ("MaxMemPerCPU", "MaxMemPerNode", "DefMemPerCPU", "DefMemPerNode")
+_ALIKE = 1.05
 
 
 def build_partitions(
@@ -77,6 +80,25 @@ def with_shares(
                 f"{fold(node.name for node in richer)}; in a partition of their own it gets that"
             )
     return tuple(partitions), warnings
+
+
+def with_memory_kept(config: Config, partition: Partition, nodes: Sequence[Node]) -> Partition:
+    """Keeps memory for a node's GPUs. Slurm can only tie memory to CPUs, of which `node_tuning` keeps some.
+
+    A job gets more CPUs until they bring the memory that it asks for.
+    The limit is the partition's. On unlike nodes it would keep little, and refuse `--mem=0` on the smaller ones.
+    """
+    own = [node for node in nodes if node.name in partition.nodes]
+    wanted = config.partitions.get(partition.name)
+    theirs = {key.lower() for key in wanted.settings} if wanted else set()
+    chosen = config.slurm.names(*_OWN_MEMORY_KEYS) or not theirs.isdisjoint(map(str.lower, _OWN_MEMORY_KEYS))
+    keeps_cores = config.scheduling.reserve_for_gpus and any(node.cpus_kept_per_gpu for node in own)
+    if chosen or partition.is_share or not keeps_cores:
+        return partition
+    cpus, memories = {node.job_cpus for node in own}, [node.job_memory for node in own]
+    if len(cpus) > 1 or max(memories) > _ALIKE * min(memories):
+        return partition
+    return replace(partition, settings={**partition.settings, "MaxMemPerCPU": str(ceil(max(memories) / cpus.pop()))})
 
 
 def empty_groups(groups: Collection[str], members: Iterable[Collection[str]]) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def short_changed(nodes: Sequence[Node], partition_of: PartitionOf) -> list[Node
 
 def can_route(config: Config, partitions: Sequence[Partition]) -> bool:
     """Among several partitions, or beside one with terms of its own, a job would get where it was not meant to."""
-    own_plugins = any(key.lower() == "jobsubmitplugins" for key in config.slurm.settings)
+    own_plugins = config.slurm.names("JobSubmitPlugins")
     series = SERIES.get(config.slurm.version)
     slurm_can = bool(series and series.defaults_follow_partition) and hands_out_cores(config) and not own_plugins
     return slurm_can and len(partitions) == 1 and partitions[0].is_plain

@@ -1,4 +1,4 @@
-"""The keys of labslurm.yml that say who the users are."""
+"""The keys of labslurm.yml that say who the users are, and what a login on a node may do."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -86,6 +86,15 @@ class SecretSource(Section):
         return self
 
 
+def _not_written_out(given: object) -> object:
+    if isinstance(given, str):
+        raise ValueError("cannot be written here, as this file is recorded; use {env: NAME} or {file: PATH}")
+    return given
+
+
+Password = Annotated[SecretSource | None, BeforeValidator(_not_written_out)]
+
+
 class Directory(Section):
     type: Literal["ldap", "ad", "managed"] = Field(description="The kind of directory.")
     uri: Uris = Field(default=(), description="Its servers, in the order in which they are tried.")
@@ -93,7 +102,7 @@ class Directory(Section):
     ca_cert: values.FilePath | None = Field(default=None, description="The CA that signed the servers' certificates.")
     insecure_no_tls: bool = Field(default=False, description="Send passwords to ldap:// servers unencrypted.")
     bind_dn: Line | None = Field(default=None, description="A read-only account for look-ups.")
-    bind_password: SecretSource | None = Field(default=None, description="Where that account's password is.")
+    bind_password: Password = Field(default=None, description="Where that account's password is.")
     allow_groups: GroupNames = Field(default=(), description="The groups whose members may log in.")
     allow_everyone: bool = Field(default=False, description="Let every user of an outside directory log in.")
     ssh_passwords: bool | None = Field(
@@ -106,13 +115,6 @@ class Directory(Section):
     sssd: Annotated[dict[str, Line | None], _SCALARS] = Field(
         default={}, description="Any other key of sssd's domain; null removes one of ours."
     )
-
-    @field_validator("bind_password", mode="before")
-    @classmethod
-    def _not_written_out(cls, given: object) -> object:
-        if isinstance(given, str):
-            raise ValueError("cannot be written here, as this file is recorded; use {env: NAME} or {file: PATH}")
-        return given
 
     @field_validator("sssd")
     @classmethod
@@ -142,4 +144,16 @@ class Directory(Section):
             raise ValueError("needs either allow_groups, or `allow_everyone: true` to admit the whole directory")
         if self.insecure_no_tls and (self.ca_cert or any(uri.startswith("ldaps:") for uri in self.uri)):
             raise EntryError("insecure_no_tls", "goes only with ldap:// servers, and without ca_cert")
+        return self
+
+
+class NodeAccess(Section):
+    gpus_need_job: bool = Field(default=True, description="A login outside a job cannot open Slurm's cards.")
+    ssh_needs_job: bool = Field(default=False, description="Users may SSH to a node only while they have a job there.")
+    admin_groups: GroupNames = Field(default=(), description="Groups that need no job, besides sudo.")
+
+    @model_validator(mode="after")
+    def _has_an_effect(self) -> Self:
+        if self.admin_groups and not (self.gpus_need_job or self.ssh_needs_job):
+            raise EntryError("admin_groups", "has no effect, as gpus_need_job and ssh_needs_job are both false")
         return self

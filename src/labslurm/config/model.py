@@ -9,11 +9,10 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labslurm.catalog.series import PATCHED_SERIES
 from labslurm.config import host_lists, times, values
-from labslurm.config.access import NodeAccess
 from labslurm.config.accounting import Accounting
 from labslurm.config.diagnosis import Doctor, Logs
 from labslurm.config.hooks import Hooks
-from labslurm.config.identity import Directory
+from labslurm.config.identity import Directory, NodeAccess
 from labslurm.config.power import PowerSaving
 from labslurm.config.proxy import Proxy
 from labslurm.config.scheduling import Scheduling

@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from labslurm.config import values
-from labslurm.config.identity import SecretSource
+from labslurm.config.identity import Password
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
 
@@ -26,12 +26,6 @@ def _text(text: str) -> str:
     return text
 
 
-def _not_inline(value: object) -> object:
-    if isinstance(value, str):
-        raise ValueError("cannot be written here, as this file is recorded; use {env: NAME} or {file: PATH}")
-    return value
-
-
 Text = Annotated[str, AfterValidator(_text)]
 
 
@@ -40,9 +34,7 @@ class Bmc(Section):
         default=None, description="HOST or HOST:PORT, where {node} stands for the node's name."
     )
     user: Text | None = Field(default=None, description="A BMC user who may switch the power.")
-    password: Annotated[SecretSource | None, BeforeValidator(_not_inline)] = Field(
-        default=None, description="Where that user's password is."
-    )
+    password: Password = Field(default=None, description="Where that user's password is.")
     cipher_suite: int | None = Field(default=None, ge=1, le=17, description="ipmitool's -C.")
 
 

@@ -31,7 +31,7 @@ def _one_or_many(value: object) -> object:
     return [word for word in re.split(r"[, ]+", value) if word] if isinstance(value, str) else value
 
 
-def _group_names(value: object) -> object:
+def comma_separated(value: object) -> object:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
@@ -107,7 +107,7 @@ def _schema(*types: str, **more: Any) -> WithJsonSchema:
     return WithJsonSchema({"type": list(types) if len(types) > 1 else types[0], **more})
 
 
-_WORDS = _schema("string", "array", items={"type": ["string", "number"]})
+WORDS = _schema("string", "array", items={"type": ["string", "number"]})
 _SETTING = {"type": ["string", "number", "boolean", "array", "null"]}
 _SETTINGS = _schema("object", additionalProperties=_SETTING, propertyNames={"pattern": "^[A-Za-z][A-Za-z0-9]*$"})
 
@@ -126,7 +126,7 @@ Sha256 = Annotated[str, _matching(r"[0-9a-f]{64}", "the 64 hexadecimal digits th
 AccountId = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Priority = Annotated[int, Field(ge=0, le=65533)]
 TimeLimit = Annotated[str, BeforeValidator(times.time_limit), _schema("string", "integer")]
-HostList = Annotated[str, BeforeValidator(_host_list), _WORDS]
+HostList = Annotated[str, BeforeValidator(_host_list), WORDS]
 HostListKey = Annotated[str, BeforeValidator(_host_list)]
 PartitionName = Annotated[str, AfterValidator(partition_name)]
 GOOD_GPU_TYPE = r"[a-z][a-z0-9_.]*"
@@ -135,12 +135,12 @@ GpuType = Annotated[
 ]
 # What Slurm allows, for the names that a lab's scripts already use.
 AnyGpuType = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "one word of letters, digits, '_', '.' and '-'")]
-GpuTypes = Annotated[tuple[AnyGpuType, ...], BeforeValidator(_one_or_many), _WORDS]
+GpuTypes = Annotated[tuple[AnyGpuType, ...], BeforeValidator(_one_or_many), WORDS]
 Feature = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9_.:=+-]*", "one word of letters, digits and any of _.:=+-")]
-Features = Annotated[tuple[Feature, ...], BeforeValidator(_one_or_many), _WORDS]
+Features = Annotated[tuple[Feature, ...], BeforeValidator(_one_or_many), WORDS]
 UnixGroup = Annotated[str, _matching(r"\w[\w .@-]*", "a group name of letters, digits, spaces, '_', '.', '@' and '-'")]
-UnixGroups = Annotated[tuple[UnixGroup, ...], BeforeValidator(_group_names), _WORDS]
-Cards = Annotated[tuple[Annotated[str, AfterValidator(_card)], ...], BeforeValidator(_one_or_many), _WORDS]
+UnixGroups = Annotated[tuple[UnixGroup, ...], BeforeValidator(comma_separated), WORDS]
+Cards = Annotated[tuple[Annotated[str, AfterValidator(_card)], ...], BeforeValidator(_one_or_many), WORDS]
 SlurmSettings = Annotated[dict[str, str | None], BeforeValidator(slurm_settings.for_slurm_conf), _SETTINGS]
 PartitionSettings = Annotated[dict[str, str], BeforeValidator(slurm_settings.for_partition), _SETTINGS]
 NodeSettings = Annotated[dict[str, str], BeforeValidator(slurm_settings.for_node), _SETTINGS]

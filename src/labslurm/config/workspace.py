@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
-    WithJsonSchema,
     create_model,
     field_validator,
     model_serializer,
@@ -66,18 +65,14 @@ def _package(text: str) -> str:
     return text
 
 
-def _listed(value: object) -> object:
-    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
-
-
-_LIST = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number"]}})
+_BY_COMMAS = BeforeValidator(values.comma_separated)
 Folder = Annotated[str, AfterValidator(_folder)]
 Export = Annotated[str, AfterValidator(_export)]
-Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], BeforeValidator(_listed), _LIST]
-Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], BeforeValidator(_listed), _LIST]
-Networks = Annotated[tuple[values.Network, ...], BeforeValidator(_listed), _LIST]
+Serials = Annotated[tuple[Annotated[str, AfterValidator(_serial)], ...], _BY_COMMAS, values.WORDS]
+Packages = Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], _BY_COMMAS, values.WORDS]
+Networks = Annotated[tuple[values.Network, ...], _BY_COMMAS, values.WORDS]
 
-MountOptions = Annotated[tuple[str, ...], BeforeValidator(mount_options), _LIST]
+MountOptions = Annotated[tuple[str, ...], BeforeValidator(mount_options), values.WORDS]
 
 # Python has no way to write a field called `from` in a class.
 _FROM: dict[str, Any] = {"from": (Export | None, Field(default=None, description="An NFS server's export, as nas:/x."))}
@@ -145,7 +140,7 @@ class Storage(Section):
     @field_validator("shared", mode="before", json_schema_input_type=_SharedAsTyped)
     @classmethod
     def _one_or_many(cls, given: object) -> object:
-        return [given] if isinstance(given, Mapping) else _listed(given)
+        return [given] if isinstance(given, Mapping) else values.comma_separated(given)
 
     @field_validator("scratch", mode="before")
     @classmethod

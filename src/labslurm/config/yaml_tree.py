@@ -65,6 +65,10 @@ def entries(node: Node | None) -> dict[str, tuple[Node, Node]]:
     return merged | {key.value: (key, value) for key, value in pairs if key.tag != _MERGE}
 
 
+def child(node: Node | None, key: str) -> Node | None:
+    return entries(node).get(key, (None, None))[1]
+
+
 def is_null(node: Node) -> bool:
     return node.tag == "tag:yaml.org,2002:null" and node.value in ("", "~", "null", "Null", "NULL")
 

@@ -27,7 +27,8 @@ def address_of(text: str, name: str) -> str | None:
 
 def with_host(text: str, group: str, name: str, address: str | None) -> str:
     read = list(_read(text))
-    family = _with_descendants(read, group)
+    links = [(line.group, line.words[0]) for line in read if line.kind == "children" and line.words]
+    family = syntax.with_descendants(group, links)
     if address is None and any(line.group in family and line.names(name) for line in read):
         return text
     lines, ending = lines_of(text), line_ending(text)
@@ -57,13 +58,3 @@ def _read(text: str) -> Iterator[_Line]:
             yield _Line(index, group, kind, [])
         elif kind != "vars" and not syntax.is_comment(line):
             yield _Line(index, group, kind, syntax.host_line_words(line.strip()))
-
-
-def _with_descendants(read: list[_Line], group: str) -> set[str]:
-    family = {group}
-    while (
-        children := {line.words[0] for line in read if line.kind == "children" and line.words and line.group in family}
-        - family
-    ):
-        family |= children
-    return family

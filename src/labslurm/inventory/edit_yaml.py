@@ -10,7 +10,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode
 
 from labslurm.config.text_file import line_ending, lines_of
-from labslurm.config.yaml_tree import compose, entries, is_null
+from labslurm.config.yaml_tree import child, compose, entries, is_null
 from labslurm.errors import InputError
 from labslurm.inventory import syntax
 
@@ -35,7 +35,8 @@ def address_of(text: str, name: str) -> str | None:
 def with_host(text: str, group: str, name: str, address: str | None) -> str:
     root = _tree(text)
     groups_before = {mention.group for mention in _mentions(root, name)}
-    if address is None and groups_before & _with_descendants(root, group):
+    links = [(keys[-1], inner) for keys, node in _groups(root) for inner in entries(child(node, "children"))]
+    if address is None and groups_before & syntax.with_descendants(group, links):
         return text
     places = [(keys, node) for keys, node in _groups(root) if keys[-1] == group]
     # A group may appear several times; the host goes where its hosts are.
@@ -76,20 +77,12 @@ def _by_hand() -> InputError:
 def _groups(mapping: Node | None, above: Keys = ()) -> Iterator[tuple[Keys, Node]]:
     for name, (_, group) in entries(mapping).items():
         yield (*above, name), group
-        yield from _groups(_child(group, "children"), (*above, name, "children"))
-
-
-def _with_descendants(root: Node | None, group: str) -> set[str]:
-    links = [(keys[-1], child) for keys, node in _groups(root) for child in entries(_child(node, "children"))]
-    family = {group}
-    while children := {child for parent, child in links if parent in family} - family:
-        family |= children
-    return family
+        yield from _groups(child(group, "children"), (*above, name, "children"))
 
 
 def _mentions(root: Node | None, name: str) -> Iterator[_Mention]:
     for keys, group in _groups(root):
-        hosts = _child(group, "hosts")
+        hosts = child(group, "hosts")
         if hosts is None:
             continue
         pairs = [(hosts, hosts)] if _is_lone_host(hosts) else entries(hosts).values()
@@ -101,10 +94,6 @@ def _mentions(root: Node | None, name: str) -> Iterator[_Mention]:
 def _is_lone_host(hosts: Node) -> bool:
     """Ansible takes `hosts: name` for `hosts: {name: }`."""
     return isinstance(hosts, ScalarNode) and not is_null(hosts)
-
-
-def _child(node: Node | None, key: str) -> Node | None:
-    return entries(node)[key][1] if key in entries(node) else None
 
 
 def _insert(text: str, keys: Keys, value: str | None) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from yaml import Node
 
 from labslurm.config.text_file import place
-from labslurm.config.yaml_tree import entries, is_null, line_of
+from labslurm.config.yaml_tree import child, entries, is_null, line_of
 from labslurm.errors import InputError
 from labslurm.inventory.syntax import ADDRESS_VARIABLES, RANGE
 
@@ -26,7 +26,7 @@ def check_indentation(root: Node | None, path: Path) -> None:
 
 def _slips(root: Node | None) -> Iterator[tuple[Node, str]]:
     groups = list(_groups(root))
-    hosts = {name: body for _, group in groups for name, (_, body) in entries(_section(group, "hosts")).items()}
+    hosts = {name: body for _, group in groups for name, (_, body) in entries(child(group, "hosts")).items()}
     filled = {key.value for key, group in groups if entries(group)}
     families = {_family(name) for name in hosts} - {None}
     for key, group in groups:
@@ -35,8 +35,8 @@ def _slips(root: Node | None) -> Iterator[tuple[Node, str]]:
                 yield stray, f"the group {key.value} has a key other than hosts, children and vars, which is not read"
         if key.value not in filled and key.value not in hosts and _family(key.value) in families:
             yield key, f"{key.value} is named like a host, but is indented as a group with no hosts"
-        owners = {f"the group {key.value}": _section(group, "vars")}
-        owners |= {host: body for host, (_, body) in entries(_section(group, "hosts")).items()}
+        owners = {f"the group {key.value}": child(group, "vars")}
+        owners |= {host: body for host, (_, body) in entries(child(group, "hosts")).items()}
         for owner, variables in owners.items():
             for name, (variable, value) in entries(variables).items():
                 has_address = any(address in entries(value) for address in ADDRESS_VARIABLES)
@@ -47,11 +47,7 @@ def _slips(root: Node | None) -> Iterator[tuple[Node, str]]:
 def _groups(mapping: Node | None) -> Iterator[tuple[Node, Node]]:
     for key, group in entries(mapping).values():
         yield key, group
-        yield from _groups(_section(group, "children"))
-
-
-def _section(group: Node, name: str) -> Node | None:
-    return entries(group).get(name, (None, None))[1]
+        yield from _groups(child(group, "children"))
 
 
 def _family(name: str) -> str | None:

@@ -106,6 +106,14 @@ def names_host(pattern: str, name: str) -> bool:
     return pattern_without(pattern, name) is not None
 
 
+def with_descendants(group: str, links: list[tuple[str, str]]) -> set[str]:
+    """Each link is a group and one of its children."""
+    family = {group}
+    while children := {child for parent, child in links if parent in family} - family:
+        family |= children
+    return family
+
+
 def _spell(match: re.Match[str], step: int) -> str:
     if not match[2].isdigit():
         return chr(step)
