@@ -84,7 +84,7 @@ def group_remove(cluster: ClusterFlags, admin: AdminFlag, group: GroupName, from
 
     Example: labslurm group remove class-2025
     """
-    from labslurm.features.directory.groups import remove_group
+    from labslurm.features.directory.removal import remove_group
 
     with changing_users(cluster, "group remove", admin) as manager:
         remove_group(manager, group, from_domain)

@@ -124,11 +124,11 @@ def user_change(
 
     Example: labslurm user change alice --shell /bin/zsh --mail alice@lab.example
     """
-    from labslurm.features.directory.details import Details, change_user, check_details
+    from labslurm.features.directory.details import change_user, check_details
 
-    check_details(name, details := Details(full_name, shell, mail))
+    check_details(name, full_name, shell, mail)
     with changing_users(cluster, "user change", admin) as manager:
-        change_user(manager, name, details)
+        change_user(manager, name, full_name, shell, mail)
     results.print(f"Changed {name}.")
 
 

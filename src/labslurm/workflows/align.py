@@ -15,7 +15,7 @@ from labslurm.engine.gather import gather_situation
 from labslurm.errors import LabslurmError
 from labslurm.facts.accounts import KINDS, Accounts, Kind
 from labslurm.features.directory.align import elsewhere
-from labslurm.features.directory.align.directory import directory_lookup
+from labslurm.features.directory.align.directory import look_up, wanted_source
 from labslurm.features.directory.align.host import Done, carry_out, read_journal
 from labslurm.features.directory.align.journal import Journal, directory_holders, journal_for
 from labslurm.features.directory.align.planner import plan_alignment
@@ -49,19 +49,21 @@ class AlignPlan:
 
 def make_plan(ctx: Context, contact: Contact, skip: Collection[str]) -> AlignPlan:
     situation = _gather(ctx, contact, skip)
+    controller = situation.controller
     with ctx.report.phase("Comparing the accounts"):
         found = ctx.pool.each([name for name, it in situation.facts.items() if it.accounts.aligning], read_journal)
         interrupted = {host: journal for host, journal in found.items() if journal}
         hosts = {name: facts.accounts for name, facts in situation.facts.items()}
         hosts |= {host: after(hosts[host], it.work, it.primary_gids) for host, it in interrupted.items()}
-        look_up = directory_lookup(ctx, situation)
+        source = wanted_source(ctx, situation, ctx.pool[controller])
         names = elsewhere.host_names(situation.facts)
         activity = _activity(ctx, situation, names)
         # With a directory, that is where missing users belong.
         add_missing = not (ctx.spec.config.directory or situation.record.config.directory)
         offered: set[int] = set()
         while True:
-            lab = gather_lab(ctx, situation, hosts, look_up(hosts, offered), offered)
+            namesakes = look_up(ctx.pool[controller], source, hosts.values(), offered)
+            lab = gather_lab(ctx, situation, hosts, namesakes, offered)
             alignment = plan_alignment(lab, partial(reluctance, lab, activity), add_missing)
             # A number that no host has may be someone's in a directory, which cannot always be listed.
             new = {move.new for it in alignment.work.values() for move in it.moves}
@@ -71,7 +73,6 @@ def make_plan(ctx: Context, contact: Contact, skip: Collection[str]) -> AlignPla
         work, waiting = restrain(lab, activity, alignment.work)
     begun = {host: journal.work for host, journal in interrupted.items()}
     left_over = tuple(line for it in (begun, work) for line in elsewhere.left_over(lab, activity.uses, it, names))
-    controller = situation.controller
     moved = any(it.get(controller, Work()).moves for it in (begun, work))
     restarts = controller if moved and situation.facts[controller].units["slurmctld"].active else None
     return AlignPlan(situation, lab, interrupted, work, waiting, alignment.obstacles, left_over, restarts)

@@ -74,16 +74,18 @@ class DirectoryBackend:
         return None if self.source.config.ids == "mapped" else entry.number(attribute)
 
     def find_user(self, name: str, *more: str) -> Entry | None:
-        test = f"(&{self.source.is_user}{equals(self.source.user_name, name)})"
-        return self._exactly(name, self.source.user_name, test, "uidNumber", "gidNumber", "userAccountControl", *more)
+        about = ("uidNumber", "gidNumber", "userAccountControl", *more)
+        return self._exactly(name, self.source.is_user, self.source.user_name, *about)
 
     def find_group(self, name: str) -> Entry | None:
-        test = f"(&{self.source.is_group}{equals(self.source.group_name, name)})"
-        return self._exactly(name, self.source.group_name, test, "gidNumber", "memberUid", "member")
+        return self._exactly(name, self.source.is_group, self.source.group_name, "gidNumber", "memberUid", "member")
 
-    def _exactly(self, name: str, attribute: str, test: str, *more: str) -> Entry | None:
+    def with_primary_gid(self, gid: str, *attributes: str) -> list[Entry]:
+        return self.ldap.search(f"(&{self.source.is_user}{equals('gidNumber', gid)})", *attributes)
+
+    def _exactly(self, name: str, is_one: str, attribute: str, *more: str) -> Entry | None:
         """LDAP's matching ignores case and spaces, where the hosts do not."""
-        found = self.ldap.search(test, attribute, *more) if name else []
+        found = self.ldap.search(f"(&{is_one}{equals(attribute, name)})", attribute, *more) if name else []
         return next((entry for entry in found if self.spelt(entry.one(attribute)) == self.spelt(name)), None)
 
     def user(self, name: str, *more: str) -> Entry:
@@ -204,7 +206,7 @@ class ManagedBackend(WritableBackend):
         # Last, or a removal that is interrupted would let a locked user in.
         self._leave(name, sorted(groups, key=lambda group: group == names.LOCKED))
         own, gid = self.find_group(name), entry.one("gidNumber")
-        sharing = self.ldap.search(f"(&{self.source.is_user}{equals('gidNumber', gid)})")
+        sharing = self.with_primary_gid(gid)
         if own and own.one("gidNumber") == gid and not own.all("memberUid") and len(sharing) == 1:
             self.ldap.delete(own.dn)
         self.ldap.delete(entry.dn)

@@ -32,7 +32,7 @@ GUARDED = (
     *(f"/var/lib/pam/{name}" for name in _STACKS),
 )
 _PAM_NEEDS = {"auth": "pam_sss.so", "account": "pam_sss.so", "session": "pam_mkhomedir.so"}
-_PAM_FILES = [f"/etc/pam.d/common-{stack}" for stack in _PAM_NEEDS]
+_PAM_FILES = {f"/etc/pam.d/common-{stack}": module for stack, module in _PAM_NEEDS.items()}
 _SSHD_CONFIG = "/etc/ssh/sshd_config"
 _LOOKUP_SECONDS = 45
 
@@ -58,10 +58,7 @@ def _texts(session: Session, *names: str) -> tuple[dict[str, str], str | None]:
 
 
 def _pam_complete(texts: dict[str, str]) -> bool:
-    return all(
-        re.search(rf"^[^#\n]*{module}", texts[path], re.MULTILINE)
-        for path, module in zip(_PAM_FILES, _PAM_NEEDS.values(), strict=True)
-    )
+    return all(re.search(rf"^[^#\n]*{module}", texts[path], re.MULTILINE) for path, module in _PAM_FILES.items())
 
 
 def _nss_complete(nsswitch: str) -> bool:

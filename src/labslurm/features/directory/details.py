@@ -1,7 +1,5 @@
 """`labslurm user change`: a user's full name, shell and mail address."""
 
-from dataclasses import dataclass
-
 from labslurm.errors import InputError
 from labslurm.features.directory import roster
 from labslurm.features.directory.users import UserManager
@@ -9,30 +7,22 @@ from labslurm.hostlist import fold
 from labslurm.transport.session import Session
 
 
-@dataclass(frozen=True)
-class Details:
-    """None leaves one as it is, and empty text removes it."""
-
-    full_name: str | None
-    shell: str | None
-    mail: str | None
-
-
-def check_details(name: str, details: Details) -> None:
-    if details == Details(None, None, None):
+def check_details(name: str, full_name: str | None, shell: str | None, mail: str | None) -> None:
+    if full_name is None and shell is None and mail is None:
         raise InputError("there is nothing to change", "Give --full-name, --shell or --mail.")
-    roster.refuse(list(roster.detail_faults(roster.NewUser(name, details.full_name or "", mail=details.mail or ""))))
+    roster.refuse(list(roster.detail_faults(roster.NewUser(name, full_name or "", mail=mail or ""))))
 
 
-def change_user(manager: UserManager, name: str, details: Details) -> None:
-    pool, shell, full_name = manager.ctx.pool, details.shell, details.full_name
+def change_user(manager: UserManager, name: str, full_name: str | None, shell: str | None, mail: str | None) -> None:
+    """None leaves a detail as it is, and empty text removes it."""
+    pool = manager.ctx.pool
     hosts = manager.also_local(name)
     if shell is not None:
         offered = pool.each(manager.local, lambda session: _offers_shell(session, shell))
         if lacking := [host for host in offered if not offered[host]]:
             cause = f"{shell!r} is not a login shell on {fold(lacking)} (nothing was changed)"
             raise InputError(cause, "Name one from /etc/shells. `software.packages` installs another on every host.")
-    manager.backend.set_details(name, full_name, shell, details.mail)
+    manager.backend.set_details(name, full_name, shell, mail)
     options = [*(("--shell", shell) if shell else ()), *(("--comment", full_name) if full_name is not None else ())]
     pool.each(hosts if options else (), lambda session: session.check_output("usermod", *options, "--", name))
 

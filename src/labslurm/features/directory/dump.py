@@ -7,7 +7,7 @@ from labslurm.features.directory import server
 KEYS, ENTRIES = "directory/keys.json", "directory/entries.ldif.gz"
 # As root, the tools would leave files that slapd cannot open.
 _AS_OWNER = ("setpriv", "--reuid=openldap", "--regid=openldap", "--clear-groups")
-_CONF, _DATA = "/etc/ldap/labslurm/slapd.conf", "/var/lib/ldap/labslurm"
+_CONF = f"{server.FOLDER}/slapd.conf"
 
 
 def items() -> list[Item]:
@@ -21,7 +21,7 @@ def saved_keys(restoring: Restoring) -> server.Keys | None:
 
 
 def stores(restoring: Restoring) -> list[Store]:
-    return [Store(_DATA, (server.UNIT,))] if ENTRIES in restoring.backup.names else []
+    return [Store(server.DATA, (server.UNIT,))] if ENTRIES in restoring.backup.names else []
 
 
 def load(restoring: Restoring) -> None:
@@ -30,7 +30,7 @@ def load(restoring: Restoring) -> None:
         return
     controller = restoring.controller
     controller.check_output("systemctl", "stop", server.UNIT, timeout=120)
-    controller.check_output("find", _DATA, "-mindepth", "1", "-delete")
+    controller.check_output("find", server.DATA, "-mindepth", "1", "-delete")
     restoring.feed(ENTRIES, *_AS_OWNER, "slapadd", "-f", _CONF)
-    restoring.done(ENTRIES, _DATA)
+    restoring.done(ENTRIES, server.DATA)
     controller.check_output("systemctl", "start", server.UNIT, timeout=120)

@@ -25,7 +25,7 @@ from labslurm.features.directory.ldap import connect_any
 from labslurm.features.directory.local_users import check_local_users, judged, local_uids
 from labslurm.features.directory.preflight import consult
 from labslurm.features.directory.source import PORT, Source, source_of
-from labslurm.features.directory.validation import Validator, check_local_administrator, check_users_jobs, own_hosts
+from labslurm.features.directory.validation import Validator, check_leavers, check_users_jobs, own_hosts
 from labslurm.plan.model import Todo
 from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
@@ -185,7 +185,7 @@ class DirectoryFeature(Feature):
             yield from check_local_users(ctx, situation, source, namesakes)
 
     def validate_removal(self, ctx: Context, situation: Situation, hosts: Collection[str]) -> Iterable[Finding]:
-        return [finding for host in hosts for finding in check_local_administrator(ctx, host, situation.facts[host])]
+        return list(check_leavers(ctx, situation, hosts))
 
     def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
         clients = removal.having(client.ROLE)

@@ -1,5 +1,6 @@
-"""`labslurm user remove`. The entry goes last, so the same command finishes one that was interrupted."""
+"""`labslurm user remove` and `group remove`. The entry goes last, so the same command finishes an interrupted one."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,8 @@ from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.errors import InputError, LabslurmError
 from labslurm.features.directory.homes import Home, account_of
 from labslurm.features.directory.import_plan import NO_LOGIN
-from labslurm.features.directory.source import FIRST_ID
+from labslurm.features.directory.named_groups import uses_of
+from labslurm.features.directory.source import EVERYONE, FIRST_ID, LOCKED
 from labslurm.features.directory.users import UserManager
 from labslurm.hostlist import fold
 from labslurm.polling import poll
@@ -104,3 +106,25 @@ def _leave_accounting(controller: Session, name: str) -> None:
         # It refuses while they have a job, and hears of a job's end some seconds after slurmctld.
         if not poll(lambda: controller.run(*delete, timeout=120).ok, 20):
             controller.check_output(*delete, timeout=120)
+
+
+def remove_group(manager: UserManager, name: str, from_domain: bool) -> None:
+    """Its gid is never given out again, so only a group that nothing depends on may go."""
+    backend = manager.backend
+    entry, name = backend.group(name), backend.spelt(name)
+    if backend.source.kind == "managed" and name in (EVERYONE, LOCKED):
+        raise InputError(f"{name} is a group that labslurm needs", "Leave it.")
+    if keys := [key for key, group in uses_of(manager.record.config) if backend.spelt(group) == name]:
+        raise InputError(f"{keys[0]} names {name}", "Take it out of labslurm.yml, and run `labslurm install` first.")
+    gid = entry.one("gidNumber")
+    if gid and (owners := backend.with_primary_gid(gid, backend.source.user_name)):
+        owner = owners[0].one(backend.source.user_name)
+        raise InputError(f"{name} is the primary group of {owner}", "A user's own group goes with `user remove`.")
+    if members := next(group.members for group in backend.listing()[1] if group.name == name):
+        command = shlex.join(["labslurm", "group", "remove-member", name, *members])
+        raise InputError(f"{name} has members, who would lose its files", f"To go on, first run `{command}`.")
+    if backend.source.kind == "ad" and not from_domain:
+        raise InputError(f"this would delete {name} from the whole AD domain, for good", "Pass --from-domain.")
+    manager.ids.save()
+    backend.ldap.delete(entry.dn)
+    manager.show(lambda it: name in manager.local[it.name].gids or not it.run("getent", "group", "--", name).ok)

@@ -141,10 +141,9 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     head = [line for line in text.splitlines() if line.strip()][:_HEAD_LINES] or [""]
 
     def merit(delimiter: str) -> tuple[object, ...]:
-        likeness = max(roster_columns.likeness(line.split(delimiter)) for line in head)
-        return likeness, sum(
-            delimiter in line for line in head if roster_columns.likeness(line.split(delimiter)) == likeness
-        )
+        ranks = [(roster_columns.likeness(line.split(delimiter)), line) for line in head]
+        best = max(likeness for likeness, _ in ranks)
+        return best, sum(delimiter in line for likeness, line in ranks if likeness == best)
 
     delimiter = max(",;\t", key=merit)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)

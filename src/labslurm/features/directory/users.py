@@ -11,13 +11,12 @@ from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.accounts import Accounts, parse_accounts
-from labslurm.features.directory import client_files, roster, server, ssh_passwords
+from labslurm.features.directory import certificates, client_files, roster, server, ssh_passwords
 from labslurm.features.directory.ad_backend import AdBackend, ad_domain
 from labslurm.features.directory.backends import DirectoryBackend, ManagedBackend, Undo, WritableBackend
 from labslurm.features.directory.homes import free_home, resident
 from labslurm.features.directory.ids import Hosts, IdLedger
 from labslurm.features.directory.ldap import connect_any
-from labslurm.features.directory.own_source import own_source, require_same_kind
 from labslurm.features.directory.roster import NewUser
 from labslurm.features.directory.source import LOCKED, Source, source_of
 from labslurm.hostlist import fold
@@ -41,13 +40,33 @@ def _installed(record: Record) -> Source:
     )
 
 
+def _own_source(spec: Spec, installed: Source) -> Source:
+    """The cluster's outside directory, as the administrator's own files tell how to reach it and whom to trust.
+
+    A password goes to the servers that labslurm.yml names, whatever the record says.
+    """
+    own = spec.config.directory
+    if own is None or (own.type, own.base) != (installed.kind, installed.config.base):
+        raise _not_own(spec)
+    ca = certificates.read_ca(own.ca_cert) if own.ca_cert else ""
+    return Source(own, tuple(dict.fromkeys(own.uri)), own.base or "", own.bind_dn, ca=ca, trusts_host=False)
+
+
+def _not_own(spec: Spec) -> InputError:
+    return InputError(
+        f"{spec.config_path or 'labslurm.yml'} does not describe the directory that the controller names, and only "
+        "your own file may choose a password, a CA and the server that gets the password (nothing was changed)",
+        "Put that directory's settings under `directory:` there, or run `labslurm install` to apply yours.",
+    )
+
+
 @contextmanager
 def reading(ctx: Context, only_controller: bool = True) -> Iterator[tuple[Record, DirectoryBackend]]:
     record = make_contact(ctx, lock=None, only_controller=only_controller).installed_record()
     source, controller = _installed(record), ctx.pool[record.controller]
     password = client_files.password_in((controller.read(client_files.SSSD_CONF) or b"").decode(errors="replace"))
     if not password and source.config.bind_password:
-        source = own_source(ctx.spec, source)
+        source = _own_source(ctx.spec, source)
         password = read_secret(source.config.bind_password, ctx.spec.access) if source.config.bind_password else ""
     with connect_any(controller, replace(source, password=password)) as ldap:
         yield record, DirectoryBackend(ldap, source)
@@ -63,7 +82,9 @@ def hosts_in_reach(ctx: Context, record: Record) -> list[str]:
 
 
 def _as_admin(spec: Spec, controller: Session, source: Source, ask_admin: AskAdmin | None) -> Source:
-    require_same_kind(spec, source)
+    # Else the password of an administrator of AD could be taken for a new user's, and sent to the controller.
+    if spec.config.directory and spec.config.directory.type != source.kind:
+        raise _not_own(spec)
     if source.kind == "managed":
         if keys := server.read_keys(controller):
             return keys.as_admin(source)
@@ -72,7 +93,7 @@ def _as_admin(spec: Spec, controller: Session, source: Source, ask_admin: AskAdm
         raise LabslurmError("this works only with the managed directory", "Ask this directory's administrators.")
     if source.kind == "ldap":
         raise LabslurmError("labslurm only lists the people of an outside LDAP server", "Ask its administrators.")
-    source = own_source(spec, source)
+    source = _own_source(spec, source)
     if source.config.insecure_no_tls:
         raise LabslurmError("an administrator's password is never sent without TLS", "Turn off insecure_no_tls.")
     name, password = ask_admin()

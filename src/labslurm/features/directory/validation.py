@@ -1,7 +1,7 @@
 """The directory's preflight, and the secrets that a run holds in memory for it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,6 @@ from labslurm.config.identity import Directory
 from labslurm.config.recorded import RecordedPath
 from labslurm.engine.context import Context
 from labslurm.errors import InputError
-from labslurm.facts.host import HostFacts
 from labslurm.facts.slurm import SlurmState
 from labslurm.features.directory import certificates, client, client_files, senders, server, ssh_passwords
 from labslurm.features.directory.local_users import check_between_hosts, check_local_users, local_uids
@@ -66,7 +65,8 @@ class Validator:
         return source_of(record, own or self._passwords.get(_account(config), ""))
 
     def validate(self, ctx: Context, situation: Situation, record: Record) -> tuple[Record, list[Finding]]:
-        config, findings = record.config.directory, list(_check_leavers(ctx, situation, record))
+        config, leavers = record.config.directory, situation.facts.keys() - record.hosts.keys()
+        findings = list(check_leavers(ctx, situation, leavers))
         others = {name: kept for name, kept in record.parts.items() if name != PART}
         if config is None:
             return record.but(parts=others), [*findings, *check_local_users(ctx, situation, None, {})]
@@ -151,15 +151,11 @@ def check_users_jobs(situation: Situation, wanted: Record, state: SlurmState | N
         yield Finding("directory-in-use", (), cause, remedy, tuple(map(str, jobs)))
 
 
-def _check_leavers(ctx: Context, situation: Situation, record: Record) -> Iterator[Finding]:
-    for host in situation.facts.keys() - record.hosts.keys():
-        yield from check_local_administrator(ctx, host, situation.facts[host])
-
-
-def check_local_administrator(ctx: Context, host: str, facts: HostFacts) -> Iterator[Finding]:
-    """For a host that is about to lose the directory."""
-    session = ctx.pool[host]
-    account = (session.connection.local and os.environ.get("SUDO_USER")) or session.user
-    if client.ROLE in facts.stamped and account not in facts.accounts.uids:
-        cause = f"{account} comes from the directory, and could not log in once it has left the cluster"
-        yield Finding("would-lock-out", (host,), cause, "Connect to it as a local administrator.")
+def check_leavers(ctx: Context, situation: Situation, hosts: Iterable[str]) -> Iterator[Finding]:
+    """For hosts that are about to lose the directory."""
+    for host in hosts:
+        facts, session = situation.facts[host], ctx.pool[host]
+        account = (session.connection.local and os.environ.get("SUDO_USER")) or session.user
+        if client.ROLE in facts.stamped and account not in facts.accounts.uids:
+            cause = f"{account} comes from the directory, and could not log in once it has left the cluster"
+            yield Finding("would-lock-out", (host,), cause, "Connect to it as a local administrator.")

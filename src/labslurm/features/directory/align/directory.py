@@ -1,6 +1,6 @@
 """Reading the directory that an install would use, which may be before any host has sssd."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from labslurm.cluster.owners import Namesakes
@@ -15,23 +15,15 @@ from labslurm.inventory.secret_source import read_secret
 from labslurm.plan.situation import Situation
 from labslurm.transport.session import Session
 
-LookUp = Callable[[Mapping[str, Accounts], Collection[int]], Namesakes]
+
+def look_up(controller: Session, source: Source | None, hosts: Iterable[Accounts], also: Collection[int]) -> Namesakes:
+    if source is None:
+        return {}
+    with connect_any(controller, source) as ldap:
+        return find_namesakes(ldap, source, hosts, also)
 
 
-def directory_lookup(ctx: Context, situation: Situation) -> LookUp:
-    controller = ctx.pool[situation.controller]
-    source = _source(ctx, situation, controller)
-
-    def look_up(hosts: Mapping[str, Accounts], also: Collection[int]) -> Namesakes:
-        if source is None:
-            return {}
-        with connect_any(controller, source) as ldap:
-            return find_namesakes(ldap, source, hosts.values(), also)
-
-    return look_up
-
-
-def _source(ctx: Context, situation: Situation, controller: Session) -> Source | None:
+def wanted_source(ctx: Context, situation: Situation, controller: Session) -> Source | None:
     """A local secret is read only for the servers of the administrator's own file."""
     own, installed = ctx.spec.config.directory, source_of(situation.record, "")
     if own is None or own.type == "managed":

@@ -21,9 +21,6 @@ class Activity:
     members: Collection[str] = ()
     newcomers: Collection[str] = ()  # whose accounts no job can be using
 
-    def job_with(self, host: str, kind: Kind, number: int) -> str | None:
-        return None if host in self.newcomers else self.jobs.get(kind, {}).get(number)
-
     def running(self, host: str, kind: Kind, number: int) -> str | None:
         return self.uses[host].running.get(kind, {}).get(number)
 
@@ -60,7 +57,7 @@ def reluctance(lab: Lab, activity: Activity, kind: Kind, copy: Copy) -> int:
 def _in_use(lab: Lab, activity: Activity, host: str, kind: Kind, name: str, number: int) -> str | None:
     if what := activity.running(host, kind, number):
         return f"{what} has its {kind}"
-    if job := activity.job_with(host, kind, number):
+    if host not in activity.newcomers and (job := activity.jobs.get(kind, {}).get(number)):
         return f"Slurm's job {job} has its {kind}"
     remote = activity.uses[host].remote_home(name) if lab.logins.get(host) == name else None
     if remote and kind == "uid" and remote[0].uid == number:
