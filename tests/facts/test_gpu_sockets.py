@@ -1,6 +1,6 @@
 import pytest
 
-from labslurm.agent import sockets
+from labslurm.agent import probe
 from labslurm.facts.pci import PciDevice, gpu_sockets
 
 
@@ -21,6 +21,6 @@ def test_a_card_has_a_socket_only_where_that_is_certain(tmp_path, packages, loca
         (tmp_path / f"cpu/cpu{number}/topology").mkdir(parents=True)
         (tmp_path / f"cpu/cpu{number}/topology/core_siblings_list").write_text(f"{cpus}\n")
     (tmp_path / "local_cpulist").write_text(f"{local}\n")
-    near = sockets.near(str(tmp_path), sockets.cpus_of_each(str(tmp_path)))
+    near = probe.near_sockets(str(tmp_path), probe.cpus_of_sockets(str(tmp_path)))
     card = PciDevice("0000:3B:00.0", "0x10de", "0x030200", "nvidia", tuple(near))
     assert gpu_sockets([card], by_slurm).get("0000:3b:00.0") == socket

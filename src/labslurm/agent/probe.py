@@ -7,12 +7,13 @@ import glob
 import os
 import platform
 import pwd
+import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import commands, disks, files, network, sockets
+from . import commands, disks, files, network
 
 DRIVER_SECONDS = 30
 
@@ -93,17 +94,34 @@ def _job_steps() -> int:
 
 
 def _pci_devices() -> list[dict[str, Any]]:
-    packages = sockets.cpus_of_each()
+    packages = cpus_of_sockets()
     return [
         {
             "address": os.path.basename(device),
             "vendor": (files.text(device + "/vendor") or "").strip(),
             "device_class": (files.text(device + "/class") or "").strip(),
             "driver": os.path.basename(os.readlink(device + "/driver")) if os.path.islink(device + "/driver") else None,
-            "near_sockets": sockets.near(device, packages),
+            "near_sockets": near_sockets(device, packages),
         }
         for device in sorted(glob.glob("/sys/bus/pci/devices/*"))
     ]
+
+
+def cpus_of_sockets(system: str = "/sys/devices/system") -> list[set[int]]:
+    """Ordered by their first CPUs, which is how hwloc, and so Slurm, numbers sockets."""
+    lists = {files.text(path) for path in glob.glob(system + "/cpu/cpu[0-9]*/topology/core_siblings_list")}
+    return sorted(filter(None, map(_cpus, lists)), key=min)
+
+
+def near_sockets(device: str, sockets: list[set[int]]) -> list[bool]:
+    """Which processor a PCI device hangs on."""
+    local = _cpus(files.text(device + "/local_cpulist"))
+    return [bool(local & cpus) for cpus in sockets]
+
+
+def _cpus(text: str | None) -> set[int]:
+    spans = re.findall(r"(\d+)(?:-(\d+))?", text or "")
+    return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
 
 
 def _find_programs(names: list[str]) -> list[str]:

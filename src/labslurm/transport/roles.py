@@ -61,27 +61,23 @@ def _connection_variables(session: Session) -> dict[str, Any]:
 
 
 def _inventory(pool: ConnectionPool, work: Work) -> str:
-    hosts = {
-        host: {
-            **_connection_variables(pool[host]),
-            **{name: value for variables in roles.values() for name, value in variables.items()},
-            "labslurm_run": pool.run_id,
-        }
-        for host, roles in work.items()
-    }
+    hosts = {host: _connection_variables(pool[host]) for host in work}
     groups: dict[str, Any] = {}
     for host, roles in work.items():
-        for role in roles:
+        for role, variables in roles.items():
+            hosts[host].update(variables)
             groups.setdefault(f"labslurm_{role}", {"hosts": {}})["hosts"][host] = None
+        hosts[host]["labslurm_run"] = pool.run_id
     return as_yaml({"all": {"hosts": hosts, "children": groups}})
 
 
 def _environment(folder: Path) -> dict[str, str]:
     # The administrator's Ansible settings have already gone into the connections; the rest would change our plays.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     return {
         **inherited,
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), _user_scripts(), os.environ.get("PATH", os.defpath)]),
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), user_scripts, os.environ.get("PATH", os.defpath)]),
         "PYTHONWARNINGS": "ignore",  # What Ansible's libraries tell its developers is no help to our user.
         "LC_ALL": "C.UTF-8",
         "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
@@ -91,10 +87,6 @@ def _environment(folder: Path) -> dict[str, str]:
         "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
         "ANSIBLE_HOST_KEY_CHECKING": "True",
     }
-
-
-def _user_scripts() -> str:
-    return sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
 
 
 class _Watcher:

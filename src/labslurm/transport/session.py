@@ -40,13 +40,12 @@ for name, source in {sources!r}:
     setattr(package, name, module)
 package.serve.serve({marker!r})
 """
-AGENT_MODULES = ("commands", "files", "disks", "network", "sockets", "probe", "sources", "lock", "disconnect", "serve")
+AGENT_MODULES = ("commands", "files", "disks", "network", "probe", "sources", "lock", "disconnect", "serve")
 
 
 @cache
 def _agent(run_marker: str) -> bytes:
-    folder = AGENT
-    sources = [(name, (folder / f"{name}.py").read_text("utf-8")) for name in AGENT_MODULES]
+    sources = [(name, (AGENT / f"{name}.py").read_text("utf-8")) for name in AGENT_MODULES]
     return json.dumps(LOADER.format(sources=sources, marker=run_marker)).encode() + b"\n"
 
 

@@ -68,7 +68,7 @@ class AccountingFeature(Feature):
             yield from setup.undoing_tasks(record, host, facts)
             return
         yield setup.enrol_task(record, host)
-        if _serves(record, host):
+        if host == record.controller:
             seen = self._seen(situation)
             yield Port(setup.port(record.config))
             server = setup.server_task(
@@ -184,7 +184,3 @@ def _may_meet_new_database(proposal: Proposal) -> bool:
 
 def _sets_up_server(proposal: Proposal) -> bool:
     return any(todo.task.role == setup.SERVER and not todo.task.undoes for todo in proposal.plan.todos)
-
-
-def _serves(record: Record, host: str) -> bool:
-    return record.config.accounting.enabled and host == record.controller

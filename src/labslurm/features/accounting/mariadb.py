@@ -50,7 +50,9 @@ class MariadbFeature(Feature):
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         facts = situation.facts[host]
-        if _needs_it(record, host) and is_private(facts):
+        if not (record.config.accounting.enabled and host == record.controller):
+            return
+        if is_private(facts):
             fault = "apt offers a newer MariaDB" if situation.seen.get(self.name, {}).get(host) else None
             yield Task(
                 host,
@@ -60,12 +62,8 @@ class MariadbFeature(Feature):
                 fault=fault if ROLE in facts.stamped else f"unpacks MariaDB in {ROOT}, so that MySQL stays",
                 stage="prepare",
             )
-        elif _needs_it(record, host):
+        else:
             yield Packages(PACKAGES)
 
     def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
         yield Leftovers((ROOT, "/opt/.labslurm-mariadb.*"), hosts=removal.having(ROLE))
-
-
-def _needs_it(record: Record, host: str) -> bool:
-    return record.config.accounting.enabled and host == record.controller

@@ -1,7 +1,6 @@
 """Hooks."""
 
 import base64
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -10,6 +9,7 @@ from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
+from labslurm.cluster.source import sha256
 from labslurm.config.hooks import PARTITION
 from labslurm.engine.apply import apply_todos
 from labslurm.engine.change import Change, Validated
@@ -53,7 +53,7 @@ class HooksFeature(Feature):
                     )
                 if hook.script not in self._scripts:
                     self._scripts[hook.script] = read_script(stage, hook.script)
-            parts[self.name] = {"sha256s": [_sha256(self._scripts[hook.script]) for _, hook in hooks]}
+            parts[self.name] = {"sha256s": [sha256(self._scripts[hook.script]) for _, hook in hooks]}
         return record.but(parts=parts), ()
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
@@ -88,7 +88,7 @@ class HooksFeature(Feature):
             if not (self._failed and entries)
         }
         # Going back after a failure, the record names scripts as they were, which nobody has any more.
-        scripts = {_sha256(content): content for content in self._scripts.values()}
+        scripts = {sha256(content): content for content in self._scripts.values()}
         ready = [
             host
             for host, own in due.items()
@@ -145,10 +145,6 @@ def _targets(record: Record, cluster: Cluster, name: str) -> set[str]:
 
 def _done(session: Session) -> frozenset[str]:
     return frozenset(session.run("ls", DONE).stdout.split())
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _for_role(entry: Entry, script: bytes) -> dict[str, Any]:

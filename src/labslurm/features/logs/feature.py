@@ -26,7 +26,8 @@ class LogsFeature(Feature):
     roles = (Role(ROLE, off=_OFF),)
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
-        if _takes_part(record, situation, host):
+        displaces = host != record.controller and situation.facts[host].packages & _OTHER_SYSLOGS
+        if record.config.logs.forward and not displaces:
             yield Port(logs.PORT) if host == record.controller else Packages(["rsyslog"])
             given = _receiver(record) if host == record.controller else _sender(record)
             variables = {f"{ROLE}_{key}": value for key, value in {"port": logs.PORT, **given}.items()}
@@ -62,11 +63,6 @@ class LogsFeature(Feature):
 
     def data(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
         return [DataSet("the hosts' forwarded logs", logs.STORE)]
-
-
-def _takes_part(record: Record, situation: Situation, host: str) -> bool:
-    displaces = host != record.controller and situation.facts[host].packages & _OTHER_SYSLOGS
-    return record.config.logs.forward and not displaces
 
 
 def _token(record: Record) -> str:

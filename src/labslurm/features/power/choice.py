@@ -94,11 +94,7 @@ def switch_settings(record: Record) -> dict[str, Any]:
 
 def passwords(record: Record, previous: Record, stored: Mapping[str, str], access: Access) -> dict[str, str]:
     """A password that the controller already has need not be at hand for every later run."""
-
-    @cache
-    def read(source: SecretSource) -> str:
-        return read_secret(source, access)
-
+    read = cache(lambda source: read_secret(source, access))
     found = {}
     for name in may_power_down(record):
         if source := record.config.power_saving.bmc_of(name).password:

@@ -40,15 +40,14 @@ class SoftwareFeature(Feature):
         return record, ()
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
-        yield Packages(files.packages(record.config.software, record.hosts[host].is_login, _has_lmod(situation, host)))
-        config = record.config
+        config, lmod = record.config, "lmod" in situation.facts[host].packages
+        yield Packages(files.packages(config.software, record.hosts[host].is_login, lmod))
         if config.software.conda:
             prefix = files.conda_prefix(config.software.conda)
             installed = situation.seen.get(self.name, {}).get(host, True)
             fault = None if installed else f"installs it in {prefix}"
             given = {"conda_installer": str(self._installer)} if self._installer else {}
             yield Task(host, "conda", {"conda_prefix": prefix}, unstamped=given, fault=fault, needs_test=True)
-        lmod = _has_lmod(situation, host)
         wanted, ours = files.module_files(config, lmod), (*files.ALL_FILES, *([files.LMOD_SHIM] if lmod else ()))
         if wanted or "modules" in situation.facts[host].stamped:
             variables = {
@@ -82,7 +81,3 @@ class SoftwareFeature(Feature):
         if config.software.has_modules:
             where = "which every host sees" if config.storage.shared else "on each host, as no folder is shared"
             ctx.notes.append(f"The lab's own modulefiles go in {files.trees(config)[0]}, {where}.")
-
-
-def _has_lmod(situation: Situation, host: str) -> bool:
-    return "lmod" in situation.facts[host].packages

@@ -19,8 +19,7 @@ from labslurm.errors import LabslurmError
 from labslurm.facts.host import HostFacts
 from labslurm.features.storage import exports, homes, scratch, shared, verify
 from labslurm.features.storage.hiding import Consent
-from labslurm.features.storage.leaving import check_unused, unmount_guarded
-from labslurm.features.storage.left_behind import check_left_behind
+from labslurm.features.storage.leaving import check_left_behind, check_unused, unmount_guarded
 from labslurm.features.storage.nas_owners import check_nas
 from labslurm.features.storage.required import required_task
 from labslurm.features.storage.seen import Seen, ask
@@ -82,6 +81,9 @@ class StorageFeature(Feature):
         seen: Seen = situation.seen.get(self.name, {}).get(host, Seen())
         return seen
 
+    def _views(self, record: Record, situation: Situation) -> dict[str, Seen]:
+        return {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
+
     def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         if faults := list(shared.check_server(situation.record, record)):
             return record, faults
@@ -96,12 +98,11 @@ class StorageFeature(Feature):
         ]
 
     def _hiding(self, record: Record, situation: Situation) -> dict[str, list[str]]:
-        hosts = [host for host in situation.facts if host in record.hosts]
-        return {host: paths for host in hosts if (paths := shared.hidden(record, host, self._seen(situation, host)))}
+        views = self._views(record, situation)
+        return {host: paths for host, seen in views.items() if (paths := shared.hidden(record, host, seen))}
 
     def _check(self, record: Record, situation: Situation) -> Iterator[Finding]:
-        storage = record.config.storage
-        views = {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
+        storage, views = record.config.storage, self._views(record, situation)
         for host, seen in views.items():
             yield from shared.check_folders(record, host, seen)
             yield from exports.check_ports(host, seen)
@@ -163,7 +164,7 @@ class StorageFeature(Feature):
 
     def _check_new_nas(self, ctx: Context, record: Record, situation: Situation) -> None:
         """It can be asked only once it is mounted. If users would own each other's files, it is unmounted again."""
-        views = {host: self._seen(situation, host) for host in situation.facts if host in record.hosts}
+        views = self._views(record, situation)
         new = {
             host: [path for path, it in shared.moves(record, host, seen)[0].items() if not it.ours]
             for host, seen in views.items()
@@ -195,14 +196,13 @@ class StorageFeature(Feature):
                 yield replace(finding, severity="fault")
         if record.installed:
             yield from exports.check_squashed(record, self._seen(situation, record.file_server))
-        present = [host for host in situation.facts if host in record.hosts]
-        folders = {host: self._seen(situation, host).folders for host in present}
+        folders = {host: seen.folders for host, seen in self._views(record, situation).items()}
         working = {
             host: [path for path, it in own.items() if it.mounted and it.answers] for host, own in folders.items()
         }
         yield from _check_nas(ctx, record, working)
-        for host in present:
-            for path, folder in self._seen(situation, host).folders.items():
+        for host, own in folders.items():
+            for path, folder in own.items():
                 if folder.ours and not folder.mounted:
                     remedy = (
                         "Run `systemctl restart --no-block labslurm-shared-folders` there, which tries until it "

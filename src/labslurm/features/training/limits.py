@@ -12,7 +12,6 @@ from labslurm.engine.context import Context
 from labslurm.engine.feature import Feature
 from labslurm.plan.situation import Situation
 from labslurm.render.settings import Section
-from labslurm.transport.session import Session
 
 SETTINGS = Section(
     "Limits",
@@ -38,12 +37,9 @@ class LimitsFeature(Feature):
             cause = f"jobs get the login host's {' and '.join(limits)} limit, which can break NCCL and data loading"
             remedy = f"Take {keys[0]} out of slurm.settings. {INSTALL}" if keys else INSTALL
             yield Finding("job-limits", (), cause, remedy, severity="warning")
-
-        def ask(session: Session) -> list[Finding]:
-            return list(check_slurmd_limits(session.name, session.run(*_SHOW_LIMITS).stdout))
-
-        for findings in ctx.pool.each(record.nodes.keys() & situation.facts.keys(), ask).values():
-            yield from findings
+        nodes = record.nodes.keys() & situation.facts.keys()
+        for name, shown in ctx.pool.each(nodes, lambda session: session.run(*_SHOW_LIMITS).stdout).items():
+            yield from check_slurmd_limits(name, shown)
 
 
 def check_slurmd_limits(name: str, shown: str) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from labslurm.checks.hosts import SET_ASIDE
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import apply_todos, clear_stamps, run_work
 from labslurm.engine.change import Proposal
-from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons, release, wait_until_empty
 from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
@@ -37,7 +36,7 @@ def back_up_old_slurm(ctx: Adoption) -> None:
         cause = f"{controller.name}: the old cluster's munge key is not at {paths.MUNGE_KEY}"
         raise LabslurmError(cause, "Copy it there on every host, then run this again.")
     controller.write(paths.MASTER_MUNGE_KEY, key)
-    _run_role(ctx, ctx.proposal, ctx.found, "copied", "Backing up the old Slurm")
+    _run_role(ctx, ctx.proposal, "copied", "Backing up the old Slurm")
     ctx.begun = ctx.proposal
     ctx.notes.append(
         f"The old Slurm is set aside in {paths.ADOPTED} on each host, and its settings are in {ctx.edit.path}."
@@ -122,7 +121,7 @@ def _go_back(ctx: Adoption, proposal: Proposal) -> None:
     save_record(ctx, record.controller, proposal.situation.record)
     _stop_unit(controller)
     ctx.pool.each(found, _stop_our_slurmd)
-    _run_role(ctx, proposal, found, "restored", "Going back to the old Slurm")
+    _run_role(ctx, proposal, "restored", "Going back to the old Slurm")
     controller.check_output("chown", "-R", f"{user}:", record.layout.state_dir, timeout=600)
     if old_state != record.layout.state_dir:
         folders.copy_state(controller, record.layout.state_dir, old_state)
@@ -161,11 +160,11 @@ def _start(session: Session, found: Found, name: str) -> None:
             session.check_output("systemctl", "start", name, timeout=120)
 
 
-def _run_role(ctx: Context, proposal: Proposal, found: Mapping[str, Found], state: State, title: str) -> None:
+def _run_role(ctx: Adoption, proposal: Proposal, state: State, title: str) -> None:
     record, situation = proposal.target.record, proposal.situation
     work = {
         name: {SET_ASIDE: role_variables(record, situation, name, it, state)}
-        for name, it in found.items()
+        for name, it in ctx.found.items()
         if it.version
     }
     with ctx.report.phase(title, len(work)) as phase:
