@@ -22,14 +22,12 @@ def add_node(
     Example: labslurm add-node gpu4 --address 192.0.2.14
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.inventory.edit import InventoryEdit, with_host
     from labslurm.workflows.add_node import add_host
 
     group = cluster.load().inventory.compute_group
     edit = InventoryEdit(cluster.inventory, lambda text: with_host(text, group, name, address), group, cluster.config)
-    with cluster.run("add-node", flags.yes, cluster.load(edit.preview())) as ctx:
-        contact = make_contact(ctx, lock="add-node", skip=flags.skipped)
+    with flags.run(cluster, "add-node", cluster.load(edit.preview())) as (ctx, contact):
         contact.installed_record()
         options = replace(flags.options("add-node", contact), accept=frozenset())
         outcome, written = add_host(ctx, contact, options, edit)

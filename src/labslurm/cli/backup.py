@@ -11,7 +11,7 @@ import typer
 from labslurm.cli.changing import ChangeFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import has_terminal, messages, results
+from labslurm.cli.output import has_terminal, messages, print_section, results
 from labslurm.errors import InputError
 
 VARIABLE = "LABSLURM_BACKUP_PASSPHRASE"
@@ -88,7 +88,6 @@ def restore(
     from labslurm.cluster.new_defaults import with_defaults
     from labslurm.config.model import Config
     from labslurm.engine.backup_files import check, opened
-    from labslurm.engine.contact import make_contact
     from labslurm.phases.restore import Source
     from labslurm.plan.diffs import setting_changes
     from labslurm.workflows import restore as restoring
@@ -98,18 +97,16 @@ def restore(
         passphrase = functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False))
         with opened(Path(archive), passphrase) as stream:
             source = Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
-    with cluster.run("restore", flags.yes, spec) as ctx:
-        contact = make_contact(ctx, lock="restore", skip=flags.skipped)
+    with flags.run(cluster, "restore", spec) as (ctx, contact):
         source = source or restoring.on_controller(ctx, contact, archive)
         options = flags.options("restore", replace(contact, record=source.backup.record))
         outcome = restoring.restore(ctx, contact, options, source, kill_unknown_jobs)
     print_outcome(outcome)
     changed, gone = setting_changes(with_defaults(Config(), outcome.record.defaults), outcome.record.config)
     settings = [*changed, *(line.replace(": true", ": false") for line in gone)]
-    if not spec.config_path and settings:
-        results.print("\nThere is no labslurm.yml, so the backup's settings were used. Put them in one:")
-        for line in settings:
-            results.print(f"  {line}")
+    if not spec.config_path:
+        title = "There is no labslurm.yml, so the backup's settings were used. Put them in one:"
+        print_section(title, settings, style=None)
 
 
 def _passphrase(cluster: ClusterFlags, file: Path | None, new: bool) -> str:

@@ -1,16 +1,20 @@
 """The flags of every command that changes a cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import VerifyAsOption, YesOption
 from labslurm.errors import InputError
 
 if TYPE_CHECKING:
     from labslurm.engine.contact import Contact
+    from labslurm.engine.context import Context
+    from labslurm.inventory.model import Spec
     from labslurm.plan.options import ChangeOptions
 
 WaitLimitOption = Annotated[
@@ -67,6 +71,16 @@ class ChangeFlags(PlanFlags):
     def options(self, command: str, contact: "Contact") -> "ChangeOptions":
         options = super().options(command, contact)
         return replace(options, roll_back=not self.no_rollback, wait_seconds=self.wait_limit, verify_as=self.verify_as)
+
+    @contextmanager
+    def run(
+        self, cluster: ClusterFlags, command: str, spec: "Spec | None" = None
+    ) -> "Iterator[tuple[Context, Contact]]":
+        """A run that has reached the hosts and holds the cluster's lock."""
+        from labslurm.engine.contact import make_contact
+
+        with cluster.run(command, self.yes, spec) as ctx:
+            yield ctx, make_contact(ctx, lock=command, skip=self.skipped)
 
 
 def host_names(host_lists: Iterable[str]) -> list[str]:

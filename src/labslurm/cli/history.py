@@ -8,7 +8,7 @@ import typer
 from labslurm.cli.changing import ChangeFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
-from labslurm.cli.output import messages, results
+from labslurm.cli.output import messages, print_section, results
 
 
 def history(cluster: ClusterFlags, as_json: JsonOption = False) -> None:
@@ -44,13 +44,11 @@ def rollback(
     Example: labslurm rollback 3
     """
     from labslurm.cli.summary import print_outcome, print_stale_source
-    from labslurm.engine.contact import make_contact
     from labslurm.workflows.rollback import choose_generation, edits_to_keep, settings_of
     from labslurm.workflows.upgrade import context_for, upgrade_or_change
     from labslurm.workflows.upgrading.choice import undoable_switch
 
-    with cluster.run("rollback", flags.yes) as ctx:
-        contact = make_contact(ctx, lock="rollback", skip=flags.skipped)
+    with flags.run(cluster, "rollback") as (ctx, contact):
         record = contact.installed_record()
         # A rebuild that was the last change goes back too. Any other generation gets today's Slurm.
         switch = undoable_switch(record) if generation is None else None
@@ -62,7 +60,5 @@ def rollback(
         print_outcome(upgrade_or_change(context_for(ctx, contact, options, config)))
     if switch:
         print_stale_source(ctx.spec.config, build)
-    if edits := edits_to_keep(ctx.spec.config, config, record.defaults):
-        results.print(f"\nThe next `install` undoes this, unless you edit {ctx.spec.config_path or 'labslurm.yml'}:")
-        for line in edits:
-            results.print(f"  {line}")
+    title = f"The next `install` undoes this, unless you edit {ctx.spec.config_path or 'labslurm.yml'}:"
+    print_section(title, edits_to_keep(ctx.spec.config, config, record.defaults), style=None)

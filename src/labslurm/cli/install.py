@@ -14,11 +14,9 @@ def install(cluster: ClusterFlags, flags: ChangeFlags, adopt: AdoptOption = Fals
     Example: labslurm install --adopt
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.workflows.install import change
 
-    with cluster.run("install", flags.yes) as ctx:
-        contact = make_contact(ctx, lock="install", skip=flags.skipped)
+    with flags.run(cluster, "install") as (ctx, contact):
         options = flags.options("install", contact)
         if adopt and not contact.record.installed:
             from labslurm.workflows.adopt import adopt_cluster

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from labslurm.cli.changing import host_names
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import messages, print_json, results
 from labslurm.errors import InputError
-from labslurm.hostlist import expand
 
 SHOWN_LINES, BUNDLED_LINES = 200, 5000
 
@@ -43,7 +43,7 @@ def logs(
         0 if since is None else parse_since(since),
         None if job is None else parse_job(job),
     )
-    named = [name for host_list in hosts or () for name in expand(host_list)]
+    named = host_names(hosts or ())
     if bundle and as_json:
         raise InputError("--bundle and --json do not go together", "Give one of them.")
     if bundle:

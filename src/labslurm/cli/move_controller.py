@@ -12,11 +12,9 @@ def move_controller(cluster: ClusterFlags, flags: ChangeFlags) -> None:
     """
     from labslurm.catalog import paths
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.workflows import move_controller as moving
 
-    with cluster.run("move-controller", flags.yes) as ctx:
-        contact = make_contact(ctx, lock="move-controller", skip=flags.skipped)
+    with flags.run(cluster, "move-controller") as (ctx, contact):
         outcome, old = moving.move_controller(ctx, contact, flags.options("move-controller", contact))
     print_outcome(outcome)
     results.print(f"\n{outcome.record.controller} is the controller. Every administrator needs the new inventory.")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -36,6 +36,13 @@ def print_error(error: LabslurmError) -> None:
         messages.print(f"Next: {error.remedy}")
     if error.log:
         messages.print(f"Full log: {error.log}", style="dim")
+
+
+def print_section(title: str, lines: Iterable[str], style: str | None = "bold") -> None:
+    if shown := list(lines):
+        results.print(f"\n{title}", style=style)
+        for line in shown:
+            results.print(f"  {line}")
 
 
 def print_json(value: object) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from labslurm.cli.output import messages, results
+from labslurm.cli.output import messages, print_section, results
 from labslurm.hostlist import fold
 from labslurm.plan.model import FileDiff, Plan
 
@@ -26,12 +26,12 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     }
     if plan.has_work:
         for title, lines in sections.items():
-            _section(title, lines)
+            print_section(title, lines)
         for diff in plan.diffs:
             if whole or not set(diff.hosts) <= set(plan.added):
                 _print_diff(diff)
-        _section("Then, in order", [f"{number}. {text}" for number, text in enumerate(_order(plan), 1)])
-        _section("Jobs to wait for", [f"{job} on {fold(job.nodes)}" for job in plan.jobs])
+        print_section("Then, in order", [f"{number}. {text}" for number, text in enumerate(_order(plan), 1)])
+        print_section("Jobs to wait for", [f"{job} on {fold(job.nodes)}" for job in plan.jobs])
         results.print()
     for note in plan.notes:
         messages.print(f"Note: {note}.")
@@ -43,13 +43,6 @@ def print_plan(plan: Plan, whole: bool = False) -> None:
     if plan.behind:
         behind = f"{fold(plan.behind)} is behind: it keeps its last facts, and catches up on the next run"
         messages.print(f"Warning: {behind}.", style="yellow")
-
-
-def _section(title: str, lines: list[str]) -> None:
-    if lines:
-        results.print(f"\n{title}", style="bold")
-        for line in lines:
-            results.print(f"  {line}")
 
 
 def _work(plan: Plan) -> Iterator[str]:

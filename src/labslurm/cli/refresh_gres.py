@@ -20,11 +20,9 @@ def refresh_gres(
     Example: labslurm refresh-gres gpu2
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.workflows.install import change
 
-    with cluster.run("refresh-gres", flags.yes) as ctx:
-        contact = make_contact(ctx, lock="refresh-gres", skip=flags.skipped)
+    with flags.run(cluster, "refresh-gres") as (ctx, contact):
         contact.installed_record()
         nodes = contact.find_nodes(host_names(names)) if names else None
         options = replace(flags.options("refresh-gres", contact), accept=nodes, resume=resume)

@@ -19,12 +19,10 @@ def remove_node(
     Example: labslurm remove-node gpu4
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.inventory.edit import InventoryEdit, without_host
     from labslurm.workflows.install import change
 
-    with cluster.run("remove-node", flags.yes) as ctx:
-        contact = make_contact(ctx, lock="remove-node", skip=flags.skipped)
+    with flags.run(cluster, "remove-node") as (ctx, contact):
         record = contact.installed_record()
         [node] = contact.find([name])
         host = contact.hosts.get(node)

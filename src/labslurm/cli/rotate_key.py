@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labslurm.cli.changing import PlanFlags
+from labslurm.cli.changing import ChangeFlags
 from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import VerifyAsOption, YesOption
-from labslurm.cli.output import results
+from labslurm.cli.output import print_section, results
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
@@ -27,13 +27,11 @@ def rotate_key(
     Example: labslurm rotate-key
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.engine.contact import make_contact
     from labslurm.phases.key_rotation import KeyRotation
     from labslurm.workflows import rotate_key as operation
 
-    flags = PlanFlags(skip)
-    with cluster.run("rotate-key", yes) as ctx:
-        contact = make_contact(ctx, lock="rotate-key", skip=flags.skipped)
+    flags = ChangeFlags(skip, yes=yes)
+    with flags.run(cluster, "rotate-key") as (ctx, contact):
         flags.options("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
         rotation = KeyRotation(**ctx.shared(), contact=contact, record=contact.installed_record(), verify_as=verify_as)
         outcome = operation.rotate_key(rotation, _confirm)
@@ -53,8 +51,7 @@ def _confirm(ctx: "KeyRotation") -> None:
         *(f"leave {name} behind with the old key, drained if it is a node ({why})" for name, why in ctx.away.items()),
         "let jobs start again, and test with real jobs",
     ]
-    results.print(f"\n{'To finish the rotation that was interrupted' if ctx.resumes else 'In order'}", style="bold")
-    for number, text in enumerate(steps, 1):
-        results.print(f"  {number}. {text}")
+    title = "To finish the rotation that was interrupted" if ctx.resumes else "In order"
+    print_section(title, (f"{number}. {text}" for number, text in enumerate(steps, 1)))
     results.print()
     ctx.report.confirm("Go ahead?", needs_yes=False)

@@ -1,14 +1,13 @@
 """`labslurm uninstall`."""
 
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labslurm.cli.changing import DEFAULT_WAIT, PlanFlags, WaitLimitOption
+from labslurm.cli.changing import DEFAULT_WAIT, ChangeFlags, WaitLimitOption
 from labslurm.cli.connecting import ClusterFlags
-from labslurm.cli.output import has_terminal, messages, results
+from labslurm.cli.output import has_terminal, messages, print_section, results
 from labslurm.errors import InputError, LabslurmError
 from labslurm.hostlist import fold
 
@@ -40,14 +39,12 @@ def uninstall(
     Example: labslurm uninstall
     Example: labslurm uninstall --cluster lab --wait --delete-state
     """
-    from labslurm.engine.contact import make_contact
     from labslurm.phases.uninstall import Uninstall
     from labslurm.workflows import uninstall as operation
 
-    flags = PlanFlags(skip)
+    flags = ChangeFlags(skip)
     asked: dict[Kind, bool] = {"state": delete_state, "directory": delete_directory}
-    with cluster.run("uninstall") as ctx:
-        contact = make_contact(ctx, lock="uninstall", skip=flags.skipped)
+    with flags.run(cluster, "uninstall") as (ctx, contact):
         flags.options("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
         delete, seconds = [kind for kind in asked if asked[kind]], wait_limit if wait else None
         removal = Uninstall(**ctx.shared(), contact=contact, delete=delete, wait_seconds=seconds)
@@ -93,23 +90,16 @@ def _print_plan(removal: "Uninstall") -> None:
         f"{fold(hosts)}: labslurm's changes to logins, mounts, /etc/hosts and the firewall are undone",
         *([f"{fold(removal.asleep)} is woken first"] if removal.asleep else ()),
     )
-    _section("Uninstall", undone if hosts else ())
-    _section("Jobs to wait for", (f"{job} on {fold(job.nodes)}" for job in running))
-    _section("Delete, for good", (f"{it.folder}: {it.title}" for it in removal.deleted))
+    print_section("Uninstall", undone if hosts else ())
+    print_section("Jobs to wait for", (f"{job} on {fold(job.nodes)}" for job in running))
+    print_section("Delete, for good", (f"{it.folder}: {it.title}" for it in removal.deleted))
     kept = [
         f"{it.folder} on {fold(names)}: {it.title}" for it, names in removal.data.items() if it not in removal.deleted
     ]
-    _section("Keep", ["users' files, the packages other than sssd's, and the accounts munge and slurm", *kept])
+    print_section("Keep", ["users' files, the packages other than sssd's, and the accounts munge and slurm", *kept])
     away = [f"{name}: {why_away(situation, name)}" for name in removal.away if name not in removal.asleep]
-    _section("Out of reach, and left as it is", away)
+    print_section("Out of reach, and left as it is", away)
     if waiting:
         fate = "are deleted" if any(it.kind == "state" for it in removal.deleted) else "start after a new install"
-        _section("Waiting jobs", [f"{waiting} in the queue, which {fate}"])
+        print_section("Waiting jobs", [f"{waiting} in the queue, which {fate}"])
     results.print()
-
-
-def _section(title: str, lines: Iterable[str]) -> None:
-    if shown := list(lines):
-        results.print(f"\n{title}", style="bold")
-        for line in shown:
-            results.print(f"  {line}")

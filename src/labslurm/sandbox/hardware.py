@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from labslurm.sandbox import paths
-from labslurm.sandbox.cards import MODELS, Card
+from labslurm.sandbox.cards import MODELS
 from labslurm.sandbox.state import Host
 from labslurm.sandbox.system import write_atomically
 
@@ -22,10 +22,11 @@ def describe(host: Host, folder: Path) -> None:
     for device in list(devices.iterdir()):
         if device.name not in [card.pci_address for card in host.cards]:
             shutil.rmtree(device)
+    driver = None if host.fault == "no-driver" else "nvidia"
     for card in host.cards:
-        _describe_device(devices / card.pci_address, card, bound=host.fault != "no-driver")
+        _describe_device(devices / card.pci_address, MODELS[card.model].pci_device, "030000", driver)
     if host.fault == "nvswitch":
-        _describe_nvswitch(devices / _NVSWITCH)
+        _describe_device(devices / _NVSWITCH, "1af1", "068000", "nvidia-nvswitch")
     cards = [asdict(card) | asdict(MODELS[card.model]) for card in host.cards]
     write_atomically(folder / "driver.json", json.dumps({"cards": cards, "fault": host.fault}))
 
@@ -54,21 +55,13 @@ def attach_process(pid: int, root: Path) -> None:
     (folder / str(pid)).touch()
 
 
-def _describe_device(device: Path, card: Card, bound: bool) -> None:
+def _describe_device(device: Path, pci_device: str, pci_class: str, driver: str | None) -> None:
     device.mkdir(exist_ok=True)
-    attributes = {"vendor": "0x10de", "device": f"0x{MODELS[card.model].pci_device}", "class": "0x030000"}
-    for attribute, value in attributes.items():
-        write_atomically(device / attribute, value + "\n", 0o444)
-    driver = device / "driver"
-    if not bound:
-        driver.unlink(missing_ok=True)
-    elif not driver.is_symlink():
-        driver.symlink_to("../../drivers/nvidia")
-
-
-def _describe_nvswitch(device: Path) -> None:
-    device.mkdir()
-    for attribute, value in {"vendor": "0x10de", "device": "0x1af1", "class": "0x068000"}.items():
-        write_atomically(device / attribute, value + "\n", 0o444)
-    (device.parents[1] / "drivers/nvidia-nvswitch").mkdir(exist_ok=True)
-    (device / "driver").symlink_to("../../drivers/nvidia-nvswitch")
+    for attribute, value in {"vendor": "10de", "device": pci_device, "class": pci_class}.items():
+        write_atomically(device / attribute, f"0x{value}\n", 0o444)
+    link = device / "driver"
+    if not driver:
+        link.unlink(missing_ok=True)
+    elif not link.is_symlink():
+        (device.parents[1] / "drivers" / driver).mkdir(exist_ok=True)
+        link.symlink_to(f"../../drivers/{driver}")

@@ -252,8 +252,4 @@ def _ensure_package_cache(sandbox: Sandbox) -> None:
             return probe.connect_ex((sandbox.bridge_address, PORT)) == 0 or not services.processes(service)
 
     if not system.wait_until(settled, seconds=60) or not services.processes(service):
-        raise LabslurmError(
-            "The sandbox's package cache did not start.",
-            f"Fix the cause above, then run the same command again. The full log is {log}.",
-            system.last_lines(log, 3),
-        )
+        raise system.logged_failure("The sandbox's package cache did not start.", log, 3)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from labslurm.errors import LabslurmError
 from labslurm.sandbox import paths, power
 from labslurm.sandbox.state import SUDO_PASSWORD, Host, Sandbox
-from labslurm.sandbox.system import last_lines
+from labslurm.sandbox.system import logged_failure
 
 EVERYWHERE = (
     *("ufw", "timesyncd", "more_interfaces", "sshd_drop_ins", "dead_sources", "libmysqlclient_dev"),
@@ -69,9 +68,5 @@ def _apply(sandbox: Sandbox, host: Host) -> None:
     )
     (log := folder / "lived-in.log").write_bytes(done.stdout)
     if done.returncode != 0:
-        raise LabslurmError(
-            f"{host.name} could not be given its traits.",
-            f"Fix the cause above, then run the same command again. The full log is {log}.",
-            last_lines(log),
-        )
+        raise logged_failure(f"{host.name} could not be given its traits.", log)
     (folder / "lived-in").touch()

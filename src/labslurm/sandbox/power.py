@@ -11,7 +11,7 @@ from pathlib import Path
 from labslurm.errors import LabslurmError
 from labslurm.sandbox import access, services, vm
 from labslurm.sandbox.state import Host, Sandbox
-from labslurm.sandbox.system import last_lines, run, wait_until
+from labslurm.sandbox.system import logged_failure, run, wait_until
 
 _BOOT_SECONDS = 180
 _SHUTDOWN_SECONDS = 120  # Longer than systemd waits for a service that does not stop.
@@ -81,11 +81,7 @@ def stop(sandbox: Sandbox, hosts: Sequence[Host]) -> None:
 
 def _takes_logins(sandbox: Sandbox, host: Host) -> bool:
     if not is_on(sandbox, host):
-        raise LabslurmError(
-            f"{host.name} did not boot.",
-            f"Fix the cause above, then run the same command again. The full log is {_log(sandbox, host)}.",
-            last_lines(_log(sandbox, host)),
-        )
+        raise logged_failure(f"{host.name} did not boot.", _log(sandbox, host))
     try:
         with socket.create_connection((sandbox.address(host), 22), timeout=2) as connection:
             greeted = connection.recv(256).startswith(b"SSH-")

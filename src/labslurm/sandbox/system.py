@@ -61,6 +61,11 @@ def last_lines(log: Path, count: int = 8) -> list[str]:
     return [line for line in lines if line.strip()][-count:]
 
 
+def logged_failure(cause: str, log: Path, count: int = 8) -> LabslurmError:
+    remedy = f"Fix the cause above, then run the same command again. The full log is {log}."
+    return LabslurmError(cause, remedy, last_lines(log, count))
+
+
 def wait_until(condition: Callable[[], bool], seconds: float, pause: float = 0.05) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():

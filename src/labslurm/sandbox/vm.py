@@ -5,8 +5,7 @@ import platform
 import shutil
 import socket
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from labslurm.errors import InputError
@@ -90,19 +89,13 @@ def command(sandbox: Sandbox, host: Host, shared: Path) -> list[str]:
 
 def press_power_button(sandbox: Sandbox, host: Host) -> None:
     # Through a descriptor, because the path of a socket may have only about 100 characters.
-    with suppress(OSError), _opened(sandbox.host_folder(host)) as folder, socket.socket(socket.AF_UNIX) as monitor:
+    with suppress(OSError), ExitStack() as stack:
+        folder = os.open(sandbox.host_folder(host), os.O_PATH)
+        stack.callback(os.close, folder)
+        monitor = stack.enter_context(socket.socket(socket.AF_UNIX))
         monitor.settimeout(5)
-        monitor.connect(f"{folder}/monitor")
+        monitor.connect(f"/proc/self/fd/{folder}/monitor")
         monitor.sendall(b"system_powerdown\n")
         monitor.shutdown(socket.SHUT_WR)
         while monitor.recv(4096):
             pass
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[str]:
-    descriptor = os.open(folder, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}"
-    finally:
-        os.close(descriptor)
