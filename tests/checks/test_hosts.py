@@ -1,3 +1,7 @@
+import re
+import subprocess
+from dataclasses import replace
+
 import pytest
 
 from labslurm.checks.finding import refuse_faults
@@ -63,3 +67,12 @@ def test_only_a_newer_debian_or_ubuntu_can_be_tried(bare_host, distribution, wit
 def test_sudo_rs_matters_only_alone_and_with_a_password(bare_host, packages, connection, refused):
     facts = {"a": bare_host(packages=frozenset(packages))}
     assert bool(list(check_sudo(facts, {"a": Connection("a", **connection)}))) == refused
+
+
+@pytest.mark.parametrize("skew", [600, -86400])
+def test_the_remedy_for_a_clock_takes_its_error_away(bare_host, skew):
+    facts = {name: replace(bare_host(), clock_offset=offset) for name, offset in {"a": 0, "c": skew}.items()}
+    [finding] = check_clocks(facts)
+    [change] = re.findall(r"`date --set='(.+)'`", finding.remedy)
+    said = subprocess.check_output(["date", "-u", f"--date=1970-01-03 00:00 UTC {change}", "+%s"], text=True)
+    assert int(said) + skew == 2 * 86400

@@ -2,7 +2,7 @@ import pytest
 
 from labslurm.cluster.record import HostRecord, Record
 from labslurm.config.model import Config
-from labslurm.features.logs.feature import LogsFeature
+from labslurm.features.logs import LogsFeature
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Additions
 

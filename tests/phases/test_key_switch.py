@@ -3,9 +3,9 @@ import pytest
 from labslurm.catalog import paths
 from labslurm.cluster.record import HostRecord, Record, Rotation
 from labslurm.config.model import Config
-from labslurm.phases.key_rotation import check_outside_slurmdbd
 from labslurm.phases.key_switch import key_digest, renew_master_key
 from labslurm.plan.tasks import munge_task
+from labslurm.workflows.rotate_key import check_outside_slurmdbd
 
 HEAD = HostRecord(inventory_name="head.lab.example", address="192.0.2.1", hostname="head", is_controller=True)
 RECORD = Record(cluster_id="c", hosts={"head": HEAD})

@@ -5,8 +5,6 @@ argument_specs:
     options:
       conda_prefix:
         description: A folder of its own. One that an unfinished run has left is emptied first.
-        type: str
         required: true
       conda_installer:
         description: The installer on this machine. It is needed only where conda is not installed yet.
-        type: str

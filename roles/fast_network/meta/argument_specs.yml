@@ -5,14 +5,10 @@ argument_specs:
     options:
       fast_network_range:
         description: The network, such as 10.0.1.0/24. Empty removes the task prolog.
-        type: str
         required: true
       fast_network_interface:
         description: This node's interface on it. Empty where it has none.
-        type: str
-        default: ""
       fast_network_nodes:
         description: The nodes that are on it, by their names in slurm.conf.
         type: list
         elements: str
-        default: []

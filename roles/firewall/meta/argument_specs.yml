@@ -5,7 +5,6 @@ argument_specs:
     options:
       firewall_kind:
         description: The firewall that is active on the host.
-        type: str
         choices: [ufw, firewalld]
         required: true
       firewall_peers:
@@ -22,9 +21,7 @@ argument_specs:
         description: The addresses to admit to firewall_job_ports, unless a rule of the host's own denies them.
         type: list
         elements: str
-        default: []
       firewall_job_ports:
         description: The ports that jobs listen on, such as 1024-65535/tcp.
         type: list
         elements: str
-        default: []

@@ -5,14 +5,11 @@ argument_specs:
     options:
       former_controller_successor:
         description: The address of today's controller. Empty only stops passing on.
-        type: str
         required: true
       former_controller_ports:
         description: The ports of slurmctld.
         type: list
         elements: int
-        default: [6817]
       former_controller_restart:
         description: Restart the socket even if its files are right.
         type: bool
-        default: false

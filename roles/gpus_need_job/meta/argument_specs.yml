@@ -7,28 +7,22 @@ argument_specs:
       gpus_need_job_enabled:
         description: With false, the service is stopped and removed, which opens the cards.
         type: bool
-        default: true
       gpus_need_job_cgroups:
         description: The cgroups in which logins run. Slurm's jobs must be in none of them.
         type: list
         elements: str
-        default: [user.slice]
       gpus_need_job_groups:
         description: Groups whose members need no job.
         type: list
         elements: str
-        default: [sudo]
       gpus_need_job_users:
         description: Users who need no job, besides root.
         type: list
         elements: str
-        default: []
       gpus_need_job_open_minors:
         description: The minor numbers of the cards that stay open, as Slurm gives them to no job.
         type: list
         elements: int
-        default: []
       gpus_need_job_restart:
         description: Restart the service even if no file has changed.
         type: bool
-        default: false

@@ -7,7 +7,6 @@ argument_specs:
         description: Scripts to run in order, each with id, name, base64, args and seconds. An id runs only once.
         type: list
         elements: dict
-        default: []
       hooks_kept:
         description: The ids of all the host's hooks. That any other has run is forgotten.
         type: list
@@ -16,4 +15,3 @@ argument_specs:
       hooks_environment:
         description: More variables for the scripts, such as http_proxy. Unlike a play's own, they are in no command line.
         type: dict
-        default: {}

@@ -5,5 +5,4 @@ argument_specs:
     options:
       hosts_at_boot_block:
         description: The cluster's lines of /etc/hosts, from the BEGIN line to the END line.
-        type: str
         required: true

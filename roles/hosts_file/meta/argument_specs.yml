@@ -5,5 +5,4 @@ argument_specs:
     options:
       hosts_file_base64:
         description: The whole of /etc/hosts, encoded so that lines which are not ours keep their bytes.
-        type: str
         required: true

@@ -5,5 +5,4 @@ argument_specs:
     options:
       job_folders_path:
         description: The scratch folder. It is made if it is missing, and else left as it is. Empty removes the scripts.
-        type: str
         required: true

@@ -10,5 +10,4 @@ argument_specs:
         default: true
       job_homes_pam:
         description: The text of /etc/pam.d/slurm. Empty removes that file.
-        type: str
         required: true

@@ -9,7 +9,6 @@ argument_specs:
         default: true
       job_ipc_node_name:
         description: The name of this node in slurm.conf. By default, its short name in the inventory.
-        type: str
       job_ipc_restart:
         description: Whether logind reads its files again even if ours has not changed.
         type: bool

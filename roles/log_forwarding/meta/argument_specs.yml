@@ -6,56 +6,39 @@ argument_specs:
     options:
       log_forwarding_side:
         description: What this host does. `none` takes the service away, and keeps what was received.
-        type: str
         choices: [sender, receiver, none]
         required: true
       log_forwarding_port:
         description: The receiver's TCP port.
         type: int
-        default: 6816
       log_forwarding_restart:
         description: Restart the service even if its settings on disk are right.
         type: bool
-        default: false
       log_forwarding_token:
         description: A word of letters and digits, the same on all hosts. Without a secret one, any user of a sender can add lines.
-        type: str
-        default: none
       log_forwarding_receiver:
         description: For a sender, the receiver's address.
-        type: str
-        default: ""
       log_forwarding_files:
         description: For a sender, a pattern of log files by the name of their source.
         type: dict
-        default: {}
       log_forwarding_units:
         description: For a sender, the services whose lines in the journal it sends.
         type: list
         elements: str
-        default: []
       log_forwarding_tags:
         description: For a sender, the other tags in the journal that it sends.
         type: list
         elements: str
-        default: []
       log_forwarding_senders:
         description: For the receiver, each sender's address by its name. It listens to nobody else.
         type: dict
-        default: {}
       log_forwarding_store:
         description: For the receiver, the folder that gets a folder for each sender.
-        type: str
-        default: /var/log/labslurm-hosts
       log_forwarding_keep_days:
         description: For the receiver, the age at which those files are deleted.
         type: int
-        default: 30
       log_forwarding_max_mb:
         description: For the receiver, the most that those files take together. Each sender has an equal share.
         type: int
-        default: 1000
       log_forwarding_address:
         description: For the receiver, the address that it listens on.
-        type: str
-        default: 0.0.0.0

@@ -5,7 +5,6 @@ argument_specs:
     options:
       munge_key_base64:
         description: The cluster's key. Keep it in a vault.
-        type: str
         required: true
       munge_restart:
         description: Restart munged even if the key on disk is right. It reads the key only when it starts.

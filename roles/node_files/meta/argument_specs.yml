@@ -7,16 +7,11 @@ argument_specs:
       node_files_enabled:
         description: False removes both.
         type: bool
-        default: true
       node_files_address:
         description: The address on which this host answers. Without one, it gets only the command.
-        type: str
-        default: ""
       node_files_port:
         description: The TCP port of the service.
         type: int
-        default: 6815
       node_files_restart:
         description: Restart the service even if its files are right.
         type: bool
-        default: false

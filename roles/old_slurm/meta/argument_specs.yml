@@ -5,36 +5,25 @@ argument_specs:
     options:
       old_slurm_state:
         description: What to do; released restores only the packages. No daemon that the host needs is stopped or started.
-        type: str
         choices: [copied, aside, released, restored]
         required: true
       old_slurm_prefix:
         description: The new build, which must be unpacked before the old Slurm is set aside.
-        type: str
         required: true
       old_slurm_folder:
         description: Where the copy is kept.
-        type: str
-        default: /var/lib/labslurm-adopted
       old_slurm_conf:
         description: The old slurm.conf, if the host has one.
-        type: str
-        default: ""
       old_slurm_config_dir:
         description: The folder that the new build reads.
-        type: str
-        default: /etc/slurm
       old_slurm_packages:
         description: The old Slurm's packages, which are held so that apt leaves them alone.
         type: list
         elements: str
-        default: []
       old_slurm_unwanted_daemons:
         description: Units that the old install has here but that this host does not run.
         type: list
         elements: str
-        default: []
       old_slurm_new_files:
         description: The text of the new slurm.conf, gres.conf and cgroup.conf, by name.
         type: dict
-        default: {}

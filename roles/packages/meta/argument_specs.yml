@@ -14,7 +14,6 @@ argument_specs:
         default: {}
       packages_root:
         description: A folder to unpack them in instead, unknown to dpkg. What they depend on is installed as usual.
-        type: str
         default: ""
       packages_environment:
         description: More variables for apt, such as http_proxy. Unlike a play's own, they are in no command line.

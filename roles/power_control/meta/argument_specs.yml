@@ -6,11 +6,7 @@ argument_specs:
       power_control_enabled:
         description: false removes the programs and the passwords.
         type: bool
-        default: true
       power_control_settings:
         description: The text of settings.json, which onhost/power.py describes. Needed when enabled.
-        type: str
       power_control_passwords_base64:
         description: A JSON object of BMC passwords by node. Keep it in a vault.
-        type: str
-        default: e30=

@@ -6,10 +6,8 @@ argument_specs:
       power_idle_enabled:
         description: false keeps the node on.
         type: bool
-        default: true
       power_idle_node_name:
         description: Slurm's name for the node. Needed when enabled.
-        type: str
       power_idle_seconds:
         description: How long it must have had no job and no user's process. Needed when enabled.
         type: int
@@ -19,8 +17,6 @@ argument_specs:
       power_idle_shuts_down:
         description: Whether it shuts itself down. If not, the controller has a command for that.
         type: bool
-        default: true
       power_idle_restart:
         description: Restart the timer even if its files are right.
         type: bool
-        default: false

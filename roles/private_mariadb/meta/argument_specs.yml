@@ -10,5 +10,4 @@ argument_specs:
         required: true
       private_mariadb_root:
         description: The folder. It is replaced when apt offers newer packages.
-        type: str
         required: true

@@ -17,24 +17,19 @@ argument_specs:
         description: Patterns of paths. The links in /usr/local that point to one are removed.
         type: list
         elements: str
-        default: []
       retire_patterns:
         description: Patterns of files, and of folders to remove with all that is in them.
         type: list
         elements: str
-        default: []
       retire_empty_folders:
         description: Folders to remove if they are empty by then.
         type: list
         elements: str
-        default: []
       retire_packages:
         description: Packages to purge. If another package needs one of them, all stay.
         type: list
         elements: str
-        default: []
       retire_restart:
         description: Services that have lost a file, to restart if they run.
         type: list
         elements: str
-        default: []

@@ -5,7 +5,6 @@ argument_specs:
     options:
       scratch_disks_path:
         description: Where to mount them. It must hold no files.
-        type: str
         required: true
       scratch_disks_serials:
         description: The disks. If one of them is not blank, nothing is done and the role fails.

@@ -10,5 +10,4 @@ argument_specs:
         required: true
       shared_exports_text:
         description: Their lines for exports(5). Without any, the exports are withdrawn and the server is left running.
-        type: str
         required: true

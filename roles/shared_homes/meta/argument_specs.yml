@@ -13,8 +13,6 @@ argument_specs:
         description: Folders that were among those, whose folder for requests is removed.
         type: list
         elements: str
-        default: []
       shared_homes_restart:
         description: Restart the watch even if its files are right.
         type: bool
-        default: false

@@ -10,12 +10,8 @@ argument_specs:
       shared_mounts_options:
         description: For a mount point, a list of NFS options such as ro or vers=3. A folder whose options change is mounted anew.
         type: dict
-        default: {}
       shared_mounts_administrator:
         description: An account whose SSH keys on this host keep working when its home is hidden, like those of the group sudo.
-        type: str
-        default: root
       shared_mounts_leaving:
         description: Unmount even what is in use, on a host that its servers no longer admit. It goes with no sources.
         type: bool
-        default: false

@@ -14,7 +14,6 @@ argument_specs:
         default: []
       slurm_build_prefix:
         description: Where the build will be installed. It runs from nowhere else.
-        type: str
         required: true
       slurm_build_options:
         description: Options for configure.

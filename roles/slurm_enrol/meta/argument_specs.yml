@@ -6,20 +6,14 @@ argument_specs:
       slurm_enrol_enabled:
         description: false puts the plain commands back.
         type: bool
-        default: true
       slurm_enrol_prefix:
         description: Where Slurm is installed.
-        type: str
         required: true
       slurm_enrol_account:
         description: The Slurm account that new users join.
-        type: str
-        default: users
       slurm_enrol_required:
         description: Whether Slurm refuses a user whom its database lacks. If not, a failure to enter one is silent.
         type: bool
-        default: true
       slurm_enrol_restart:
         description: Restart the socket, which also has every user checked again.
         type: bool
-        default: false

@@ -8,10 +8,8 @@ argument_specs:
         type: path
       slurm_install_sha256:
         description: The packed build's digest. A host that receives anything else does not unpack it.
-        type: str
       slurm_install_prefix:
         description: The prefix that it was built for.
-        type: str
         required: true
       slurm_install_replace:
         description: Unpack it again even if the prefix exists.

@@ -5,15 +5,12 @@ argument_specs:
     options:
       slurmctld_prefix:
         description: Where Slurm is installed.
-        type: str
         required: true
       slurmctld_state_dir:
         description: The state folder that slurm.conf names.
-        type: str
         default: /var/spool/slurmctld
       slurmctld_log_dir:
         description: The folder of its log.
-        type: str
         default: /var/log/slurm
       slurmctld_start:
         description: Whether to start it. labslurm starts the daemons itself, in an order that spans hosts.

@@ -5,23 +5,18 @@ argument_specs:
     options:
       slurmd_prefix:
         description: Where Slurm is installed.
-        type: str
         required: true
       slurmd_node_name:
         description: The name of this node in slurm.conf.
-        type: str
         required: true
       slurmd_accepted_gpus:
         description: The file that lists the cards which gres.conf was written for. Without it the cards are not checked.
-        type: str
         default: /etc/slurm/accepted-gpus.json
       slurmd_spool_dir:
         description: The spool folder that slurm.conf names.
-        type: str
         default: /var/spool/slurmd
       slurmd_log_dir:
         description: The folder of its log.
-        type: str
         default: /var/log/slurm
       slurmd_start:
         description: Whether to start it. labslurm starts the daemons itself, in an order that spans hosts.

@@ -9,5 +9,4 @@ argument_specs:
         required: true
       smt_switch:
         description: What to tell the running kernel, "on" or "off". Empty leaves it as it is.
-        type: str
         required: true

@@ -6,10 +6,7 @@ argument_specs:
       ssh_needs_job_enabled:
         description: With false, /etc/pam.d/sshd is put back as it was.
         type: bool
-        default: true
       ssh_needs_job_account_lines:
         description: PAM lines to go before sshd's own account lines.
-        type: str
       ssh_needs_job_logind_condition:
         description: PAM lines to go before pam_systemd, which skip it for everyone but administrators.
-        type: str

@@ -5,19 +5,14 @@ argument_specs:
     options:
       time_sync_service:
         description: The time service that is installed. Any but chrony runs with its own settings.
-        type: str
-        default: chrony
       time_sync_servers:
         description: Addresses to take the time from, besides the distribution's own pool.
         type: list
         elements: str
-        default: []
       time_sync_clients:
         description: Addresses that may take the time from this host, even when it has no source itself.
         type: list
         elements: str
-        default: []
       time_sync_restart:
         description: Restart chrony even if its settings on disk are right.
         type: bool
-        default: false

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from statistics import median_low
+from statistics import median_high, median_low
 
 from labslurm.catalog.distributions import DISTRIBUTIONS, nearest_distribution
 from labslurm.checks.finding import Finding
@@ -13,12 +13,6 @@ from labslurm.facts.host import HostFacts
 from labslurm.inventory.model import Connection
 
 Facts = Mapping[str, HostFacts]
-# munge refuses a credential at 300 s, and clocks this far apart will get there.
-# A time service makes a large step only as it starts.
-SET_CLOCK = (
-    "Run `systemctl try-restart 'chrony*' 'systemd-timesyncd*' 'ntp*'` there. "
-    "If none of them has a server to ask, set the time by hand."
-)
 MOST_SKEW_SECONDS = 120
 INSTALL_MB = {"/usr": 300, "/opt": 100, "/var/cache": 300}
 RUNNING_MB = {"/etc": 10, "/var/lib": 50, "/var/spool": 50}
@@ -60,7 +54,9 @@ def check_sudo(facts: Facts, connections: Mapping[str, Connection]) -> Iterator[
 
 
 def check_clocks(facts: Facts) -> Iterator[Finding]:
-    usual = median_low([host.clock_offset for host in facts.values()] or [0])
+    offsets = [host.clock_offset for host in facts.values()] or [0]
+    # Of two that disagree, the one that is nearer to ours is taken to be right.
+    usual = min(median_low(offsets), median_high(offsets), key=abs)
     for name, host in facts.items():
         skew = host.clock_offset - usual
         if abs(skew) > MOST_SKEW_SECONDS:
@@ -68,7 +64,8 @@ def check_clocks(facts: Facts) -> Iterator[Finding]:
                 "clock-skew",
                 (name,),
                 f"its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} the other hosts'",
-                f"munge needs the clocks to agree. {SET_CLOCK}",
+                f"munge needs the clocks to agree. Run `date --set='{-skew:+.0f} seconds'` there, once. "
+                "Then see why its time service did not keep it.",
             )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 from labslurm.catalog.paths import MUNGE_KEY
 from labslurm.checks.finding import Finding
-from labslurm.checks.hosts import SET_CLOCK
 from labslurm.facts.output import Output
 from labslurm.facts.vitals import Vitals
 
@@ -87,7 +86,7 @@ def check_credentials(answers: Mapping[str, Mapping[str, Output]], install: str 
             yield Finding("munge-key", (name,), "its munged holds another key than the others'", remedy, evidence)
         elif answer.code in _OUT_OF_TIME:
             cause = "munge refuses its credentials, because its clock differs from the others'"
-            yield Finding("munge-time", (name,), cause, SET_CLOCK, evidence)
+            yield Finding("munge-time", (name,), cause, "Set its clock to that of the other hosts.", evidence)
         elif not answer.ok:
             cause = "its munged refuses the others' credentials"
             yield Finding("munge-refuses", (name,), cause, "See /var/log/munge/munged.log there.", evidence)

@@ -11,7 +11,7 @@ from labslurm.cli.output import print_section, results
 from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
-    from labslurm.phases.key_rotation import KeyRotation
+    from labslurm.workflows.rotate_key import KeyRotation
 
 
 def rotate_key(
@@ -27,13 +27,14 @@ def rotate_key(
     Example: labslurm rotate-key
     """
     from labslurm.cli.summary import print_outcome
-    from labslurm.phases.key_rotation import KeyRotation
     from labslurm.workflows import rotate_key as operation
 
     flags = ChangeFlags(skip, yes=yes)
     with flags.run(cluster, "rotate-key") as (ctx, contact):
         flags.options("rotate-key", contact)  # It refuses a --skip that names no host, or the controller.
-        rotation = KeyRotation(**ctx.shared(), contact=contact, record=contact.installed_record(), verify_as=verify_as)
+        rotation = operation.KeyRotation(
+            **ctx.shared(), contact=contact, record=contact.installed_record(), verify_as=verify_as
+        )
         outcome = operation.rotate_key(rotation, _confirm)
     print_outcome(outcome)
     results.print("\nThe cluster has a new munge key. Earlier backups hold the old one.")

@@ -13,7 +13,7 @@ from labslurm.hostlist import fold
 
 if TYPE_CHECKING:
     from labslurm.engine.data import Kind
-    from labslurm.phases.uninstall import Uninstall
+    from labslurm.workflows.uninstall import Uninstall
 
 
 def uninstall(
@@ -39,7 +39,6 @@ def uninstall(
     Example: labslurm uninstall
     Example: labslurm uninstall --cluster lab --wait --delete-state
     """
-    from labslurm.phases.uninstall import Uninstall
     from labslurm.workflows import uninstall as operation
 
     flags = ChangeFlags(skip)
@@ -47,7 +46,7 @@ def uninstall(
     with flags.run(cluster, "uninstall") as (ctx, contact):
         flags.options("uninstall", contact)  # It refuses a --skip that names no host, or the controller.
         delete, seconds = [kind for kind in asked if asked[kind]], wait_limit if wait else None
-        removal = Uninstall(**ctx.shared(), contact=contact, delete=delete, wait_seconds=seconds)
+        removal = operation.Uninstall(**ctx.shared(), contact=contact, delete=delete, wait_seconds=seconds)
         operation.uninstall(removal, lambda it: _confirm(it, name))
     if left := removal.away:
         raise LabslurmError(

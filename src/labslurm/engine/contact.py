@@ -1,4 +1,4 @@
-"""Connecting to a cluster, and naming its hosts as Slurm does."""
+"""Connecting to a cluster: its lock, its record, and its hosts under their Slurm names."""
 
 import re
 import secrets
@@ -120,3 +120,13 @@ def _slurm_names(ctx: Context, record: Record) -> dict[str, str]:
 def _own_name(session: Session) -> str:
     """One that is not plain is refused by the plan. Until then it must be harmless in a path, and stay unusable."""
     return re.sub(r"[^A-Za-z0-9_-]", "?", session.hostname[:LONGEST_NAME]) or "?"
+
+
+def save_record(ctx: Context, controller: str, record: Record) -> None:
+    record = record.but(archives={**record.archives, **ctx.digests})
+    session, content = ctx.pool[controller], record.model_dump_json(indent=1).encode()
+    current = session.read(paths.RECORD)
+    if current != content:
+        if current is not None:
+            session.write(f"{paths.RECORD}.previous", current)
+        session.write(paths.RECORD, content)

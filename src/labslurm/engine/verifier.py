@@ -5,21 +5,9 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from labslurm import slurm
+from labslurm.checks import test_jobs
 from labslurm.checks.job_conditions import SHOW_CUDA, SHOW_LIMITS, UNDER_LOW_LIMITS, judge_cuda, judge_limits
-from labslurm.checks.test_jobs import (
-    CARDS_JOB,
-    GIVEN_CARDS_JOB,
-    HELLO_JOB,
-    JOB_MB,
-    NO_ROOM,
-    RUNS_JOBS,
-    TestResult,
-    has_room,
-    judge_cards,
-    judge_given_cards,
-    judge_hello,
-    judge_seen_cards,
-)
+from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.engine.context import Context, Progress
@@ -96,12 +84,12 @@ class Verifier:
 
             def free() -> list[Node]:
                 states.update(slurm.read_nodes(self.controller))
-                return [node for node in usable if has_room(node, states[node.name])]
+                return [node for node in usable if test_jobs.has_room(node, states[node.name])]
 
             poll(lambda: free() == usable, ROOM_SECONDS)
             nodes = free()
             if busy := passed - {node.name for node in nodes}:
-                tests.append(TestResult(RUNS_JOBS, tuple(sorted(busy)), "not tested", NO_ROOM))
+                tests.append(TestResult(test_jobs.RUNS_JOBS, tuple(sorted(busy)), "not tested", test_jobs.NO_ROOM))
             return tests + (self._run_jobs(nodes, phase) if nodes else [])
 
     def _run_jobs(self, nodes: list[Node], phase: Progress) -> list[TestResult]:
@@ -162,7 +150,7 @@ class Verifier:
             own = (f"PartitionName={JOB_NAME}", f"Nodes={fold(names)}", "Hidden=YES", "PriorityTier=0")
             self.controller.check_output("scontrol", "create", *own)
         partition = max(fitting, key=lambda partition: partition.default).name if fitting else JOB_NAME
-        self._options = [f"--job-name={JOB_NAME}", f"--partition={partition}", f"--mem={JOB_MB}", "--time=2"]
+        self._options = [f"--job-name={JOB_NAME}", f"--partition={partition}", f"--mem={test_jobs.JOB_MB}", "--time=2"]
         self._options += ["--chdir=/tmp", "--cpus-per-task=1", *self._feature_options()]
         self._options += [f"--reservation={RESERVATION}"] if self._reserved else []
         yield
@@ -196,7 +184,7 @@ class Verifier:
 
     def _judged(self, claim: str, names: list[str], output: Output, judge: Callable[[str], str | None]) -> TestResult:
         if _found_busy(output) and self._taken(names):
-            return TestResult(claim, tuple(names), "not tested", NO_ROOM)
+            return TestResult(claim, tuple(names), "not tested", test_jobs.NO_ROOM)
         failure = _failure(output)
         if not failure and (failure := judge(output.stdout)):
             # srun can exit with 0 although its task never started.
@@ -207,7 +195,8 @@ class Verifier:
         """Whether somebody's job has taken the room, or a card, that one of these very nodes had."""
         states = slurm.read_nodes(self.controller)
         return any(
-            not has_room(node, now) or sum(now.gpus_used.values()) > sum(self._states[node.name].gpus_used.values())
+            not test_jobs.has_room(node, now)
+            or sum(now.gpus_used.values()) > sum(self._states[node.name].gpus_used.values())
             for node in self.cluster.nodes
             if node.name in names and (now := states[node.name])
         )
@@ -216,9 +205,9 @@ class Verifier:
         names = [node.name for node in nodes]
 
         def judge(said: str) -> str | None:
-            return judge_hello(names, self.uid, said) or judge_limits(self.record.files["slurm.conf"], said)
+            return test_jobs.judge_hello(names, self.uid, said) or judge_limits(self.record.files["slurm.conf"], said)
 
-        output = self._srun(login, names, f"{HELLO_JOB}; {SHOW_LIMITS}", under=UNDER_LOW_LIMITS)
+        output = self._srun(login, names, f"{test_jobs.HELLO_JOB}; {SHOW_LIMITS}", under=UNDER_LOW_LIMITS)
         return self._judged(f"srun from {login.name} as {self.user}", names, output, judge)
 
     def _gpu_job(
@@ -252,7 +241,7 @@ class Verifier:
             if (last := state()) == "PENDING":
                 self.controller.run("scancel", submitted.stdout.strip())
             if last == "PENDING" and self._taken([node.name]):
-                return TestResult(claim, (node.name,), "not tested", NO_ROOM)
+                return TestResult(claim, (node.name,), "not tested", test_jobs.NO_ROOM)
             return _result(claim, [node.name], None if last == "COMPLETED" else f"the job is {last}")
 
         return result
@@ -270,19 +259,19 @@ class Verifier:
         confined = self.cluster.confines_gpus
         if node.offered and not (confined or self.cluster.assigns_gpus):
             claim = "a job has the whole node and sees every card"
-            return [self._gpu_job(claim, node, GIVEN_CARDS_JOB, partial(judge_seen_cards, node))]
+            return [self._gpu_job(claim, node, test_jobs.GIVEN_CARDS_JOB, partial(test_jobs.judge_seen_cards, node))]
         requests: list[tuple[str | None, int]] = [(None, 0)] if node.gpus and confined else []
         requests += [(gpu_type, count) for gpu_type, most in node.gpu_counts.items() for count in sorted({1, most})]
         tests = []
         for gpu_type, count in requests:
             gres = f"gpu:{gpu_type}:{count}"
             claim = f"a job with {gres} opens its own and no other" if count else "a job without a GPU opens none"
-            script, judge = CARDS_JOB, partial(judge_cards, node, gpu_type, count)
+            script, judge = test_jobs.CARDS_JOB, partial(test_jobs.judge_cards, node, gpu_type, count)
             if not confined:
                 claim = f"a job with {gres} gets its own, though nothing keeps it from the others"
-                script, judge = GIVEN_CARDS_JOB, partial(judge_given_cards, node, count)
+                script, judge = test_jobs.GIVEN_CARDS_JOB, partial(test_jobs.judge_given_cards, node, count)
             if gpu_type and count > node.gpu_counts[gpu_type] - state.gpus_used.get(gpu_type, 0):
-                tests.append(TestResult(claim, (node.name,), "not tested", NO_ROOM))
+                tests.append(TestResult(claim, (node.name,), "not tested", test_jobs.NO_ROOM))
             elif count:
                 tests.append(self._gpu_job(claim, node, script, judge, f"--gres={gres}"))
             else:

@@ -4,12 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from labslurm.engine.apply import apply_in_phase
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
 from labslurm.engine.drains import StillBusy
+from labslurm.engine.feature import Stage
 from labslurm.errors import LabslurmError
 from labslurm.transport.unexpected import unexpected_errors
 
 Ctx = TypeVar("Ctx", bound=Context)
+_TITLES = {"started": "Finishing on the hosts", "verified": "Turning on what needs tested nodes"}
 
 
 @dataclass(frozen=True)
@@ -35,3 +39,13 @@ class Workflow(Generic[Ctx]):
         for phase in self.after:
             phase(ctx)
         return ctx
+
+
+def features_at(stage: Stage) -> Callable[[Change], None]:
+    def phase(ctx: Change) -> None:
+        if stage in _TITLES:
+            apply_in_phase(ctx, _TITLES[stage], [todo for todo in ctx.plan.todos if todo.task.stage == stage])
+        for feature in ctx.features:
+            feature.act(stage, ctx)
+
+    return phase

@@ -6,8 +6,8 @@ from labslurm import slurm
 from labslurm.checks.finding import INSTALL, refuse_faults
 from labslurm.checks.queue import check_some_job_can_run
 from labslurm.engine.change import Change, Outcome, Proposal
+from labslurm.engine.contact import save_record
 from labslurm.engine.context import author, now
-from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.slurm.controller import check_room

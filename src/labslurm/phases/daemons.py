@@ -7,6 +7,7 @@ from labslurm.engine.apply import clear_stamps, write_stamp
 from labslurm.engine.change import Change
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons
+from labslurm.engine.slurmd_timeout import restore_timeout
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import SHOW_NODES, NodeState, parse_nodes
 from labslurm.plan.make import Target
@@ -14,6 +15,7 @@ from labslurm.plan.model import Plan
 from labslurm.plan.restarts import DAEMONS, loaded_digest, loaded_name
 from labslurm.plan.service import UNVERIFIED
 from labslurm.plan.tasks import config_paths
+from labslurm.plan.unfinished import NO_TIMEOUT
 from labslurm.polling import poll
 from labslurm.slurm.controller import reconfigure_controller, start_controller, stop_controller
 from labslurm.slurm.registration import READY_SECONDS
@@ -113,3 +115,9 @@ def stamp_loaded(ctx: Context, target: Target) -> None:
             write_stamp(session, loaded_name(task.role), digest, config_paths(target.record))
 
     ctx.pool.each({task.host for task in daemons}, stamp)
+
+
+def restore_slurmd_timeout(ctx: Change) -> None:
+    if ctx.todos(NO_TIMEOUT):
+        with ctx.report.phase("Putting SlurmdTimeout back"):
+            restore_timeout(ctx.controller, ctx.record)

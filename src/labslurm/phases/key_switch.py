@@ -15,13 +15,16 @@ from labslurm.catalog import paths
 from labslurm.checks.finding import Finding, refuse_faults
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import MUNGE_KEY_BYTES, write_stamp
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain, drain_with_reasons, release
-from labslurm.engine.slurmd_timeout import restore_timeout, withdraw_override, write_override
+from labslurm.engine.presence import members, powered_down
+from labslurm.engine.slurmd_timeout import edited_files, restore_timeout, withdraw_override, write_override
 from labslurm.errors import LabslurmError
 from labslurm.facts.launches import SHOW_LAUNCHES, Launch, parse_launches
 from labslurm.hostlist import fold
 from labslurm.plan.service import BEHIND, NEW_KEY
+from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import munge_task
 from labslurm.polling import poll
 from labslurm.slurm.controller import require_safe_restart, start_controller, stop_controller
@@ -161,3 +164,24 @@ def _release(ctx: Context, record: Record, present: Collection[str], failures: M
     away = [state for state in states if state.name not in present and (state in ours or "DRAIN" not in state.states)]
     drain_with_reasons(ctx, record.controller, {state.name: BEHIND for state in away})
     release(controller, [state for state in ours if state.name in present and state.name not in failures])
+
+
+def check_rotation(ctx: Context, situation: Situation) -> Iterator[Finding]:
+    if situation.record.rotation and situation.slurm:
+        away = situation.record.hosts.keys() - members(situation) - powered_down(situation)
+        yield from check_away(situation.record, away, read_launches(ctx.pool[situation.controller]))
+
+
+def finish_key_rotation(ctx: Change) -> None:
+    """Any change first finishes a `rotate-key` that was interrupted."""
+    situation, previous = ctx.situation, ctx.situation.record
+    if previous.rotation is None:
+        return
+    if slurm.answers(ctx.controller) and not edited_files(ctx.controller, previous):
+        present = [*members(situation), *(powered_down(situation) & ctx.pool.sessions.keys())]
+        stop_launches(ctx, previous, present, keys_agree=False)
+        switch_keys(ctx, previous, present)
+    else:
+        # slurmctld is not fit to be restarted yet. The munge role takes the key round, and all daemons restart.
+        renew_master_key(ctx.controller, previous)
+    ctx.needs_replan = True

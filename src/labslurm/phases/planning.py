@@ -18,7 +18,7 @@ from labslurm.phases.apt_preflight import check_packages
 from labslurm.phases.containers import check_containers, reloading_hosts
 from labslurm.phases.doubts import check_change
 from labslurm.phases.kept_state import check_kept_state
-from labslurm.phases.key_rotation import check_rotation
+from labslurm.phases.key_switch import check_rotation
 from labslurm.phases.liveness import with_liveness
 from labslurm.phases.ports import check_ports
 from labslurm.phases.prepare import artifact_cache

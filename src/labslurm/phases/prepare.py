@@ -12,8 +12,8 @@ from labslurm.catalog.series import SERIES
 from labslurm.cluster.record import Record, parse_record
 from labslurm.engine.apply import Extras, apply_todos, clear_stamps, munge_key, run_work
 from labslurm.engine.change import Change
+from labslurm.engine.contact import save_record
 from labslurm.engine.context import Context, Progress
-from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.restarts import DAEMONS, loaded_name

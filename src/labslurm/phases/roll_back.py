@@ -7,18 +7,19 @@ from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.record import Record
 from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.engine.change import Change
+from labslurm.engine.contact import save_record
 from labslurm.engine.gather import gather_situation
-from labslurm.engine.record_store import save_record
+from labslurm.engine.workflow import features_at
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.phases.commit import commit_generation, failed_meanwhile, is_new_generation
+from labslurm.phases.daemons import restore_slurmd_timeout
 from labslurm.phases.planning import plan_towards
 from labslurm.phases.prepare import prepare_hosts
-from labslurm.phases.remove_hosts import take_out
+from labslurm.phases.removal import take_out
 from labslurm.phases.renaming import release_renamed_jobs
 from labslurm.phases.run_test_jobs import verify_and_resume
-from labslurm.phases.stages import features_at
-from labslurm.phases.switch import configure_hosts, drain_nodes, restart_daemons, restore_slurmd_timeout
+from labslurm.phases.switch import configure_hosts, drain_nodes, restart_daemons
 from labslurm.render.slurm import with_partitions
 from labslurm.slurm.failed_jobs import describe_failed
 from labslurm.transport.unexpected import unexpected_errors

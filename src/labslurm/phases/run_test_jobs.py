@@ -7,9 +7,9 @@ from labslurm.catalog import paths
 from labslurm.checks.test_jobs import TestResult, require_passed, without_room
 from labslurm.engine.apply import clear_stamps
 from labslurm.engine.change import Change, Proposal
+from labslurm.engine.contact import save_record
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons
-from labslurm.engine.record_store import save_record
 from labslurm.engine.verifier import Verifier
 from labslurm.plan.service import FOREIGN_PROCESSES
 from labslurm.plan.stamps import UNTESTED, UNVERIFIED_STAMP

@@ -7,7 +7,6 @@ from labslurm.checks.finding import refuse_faults
 from labslurm.engine.apply import apply_in_phase
 from labslurm.engine.change import Change
 from labslurm.engine.drains import drain_with_reasons, wait_until_empty
-from labslurm.engine.slurmd_timeout import restore_timeout
 from labslurm.phases.canary import try_on_one_node, wait_for_room
 from labslurm.phases.daemons import restart_in_order, stamp_loaded
 from labslurm.phases.planning import replan
@@ -15,7 +14,6 @@ from labslurm.phases.ports import check_ports
 from labslurm.plan.model import Todo
 from labslurm.plan.safety import check_queue
 from labslurm.plan.service import CHANGING, TRYING
-from labslurm.plan.unfinished import NO_TIMEOUT
 
 
 def drain_nodes(ctx: Change) -> None:
@@ -60,12 +58,6 @@ def restart_daemons(ctx: Change) -> None:
         restart_in_order(ctx, ctx.proposal.target, ctx.plan)
     stamp_loaded(ctx, ctx.proposal.target)
     apply_in_phase(ctx, "Switching Slurm's commands", _after_the_restarts(ctx))
-
-
-def restore_slurmd_timeout(ctx: Change) -> None:
-    if ctx.todos(NO_TIMEOUT):
-        with ctx.report.phase("Putting SlurmdTimeout back"):
-            restore_timeout(ctx.controller, ctx.record)
 
 
 def _before_the_config(ctx: Change, todos: Sequence[Todo]) -> list[Todo]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from labslurm.engine.change import Outcome
 from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.workflow import Workflow
+from labslurm.engine.workflow import Workflow, features_at
 from labslurm.phases.adoption.change import Adoption
 from labslurm.phases.adoption.reading import read_old_cluster
 from labslurm.phases.adoption.switch import back_up_old_slurm, give_back, set_old_slurm_aside
@@ -15,7 +15,6 @@ from labslurm.phases.daemons import check_config
 from labslurm.phases.planning import gather_facts, plan_change, replan
 from labslurm.phases.prepare import prepare_hosts
 from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
-from labslurm.phases.stages import features_at
 from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.model import Plan
 from labslurm.plan.options import ChangeOptions

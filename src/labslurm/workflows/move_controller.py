@@ -23,28 +23,21 @@ from labslurm.engine.contact import Contact, named_as_recorded
 from labslurm.engine.context import Context
 from labslurm.engine.drains import drain_with_reasons, wait_until_empty
 from labslurm.engine.restoring import Restoring
-from labslurm.engine.workflow import Workflow
+from labslurm.engine.workflow import Workflow, features_at
 from labslurm.errors import InputError, LabslurmError
 from labslurm.phases.backup import take_backup
 from labslurm.phases.command_gates import close_gates, keep_gates, open_gates
 from labslurm.phases.commit import commit_generation, finish
 from labslurm.phases.consent import claim_hosts, confirm
-from labslurm.phases.daemons import check_config
-from labslurm.phases.key_rotation import finish_key_rotation
+from labslurm.phases.daemons import check_config, restore_slurmd_timeout
+from labslurm.phases.key_switch import finish_key_rotation
 from labslurm.phases.planning import gather_facts, plan_change, replan
 from labslurm.phases.prepare import prepare_hosts
 from labslurm.phases.restore import Recovery, Source
 from labslurm.phases.restore_data import let_slurmctld_start, open_backup, unpack_backup
 from labslurm.phases.roll_back import stop
 from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
-from labslurm.phases.stages import features_at
-from labslurm.phases.switch import (
-    configure_hosts,
-    drain_nodes,
-    replan_and_drain,
-    restart_daemons,
-    restore_slurmd_timeout,
-)
+from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.options import ChangeOptions
 from labslurm.plan.service import CHANGING
 from labslurm.plan.situation import Situation

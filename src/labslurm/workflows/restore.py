@@ -13,47 +13,34 @@ from labslurm.engine.change import Outcome
 from labslurm.engine.contact import Contact, named_as_recorded
 from labslurm.engine.context import Context
 from labslurm.engine.restoring import Restoring
-from labslurm.engine.workflow import Workflow
+from labslurm.engine.workflow import Workflow, features_at
 from labslurm.errors import InputError
+from labslurm.phases import restore_data as data
 from labslurm.phases.commit import commit_generation, finish
 from labslurm.phases.consent import claim_hosts, confirm
-from labslurm.phases.daemons import check_config
-from labslurm.phases.key_rotation import finish_key_rotation
+from labslurm.phases.daemons import check_config, restore_slurmd_timeout
+from labslurm.phases.key_switch import finish_key_rotation
 from labslurm.phases.planning import gather_facts, plan_change, replan
 from labslurm.phases.prepare import prepare_hosts
 from labslurm.phases.renaming import hold_renamed_jobs, release_renamed_jobs
 from labslurm.phases.restore import Recovery, Source
 from labslurm.phases.restore_checks import choose_key, clear_the_way, members_of, own_settings, refuse_second_controller
-from labslurm.phases.restore_data import (
-    clear_upset_nodes,
-    let_slurmctld_start,
-    open_backup,
-    reconcile_jobs,
-    unpack_backup,
-)
 from labslurm.phases.roll_back import stop
 from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
-from labslurm.phases.stages import features_at
-from labslurm.phases.switch import (
-    configure_hosts,
-    drain_nodes,
-    replan_and_drain,
-    restart_daemons,
-    restore_slurmd_timeout,
-)
+from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.options import ChangeOptions
 from labslurm.transport.transfer import as_stream, download
 from labslurm.workflows.install import change
 
 RESTORE = Workflow[Recovery](
-    before=(open_backup, gather_facts, plan_change, confirm, claim_hosts),
+    before=(data.open_backup, gather_facts, plan_change, confirm, claim_hosts),
     change=(
-        features_at("waking"), finish_key_rotation, features_at("begin"), unpack_backup, replan,
+        features_at("waking"), finish_key_rotation, features_at("begin"), data.unpack_backup, replan,
         prepare_hosts, replan, check_config,
-        drain_nodes, features_at("drained"), clear_upset_nodes, replan_and_drain,
+        drain_nodes, features_at("drained"), data.clear_upset_nodes, replan_and_drain,
         features_at("switching"), hold_renamed_jobs, mark_unverified,
         # The directory and the database are back before slurmctld is.
-        configure_hosts, features_at("configured"), reconcile_jobs, let_slurmctld_start,
+        configure_hosts, features_at("configured"), data.reconcile_jobs, data.let_slurmctld_start,
         restart_daemons, features_at("started"), release_renamed_jobs, restore_slurmd_timeout,
         commit_generation, verify_and_resume, features_at("verified"),
     ),

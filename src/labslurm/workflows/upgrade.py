@@ -5,17 +5,16 @@ from labslurm.config.model import Config
 from labslurm.engine.change import Change, Outcome
 from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
-from labslurm.engine.workflow import Workflow
+from labslurm.engine.workflow import Workflow, features_at
 from labslurm.phases.commit import commit_generation, finish
 from labslurm.phases.consent import claim_hosts, confirm
 from labslurm.phases.daemons import check_config
-from labslurm.phases.key_rotation import finish_key_rotation
+from labslurm.phases.key_switch import finish_key_rotation
 from labslurm.phases.planning import gather_facts, plan_change, replan
 from labslurm.phases.prepare import prepare_hosts
 from labslurm.phases.renaming import hold_renamed_jobs, release_renamed_jobs
 from labslurm.phases.roll_back import roll_back
 from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
-from labslurm.phases.stages import features_at
 from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.options import ChangeOptions
 from labslurm.workflows.install import CHANGE

@@ -4,8 +4,6 @@ from labslurm.engine.contact import Contact
 from labslurm.engine.context import Context
 from labslurm.engine.presence import gather_hosts, powered_down
 from labslurm.features.power.feature import wake_if_managed
-from labslurm.phases.key_rotation import KeyRotation
-from labslurm.phases.uninstall import Uninstall
 from labslurm.plan.situation import Situation
 
 
@@ -15,7 +13,3 @@ def wake_powered_down(ctx: Context, contact: Contact, situation: Situation) -> S
     for name, failure in wake_if_managed(ctx, situation, names).items():
         ctx.report.warn(f"{name} did not wake ({failure})")
     return gather_hosts(ctx, contact)
-
-
-def wake_nodes(ctx: KeyRotation | Uninstall) -> None:
-    ctx.situation = wake_powered_down(ctx, ctx.contact, ctx.situation)

@@ -1,4 +1,4 @@
-from labslurm.features.former_controller.feature import jobs_from_before
+from labslurm.features.former_controller import jobs_from_before
 from labslurm.phases.renaming import NamingJob, jobs_naming
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from labslurm.features.smt.feature import judge_siblings, leaves_gaps, parse_threads, task_for
+from labslurm.features.smt import judge_siblings, leaves_gaps, parse_threads, task_for
 
 
 @pytest.mark.parametrize(

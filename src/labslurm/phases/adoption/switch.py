@@ -8,8 +8,8 @@ from labslurm.checks.hosts import SET_ASIDE
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import apply_todos, clear_stamps, run_work
 from labslurm.engine.change import Proposal
+from labslurm.engine.contact import save_record
 from labslurm.engine.drains import drain_with_reasons, release, wait_until_empty
-from labslurm.engine.record_store import save_record
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState
 from labslurm.phases.adoption import blockers, folders

@@ -8,8 +8,8 @@ from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
 from labslurm.cluster.upgrades import Switch, Underway, Upgrades, upgrades_of, with_upgrades
 from labslurm.engine.change import Change, Validated
+from labslurm.engine.contact import save_record
 from labslurm.engine.context import Context
-from labslurm.engine.record_store import save_record
 from labslurm.engine.slurmd_timeout import restore_timeout, write_override
 from labslurm.phases.backup import take_backup
 from labslurm.plan.service import BEHIND, CHANGING
