@@ -1,1 +1,1 @@
-"""`make bench`: how long labslurm takes, as ratios to baselines from the same run. See docs/explanation/performance.md."""
+"""`make bench`: how long labslurm takes, as ratios to baselines from the same run."""

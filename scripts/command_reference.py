@@ -10,8 +10,8 @@ from labslurm.cli.app import app
 
 _HEAD = """# Commands
 
-Results go to stdout and progress to stderr. [Installing](../getting-started/install.md#when-it-fails) lists the exit codes, and
-[Configuration](configuration.md) the keys of `labslurm.yml`.
+Results go to stdout and progress to stderr. [Installing](../getting-started/install.md#when-it-fails) lists the
+exit codes, and [Configuration](configuration.md) the keys of `labslurm.yml`.
 """
 _EXAMPLE = re.compile(r"^ *Example: (.+)$", re.MULTILINE)
 

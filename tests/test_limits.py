@@ -1,4 +1,4 @@
-"""Input past the limits of docs/reference/limits.md is refused in words, by a process that has little memory to spare."""
+"""Input past the limits in the manual is refused in words, by a process that has little memory to spare."""
 
 import multiprocessing
 import resource

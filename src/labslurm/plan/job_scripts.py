@@ -1,4 +1,4 @@
-"""Slurm takes one prolog of each kind. Ours run all scripts in a folder, so that features and the lab can share them."""
+"""Slurm takes one prolog of each kind. Ours run all scripts in a folder, which features and the lab share."""
 
 from collections.abc import Iterable, Iterator
 

@@ -134,7 +134,7 @@ class ConnectionPool:
                 )
             if time.monotonic() > deadline:
                 raise LabslurmError(
-                    f"{session.name}: the run of {other['holder']} was interrupted, but is there after {TIDY_SECONDS} s",
+                    f"{session.name}: the interrupted run of {other['holder']} is still there after {TIDY_SECONDS} s",
                     f"Look on it for a hung mount or disk. The last line of {path} is the process that waits.",
                 )
             if not told:
