@@ -15,7 +15,7 @@ demo: setup-sandbox
 
 check: setup-check
 	$(MAKE) --jobs=2 --output-sync=target lint-python lint-roles
-	pytest -q --numprocesses=auto --cov
+	pytest -q --numprocesses=auto --cov --cov-report=
 
 lint-python:
 	ruff check .
@@ -23,7 +23,7 @@ lint-python:
 	mypy
 	lint-imports --no-cache
 	shellcheck $(SHELL_SCRIPTS)
-	mkdocs build --quiet --strict --site-dir .venv/site
+	mkdocs build --strict --site-dir .venv/site
 
 lint-roles:
 	PYTHONWARNINGS=ignore ansible-lint -q roles molecule/shared

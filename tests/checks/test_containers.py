@@ -1,10 +1,12 @@
 import pytest
 
 from labslurm.checks.containers import loses_cards
+from labslurm.engine.context import Context
 from labslurm.phases.containers import reloading_hosts
 from labslurm.plan.model import Plan, Todo
 from labslurm.plan.stamps import NEW_SETTINGS
 from labslurm.plan.tasks import Task
+from labslurm.workflows.features import all_features
 
 RUNC = ["char-* m", "block-* m", "char-pts rwm", "/dev/char/1:3 rwm"]
 
@@ -31,4 +33,8 @@ def test_a_host_that_only_gets_new_settings_is_not_reloaded():
         Todo(Task("c", "time_sync"), NEW_SETTINGS),
         Todo(Task("d", "time_sync"), "chrony does not start at boot"),
     )
-    assert reloading_hosts(Plan(todos=todos, removed=("e",)), "a") == {"b", "d", "e"}
+    assert reloading_hosts(Context(None, None, None, all_features()), Plan(todos=todos, removed=("e",)), "a") == {
+        "b",
+        "d",
+        "e",
+    }
