@@ -130,3 +130,31 @@ def test_an_upgrade_to_the_next_series_is_backed_up_first_and_keeps_a_job(bare):
     bare.configure()
     assert "The backup is" in bare.run("upgrade --to 26.05 --yes")
     assert (job.state, "/26.05.5-" in bare.world.hosts["a"].prefix) == ("RUNNING", True)
+
+
+def test_a_cold_upgrade_waits_for_the_queue_and_keeps_a_persons_drain(bare):
+    bare.configure(version="22.05.11")
+    bare.run("install")
+    job = bare.start_job("a", 600)
+    bare.run("drain b --reason fan")
+    bare.configure()
+    assert "--cold" in bare.run("upgrade --to 26.05 --yes", status=None)
+    assert "the queue is not empty" in bare.run("upgrade --to 26.05 --cold --yes --wait-limit 1", status=1)
+    bare.run("upgrade --to 26.05 --cold --yes")
+    assert (job.state, bare.world.slurm.drains) == ("COMPLETED", {"b": "fan"})
+    assert "/26.05.5-" in bare.world.hosts["a"].prefix
+
+
+def test_a_rebuild_can_be_undone(lab):
+    before = lab.world.hosts["a"].prefix
+    lab.configure(version="26.05.6")
+    lab.run("upgrade --yes")
+    assert lab.world.hosts["a"].prefix != before
+    lab.run("upgrade --back --yes")
+    assert lab.world.hosts["a"].prefix == before
+
+
+def test_align_changes_nothing_where_the_accounts_agree(lab):
+    before = lab.world.changes
+    assert "agree" in lab.run("user align --yes")
+    assert lab.world.changes == before

@@ -24,7 +24,7 @@ FIXED = {
     r"df --output=avail": f"Avail\n{PLENTY}\n",
     r"df -BM": "1M-blocks Avail Inodes IFree Mounted on\n90000M 80000M 9000 8000 /\n",
     r"stat --dereference": "munge 700 /etc/munge\nmunge 400 /etc/munge/munge.key\n",
-    r"df --local|uname|readlink|pgrep|sh -c\s+(from=|cd |for f in)|bash -o pipefail -c gzip": "",
+    r"df --local|uname|readlink|pgrep|sh -c\s+(from=|cd |for f in|set -e|\[ ! -d)|bash -o pipefail -c gzip": "",
     r"systemctl show --property=(LoadState,Limit|Id)|systemctl show --value --property=KillMode": "process\n",
     r"/usr/local/libexec/labslurm/mariadb|.*mariadb-dump --version": "",
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
@@ -135,11 +135,13 @@ def ask_slurm(world, argv, line, user):
             up = [it for it in up if world.reaches_slurmctld(it)]
             return slurm.show_nodes({it.name: version_of(it) for it in up})
         case ["scontrol", "show", "config"]:
-            return output(f"SLURM_CONF = {CONF}\nStateSaveLocation = /var/spool/slurmctld\n")
+            return output(f"SLURM_CONF = {CONF}\nStateSaveLocation = /var/spool/slurmctld\nNEXT_JOB_ID = 9\n")
         case ["scontrol", "show", "reservations"]:
             return output("ReservationName=labslurm-verify" * slurm.reserved)
         case ["scontrol", "reconfigure"]:
             slurm.load(world.controller.text(CONF))
+            return output()
+        case ["scontrol", "update", *_] if "PartitionName" in options:
             return output()
         case ["scontrol", "update", *settings]:
             slurm.update(**dict(setting.partition("=")[::2] for setting in settings))
