@@ -1,4 +1,4 @@
-"""The test jobs, and what their output proves."""
+"""The test jobs, and what their output shows."""
 
 import re
 from collections.abc import Collection, Iterable

@@ -1,4 +1,4 @@
-"""The `labslurm` command. Command modules import their operations late, so that `--help` stays quick."""
+"""The `labslurm` command. Command modules import their workflows late, so that `--help` stays quick."""
 
 import sys
 from collections.abc import Callable

@@ -5,7 +5,7 @@ from labslurm.cli.options import JsonOption, VerifyAsOption
 
 
 def verify(cluster: ClusterFlags, verify_as: VerifyAsOption = None, as_json: JsonOption = False) -> None:
-    """Prove the cluster with real jobs, run by an ordinary user.
+    """Test the cluster with real jobs, run by an ordinary user.
 
     Example: labslurm verify --as alice
     """

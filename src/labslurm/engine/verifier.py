@@ -1,4 +1,4 @@
-"""Proving a cluster with real credentials and real jobs, run by an ordinary user."""
+"""Testing a cluster with real credentials and real jobs, run by an ordinary user."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext

@@ -1,4 +1,4 @@
-"""`labslurm verify`: prove the whole cluster as it stands."""
+"""`labslurm verify`: test the whole cluster as it stands."""
 
 from labslurm import slurm
 from labslurm.checks.queue import check_partitions

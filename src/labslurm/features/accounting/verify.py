@@ -1,4 +1,4 @@
-"""Proving that jobs are recorded, and that the GPU limit holds."""
+"""Testing that jobs are recorded, and that the GPU limit holds."""
 
 from collections.abc import Iterator, Sequence
 

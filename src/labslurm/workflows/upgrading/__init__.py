@@ -1,1 +1,1 @@
-"""What a switch to another build of Slurm adds to the one flow."""
+"""What a switch to another build of Slurm adds to a change."""
