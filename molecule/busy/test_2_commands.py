@@ -115,7 +115,8 @@ def test_slurm_is_rebuilt_and_goes_back(lab, load, sandbox):
     before = build()
     source = {"path": "slurm.tar.gz", "sha256": hashlib.sha256(archive).hexdigest()}
     load.configure(slurm={"version": "24.11", "source": source}, accounting={"enabled": False})
-    lab.labslurm("upgrade", "--yes")
+    # PrologFlags goes with it, so for a moment slurmctld and the slurmds differ on how a job starts.
+    assert "drain a,b (labslurm: new jobs wait" in lab.labslurm("upgrade", "--yes")
     assert build() != before
     load.configure(accounting={"enabled": False})
     lab.labslurm("upgrade", "--back", "--yes")

@@ -154,6 +154,26 @@ def test_a_rebuild_can_be_undone(lab):
     assert lab.world.hosts["a"].prefix == before
 
 
+def test_no_job_starts_on_a_node_while_an_upgrade_restarts_its_slurmd(lab):
+    lab.configure(version="26.05.6")
+    lab.run("upgrade --yes")
+    assert (lab.world.slurm.exposed, lab.world.slurm.drains) == (set(), {})
+
+
+def test_no_job_starts_by_two_messages_while_one_slurmd_restarts(lab):
+    lab.configure(settings={"PrologFlags": "Contain"})
+    lab.run("install --yes")
+    lab.world.hosts["a"].active.remove("slurmd")
+    lab.run("install")
+    assert (lab.world.slurm.exposed, lab.world.slurm.drains) == (set(), {})
+
+
+def test_a_task_prolog_that_comes_with_an_upgrade_is_tried_first(lab):
+    lab.configure(version="26.05.6", settings={"TaskProlog": "/bin/false"})
+    assert "a job starts after /bin/false" in lab.run("upgrade --yes", status=1)
+    assert lab.world.slurm.drains == {}
+
+
 def test_align_changes_nothing_where_the_accounts_agree(lab):
     before = lab.world.changes
     assert "agree" in lab.run("user align --yes")

@@ -75,7 +75,7 @@ def _order(plan: Plan) -> Iterator[str]:
         yield f"drain {fold(plan.drains)}{'' if cold else ' and wait until no job runs there'}"
     if plan.switch:
         yield "back up, stop Slurm and set its state aside" if cold else "back up"
-    if plan.trial and plan.trial.node_keys:
+    if plan.trial and plan.trial.node_keys and not plan.switch:
         yield f"try {', '.join(plan.trial.node_keys)} on one node, with a test job"
     yield from restart_order(plan)
     if plan.resume:

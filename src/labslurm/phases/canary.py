@@ -54,6 +54,8 @@ def try_on_one_node(ctx: Change, trial: Trial) -> None:
         if prolog := new_task_prolog(previous.files, wanted.files):
             # As a job's own, it runs where no step of another job can meet it.
             _run_job(verifier, free, f"a job starts after {prolog}", f"--task-prolog={prolog}")
+        if ctx.plan.switch:  # The old slurmd may not know the new settings, and no job starts before the new one.
+            return
         node = ctx.pool[name]
         tried = trial_files(previous.files, wanted.files, trial.node_keys)
         for file, text in tried.items():

@@ -13,7 +13,7 @@ from labslurm.facts.slurm import SHOW_NODES, NodeState, parse_nodes
 from labslurm.plan.make import Target
 from labslurm.plan.model import Plan
 from labslurm.plan.restarts import DAEMONS, loaded_digest, loaded_name
-from labslurm.plan.service import UNVERIFIED
+from labslurm.plan.service import TRYING, UNVERIFIED
 from labslurm.plan.tasks import config_paths
 from labslurm.plan.unfinished import NO_TIMEOUT
 from labslurm.polling import poll
@@ -40,6 +40,8 @@ def restart_in_order(ctx: Context, target: Target, plan: Plan) -> None:
     # A node that is new starts last, once it has been drained: slurmctld would give it jobs as soon as it registers.
     fresh = [name for name in restarts.slurmds if not record.hosts[name].verified]
     settled = [name for name in restarts.slurmds if name not in fresh]
+    if TRYING in plan.holds.values() and slurm.answers(controller):
+        drain_with_reasons(ctx, record.controller, {name: why for name, why in plan.holds.items() if why == TRYING})
     before = {} if restarts.slurmctld else slurm.read_nodes(controller)
     with ctx.report.phase("Starting Slurm", len(restarts.slurmds)) as phase:
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from labslurm.facts.vitals import conf_value
 from labslurm.plan.conf_changes import ConfChange
+from labslurm.plan.restarts import Restarts
 
 # slurmd and srun read these by themselves, so one node can have them before the controller does.
 _OF_A_NODE = re.compile(
@@ -30,9 +31,17 @@ class Trial:
         return tuple(filter(_OF_A_NODE.fullmatch, self.keys))
 
 
-def plan_trial(change: ConfChange, serving: Collection[str]) -> Trial | None:
-    keys = tuple(key for key in change.keys if _OF_A_NODE.fullmatch(key) or _WITH_THE_CONTROLLER.fullmatch(key))
+def plan_trial(change: ConfChange, serving: Collection[str], switching: bool = False) -> Trial | None:
+    """When `switching` builds, cgroup.conf is written for the new one, and is tested along with it."""
+    changed = (key for key in change.keys if not (switching and key == "cgroup.conf"))
+    keys = tuple(key for key in changed if _OF_A_NODE.fullmatch(key) or _WITH_THE_CONTROLLER.fullmatch(key))
     return Trial(keys, tuple(serving)) if keys and serving else None
+
+
+def exposed_by_restarts(restarts: Restarts, serving: Collection[str], files: Mapping[str, str]) -> tuple[str, ...]:
+    """With PrologFlags a job starts by two messages, and a slurmd that restarts between them cancels it."""
+    is_split = not restarts.slurmctld and conf_value(files["slurm.conf"], "PrologFlags")
+    return tuple(name for name in serving if name in restarts.slurmds) if restarts.controller_first or is_split else ()
 
 
 def trial_files(old: Mapping[str, str], new: Mapping[str, str], keys: Collection[str]) -> dict[str, str]:

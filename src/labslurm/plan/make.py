@@ -18,7 +18,7 @@ from labslurm.plan import safety
 from labslurm.plan.conf_changes import ConfChange, compare
 from labslurm.plan.conf_needs import Need
 from labslurm.plan.diffs import file_diffs, setting_changes
-from labslurm.plan.job_start import plan_trial
+from labslurm.plan.job_start import exposed_by_restarts, plan_trial
 from labslurm.plan.lost_folders import SPOOL_LOST, check_spool, check_state_folder, untracked_nodes
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.options import ChangeOptions
@@ -54,15 +54,8 @@ def make_plan(
     previous, wanted, state = situation.record, target.record, situation.slurm
     change = compare(previous.files, wanted.files)
     todos = _todos(_with_munge_faults(situation, target.tasks, observed), observed, options.full)
-    restarts = plan_restarts(
-        previous,
-        wanted,
-        change.need,
-        target.tasks,
-        observed,
-        target.in_doubt,
-        _cut_off(situation, todos) - target.in_doubt,
-    )
+    cut_off = _cut_off(situation, todos) - target.in_doubt
+    restarts = plan_restarts(previous, wanted, change.need, target.tasks, observed, target.in_doubt, cut_off)
     # No slurmd may be newer than slurmctld. With new nodes they restart while it is down, which holds to that too.
     if options.switch and wanted.nodes.keys() == previous.nodes.keys():
         restarts = replace(restarts, controller_first=True)
@@ -75,9 +68,12 @@ def make_plan(
     renamed = {old: new for old, new in find_renamed(situation).items() if new in wanted.hosts}
     untracked = untracked_nodes(situation, observed)
     service = _keeping_out(plan_service(situation, options, wanted, drains, target.in_doubt), situation, untracked)
-    if trial := plan_trial(change, [name for name in _serving(situation, options, target) if name not in untracked]):
-        holds = {**{name: TRYING for name in trial.nodes if name not in drains}, **service.holds}
-        service = replace(service, trial=trial, holds=holds, resume=tuple(dict.fromkeys(service.resume + trial.nodes)))
+    serving = [name for name in _serving(situation, options, target) if name not in untracked]
+    trial = plan_trial(change, serving, switching=options.switch is not None)
+    held = trial.nodes if trial else exposed_by_restarts(restarts, serving, wanted.files)
+    holds = {**{name: TRYING for name in held if name not in drains}, **service.holds}
+    service = replace(service, trial=trial, holds=holds, resume=tuple(dict.fromkeys(service.resume + held)))
+    if trial:
         # A reload reaches the nodes some time after it has ended, and an old script may be removed by then.
         nodes = [name for name in wanted.nodes if name in situation.facts and name not in target.in_doubt]
         restarts = replace(restarts, slurmds=tuple(dict.fromkeys((*restarts.slurmds, *nodes))))
@@ -151,7 +147,7 @@ def _with_munge_faults(situation: Situation, tasks: Sequence[Task], observed: Ma
 def _serving(situation: Situation, options: ChangeOptions, target: Target) -> list[str]:
     """The nodes on which users' jobs can start during this change, under the Slurm that they have now."""
     previous, state = situation.record, situation.slurm
-    if state is None or not previous.installed or previous.restoring or options.switch:
+    if state is None or not previous.installed or previous.restoring or (options.switch and options.switch.cold):
         return []
     staying = [name for name, it in previous.nodes.items() if target.record.nodes.get(name) == it]
     staying = [name for name in staying if name not in target.in_doubt]

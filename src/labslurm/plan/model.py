@@ -74,17 +74,9 @@ class Plan:
 
     @property
     def has_work(self) -> bool:
-        parts = (
-            self.todos,
-            self.restarts,
-            self.added,
-            self.removed,
-            self.renamed,
-            self.hardware,
-            self.drains,
-            self.holds,
-        )
-        return any(parts) or bool(self.switch or self.resume or self.unproven or self.settings or self.turned_off)
+        hosts = self.added or self.removed or self.renamed or self.hardware
+        service = self.drains or self.holds or self.resume or self.unproven
+        return any((hosts, service, self.todos, self.restarts, self.switch, self.settings, self.turned_off))
 
     @property
     def preparations(self) -> tuple[Todo, ...]:

@@ -120,6 +120,8 @@ def systemctl(world, host, verb, words):
                 world.slurm.load(host.text(CONF))
             elif unit == "slurmd":
                 world.slurm.starts[host.name] = world.slurm.starts.get(host.name, 0) + 1
+                if host.name not in world.slurm.drains and any("slurmctld" in it.active for it in world.hosts.values()):
+                    world.slurm.exposed.add(host.name)
     return output()
 
 

@@ -29,6 +29,8 @@ class Slurm:
     starts: dict[str, int] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     reserved: bool = False
+    # The nodes that could have been given a job while their slurmd restarted.
+    exposed: set[str] = field(default_factory=set)
     # Who ran a test job, and where.
     tests: list[tuple[str, str]] = field(default_factory=list)
 
