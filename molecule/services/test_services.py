@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from lab import wait_until
+from remedies import finding
 
 from labslurm.sandbox import power, state
 
@@ -169,6 +170,14 @@ def test_verify_passes_under_the_limit_and_leaves_its_user_held_to_it(lab):
     assert "passed     a: accounting records a job and its GPU" in output
     assert "passed     control: a job with 2 GPUs is refused" in output
     assert "Invalid qos" in lab.on("control", "sbatch --qos=labslurm-verify --wrap true", status=1)
+
+
+def test_doctor_names_a_bmc_that_hangs(lab):
+    lab.on("control", "sudo systemctl kill -s STOP bmc-a")
+    found = finding(lab, "bmc-silent")
+    lab.on("control", "sudo systemctl kill -s CONT bmc-a")
+    assert found["hosts"] == ["a"]
+    assert "bmc-silent" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]]
 
 
 def test_a_job_wakes_it(lab, bmcs):

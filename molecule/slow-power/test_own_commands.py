@@ -2,6 +2,7 @@
 
 import pytest
 from lab import wait_until
+from remedies import finding, follow
 
 KEY = "sudo sha256sum /etc/munge/munge.key"
 
@@ -35,6 +36,15 @@ def test_the_commands_power_a_node_off_and_wake_it(lab, strip):
     await_state(lab, "b", "+POWERED_DOWN")
     assert not strip.is_on("b")
     assert lab.on("control", "timeout 120 srun --quiet -w b --mem=100M hostname") == "b"
+
+
+def test_a_command_that_fails_is_reported_until_it_next_succeeds(lab):
+    lab.as_root("control", "mv /opt/strip /opt/unplugged")
+    found = finding(lab, "power-failed")
+    assert "No such file or directory" in follow(lab, found, host="control")
+    lab.as_root("control", "mv /opt/unplugged /opt/strip")
+    assert sorted(lab.on("control", "timeout 400 srun --quiet -N2 --mem=100M hostname").split()) == ["a", "b"]
+    assert "power-failed" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]]
 
 
 @pytest.mark.parametrize(

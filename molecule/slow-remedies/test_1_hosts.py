@@ -48,6 +48,14 @@ CONTAINER = (
     "'mount -t tmpfs tmpfs /dev && mknod /dev/nvidia0 c 195 0 && exec sleep 900' >/dev/null 2>&1 &"
 )
 OTHER_KEY = f"cp -p {KEY} /root/key; echo other >>{KEY}; systemctl restart munge; cp -p /root/key {KEY}"
+# A container cannot have a clock of its own, but munged can.
+FAST_MUNGED = (
+    "apt-get -qq update; apt-get -qy install libfaketime; mkdir -p /run/systemd/system/munge.service.d\n"
+    "printf '[Service]\\nEnvironment=FAKETIME=+20m LD_PRELOAD=%s\\n' /usr/lib/*/faketime/libfaketimeMT.so.1"
+    " >/run/systemd/system/munge.service.d/clock.conf; systemctl daemon-reload; systemctl restart munge"
+)
+# What a former cluster left behind: commands ask where no slurmctld listens.
+OLD_PORT = f"(cat {CONF}; echo SlurmctldPort=7817) >/opt/old.conf; echo SLURM_CONF=/opt/old.conf >>/etc/environment"
 BY_HAND = {
     "port-taken": "systemctl stop squatter",
     "plugin-stale": "rm /etc/slurm/plugstack.conf",
@@ -62,6 +70,20 @@ CASES = [
     Case("munge-key-missing", "cpu", f"rm {KEY}"),
     Case("munge-permissions", "cpu", "chmod o+w /var/lib"),
     Case("munge-unusable", "cpu", "systemctl kill -s STOP munge"),
+    Case(
+        "munge-time",
+        "cpu",
+        FAST_MUNGED,
+        "rm -r /run/systemd/system/munge.service.d; systemctl daemon-reload; systemctl restart munge",
+    ),
+    Case("munge-refuses", "cpu", "chmod -x /usr/bin/unmunge", "chmod +x /usr/bin/unmunge"),
+    Case("controller-unanswered", "cpu", OLD_PORT, "sed -i /SLURM_CONF/d /etc/environment"),
+    Case(
+        "not-examined",
+        "control",
+        f"cd {BUILD}/bin; mv squeue real; ln -s /bin/false squeue",
+        f"cd {BUILD}/bin; mv real squeue",
+    ),
     Case("slurmd-silent", "gpu", "systemctl kill -s STOP --kill-whom=main slurmd"),
     Case("slurmctld-silent", "control", "systemctl kill -s STOP slurmctld"),
     Case("accounting-down", "control", "systemctl stop slurmdbd", unless="journalctl"),

@@ -140,6 +140,26 @@ def test_a_file_that_names_another_series(lab, configure):
     assert_well(lab)
 
 
+def test_a_default_partition_that_would_move(lab, configure):
+    configure(partitions={"all": {"nodes": "ALL"}})
+    assert "setting-unclear" in [it["id"] for it in lab.json("plan")["findings"]]
+    configure(partitions={"all": {"nodes": "ALL", "default": True}})
+    assert "Warning" not in lab.labslurm("install", "--yes")
+    assert_well(lab)
+
+
+def test_an_sshd_whose_logins_would_keep_the_cards(lab, configure):
+    configure(access={"gpus_need_job": False})
+    lab.labslurm("install", "--yes")
+    own = "systemd-run --unit=own-sshd -p KillMode=process /usr/sbin/sshd -D -o UsePAM=no"
+    lab.as_root("gpu", f"systemctl stop ssh; mkdir -p /run/sshd; {own}")
+    configure()
+    assert "gpus-cannot-close" in [it["id"] for it in lab.json("plan", status=1)["findings"]]
+    lab.as_root("gpu", "systemctl stop own-sshd; systemctl start ssh")
+    lab.labslurm("install", "--yes")
+    assert_well(lab)
+
+
 def test_a_host_key_that_has_changed(lab):
     lab.as_root("cpu", "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
     follow(lab, finding(lab, "host-key"))

@@ -1,10 +1,13 @@
 """Shared homes on a node whose root is not trusted, and a NAS. The tests run in order, on hosts with no cluster."""
 
+import json
 import subprocess
 
 import pytest
 from lab import wait_until
 from remedies import finding, follow
+
+from labslurm.catalog.paths import RECORD
 
 SETTINGS = {
     "storage": {"shared": [{"path": "/home"}]},
@@ -77,10 +80,14 @@ def with_nas(lab):
     lab.configure(**{**SETTINGS, "storage": {"shared": ["/home", nas]}}, fast_network="10.77.0.0/24")
 
 
-def test_a_nas_on_which_users_would_own_each_others_folders_is_not_left_mounted(lab):
+def add_addresses(lab, network):
     for number, host in enumerate(("control", "node"), 1):
         link = lab.on(host, f"ip -o -4 address show to {lab.hosts()[host]['address']}").split()[1]
-        lab.on(host, f"sudo ip address add 10.77.0.{number}/24 dev {link}")
+        lab.on(host, f"sudo ip address add {network}.{number}/24 dev {link}")
+
+
+def test_a_nas_on_which_users_would_own_each_others_folders_is_not_left_mounted(lab):
+    add_addresses(lab, "10.77.0")
     lab.on("control", "sudo install -d -o lee /sets/kim && echo images | sudo tee /sets/index")
     lab.on("control", "echo '/sets 10.77.0.2(rw,no_subtree_check)' | sudo tee -a /etc/exports && sudo exportfs -ra")
     with_nas(lab)
@@ -115,6 +122,7 @@ TRUST = "sed -i s/root_squash/no_root_squash/ /etc/exports.d/labslurm.exports; e
         ("nas-uid-differs", "control", "chown 4321 /sets/kim", "chown kim /sets/kim"),
         ("nas-idmap", "control", "chown nobody /sets/kim", "chown kim /sets/kim"),
         ("not-mounted", "node", "umount /sets", ""),
+        ("server-silent", "control", "systemctl stop nfs-server", "systemctl start nfs-server"),
         ("clock-skew", "node", "date --set='10 minutes'", ""),
     ],
 )
@@ -126,6 +134,24 @@ def test_remedy(lab, id, host, plant, by_hand):
     follow(lab, found, unless=": ")
     wait_until(lambda: lab.json("doctor", status=None)["findings"] == [], 300, pause=5)
     assert lab.on("control", "srun -Q -I200 --mem=100M cat /sets/index") == "images"
+
+
+def test_an_export_over_public_addresses_that_an_earlier_release_made(lab):
+    """The addresses are on the sandbox's own cable, which has no route out."""
+    public = "11.77.0.0/24"
+    add_addresses(lab, "11.77.0")
+    owned = {**SETTINGS, "storage": {"shared": "/home", "own_networks": [public]}, "fast_network": public}
+    lab.configure(**owned)
+    lab.labslurm("install", "--yes")
+    record = json.loads(lab.as_root("control", f"cat {RECORD}"))
+    del record["config"]["storage"]["own_networks"]
+    lab.on("control", f"sudo tee {RECORD}", typed=json.dumps(record))
+    lab.configure(**{**SETTINGS, "fast_network": public})
+    assert f"`own_networks: [{public}]`" in finding(lab, "nfs-public")["remedy"]
+    lab.configure(**owned)
+    follow(lab, finding(lab, "not-applied"))
+    assert lab.json("doctor")["findings"] == []
+    assert lab.on("control", "srun -Q -I200 --mem=100M hostname") == "node"
 
 
 def test_another_host_than_the_controller_serves_a_folder(lab):

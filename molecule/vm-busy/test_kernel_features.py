@@ -1,0 +1,66 @@
+"""The features that a container cannot have, under a queue that never empties. The tests run in order."""
+
+from types import SimpleNamespace
+
+import pytest
+from lab import wait_until
+
+# The node has one core, which the jobs share.
+BASE = {
+    "accounting": {"enabled": False},
+    "slurm": {"settings": {"MinJobAge": 7200}},
+    "partitions": {"main": {"default": True, "settings": {"OverSubscribe": "FORCE:4"}}},
+}
+STEPS = "until [ -e /tmp/finish ]; do srun --overlap true || exit; sleep 15; done"
+THREADS = "cat /sys/devices/system/cpu/smt/control"
+
+
+def states(lab):
+    return lab.on("control", "squeue -ah -t all -n load -o %T").split()
+
+
+@pytest.fixture(scope="module")
+def load(lab):
+    lab.configure(**BASE)
+    lab.labslurm("install")
+    long = lab.start_job("-J load --gres=gpu:1 -t 100", STEPS)
+    waiting = lab.submit("-J load --mem=100M --gres=gpu:2 -t 1 --nice=100000", "true")
+    lab.submit("-J load --mem=100M --array=1-1000%1 -t 10", "srun sleep 15")
+    lab.on("control", "sudo scontrol create reservation=class users=admin nodes=node start=now+5hours duration=60")
+    return SimpleNamespace(long=long, waiting=waiting)
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_harmed(lab, load):
+    yield
+    done = states(lab).count("COMPLETED")
+    wait_until(lambda: states(lab).count("COMPLETED") > done, 300, pause=5)
+    assert set(states(lab)) <= {"PENDING", "RUNNING", "COMPLETING", "COMPLETED"}
+    assert "class" in lab.on("control", "scontrol show reservations")
+
+
+def test_a_folder_is_shared_and_no_longer_shared(lab, load):
+    lab.configure(**BASE, storage={"shared": "/work"})
+    assert "passed     node: root is nobody in /work" in lab.labslurm("install", "--yes")
+    lab.configure(**BASE)
+    lab.labslurm("install", "--yes")
+    assert lab.on("node", "findmnt /work", status=1) == ""
+    assert lab.job_state(load.long) == "RUNNING"
+
+
+def test_hardware_threads_go_off_only_after_the_long_job(lab, load):
+    lab.configure(**BASE, nodes={"node": {"smt": False}})
+    install = lab.spawn("install", "--yes")
+    wait_until(lambda: lab.node("node").startswith("draining"), 600, pause=5)
+    assert (lab.on("node", THREADS), lab.job_state(load.long)) == ("on", "RUNNING")
+    lab.on("node", "touch /tmp/finish")
+    output = install.communicate()[0]
+    assert install.returncode == 0, output
+    assert (lab.on("node", THREADS), lab.job_state(load.long)) == ("off", "COMPLETED")
+
+
+def test_they_come_back_and_the_waiting_job_runs(lab, load):
+    lab.configure(**BASE)
+    lab.labslurm("install", "--yes")
+    assert lab.on("node", THREADS) == "on"
+    wait_until(lambda: lab.job_state(load.waiting) == "COMPLETED", 300, pause=5)
