@@ -13,3 +13,14 @@ def test_no_step_is_cut_off_by_a_restart(lab, load):
         assert "stop slurmctld" in load.install(settings={"MaxJobCount": count})
     lab.on("a", "touch /tmp/enough")
     wait_until(lambda: lab.job_state(job) == "COMPLETED", 300)
+
+
+def test_slurmctld_does_not_stay_away_for_a_slurmd_that_is_slow_to_start(lab, load):
+    """The long job's steps go on meanwhile, and would give up after ten seconds."""
+    folder = "/run/systemd/system/slurmd.service.d"
+    lab.labslurm("drain", "b", "--wait")
+    slow = f"mkdir -p {folder}; printf '[Service]\\nExecStartPre=sleep 18\\n' >{folder}/slow.conf"
+    lab.as_root("b", f"{slow}; systemctl daemon-reload")
+    assert "stop slurmctld" in load.install(settings={"MaxJobCount": 20004})
+    lab.as_root("b", f"rm {folder}/slow.conf; systemctl daemon-reload")
+    lab.labslurm("resume", "b")

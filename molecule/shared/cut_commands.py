@@ -15,7 +15,7 @@ LOOKING = {"Connecting": "", "Looking at the hosts": ""}
 PREPARING = {"Simulating apt": "", "Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
 SWITCHING = {
     "Configuring hosts": r"^changed: ",
-    "Starting Slurm": r"\$ systemctl (stop slurmctld|restart slurmd) ->",
+    "Starting Slurm": r"\$ systemctl (stop slurmctld|restart --no-block slurmd) ->",
     "Verifying with real jobs": r"\$ scontrol update .* State=(UNDRAIN|RESUME) ->|\$ srun ",
 }
 TRAINING = "sleep 30000"

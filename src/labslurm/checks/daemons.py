@@ -94,11 +94,8 @@ def check_daemons(name: str, host: Vitals, install: str | None) -> Iterator[Find
         return
     said = (*host.ping.stderr.splitlines()[:1], *host.ping.stdout.splitlines()[:1])
     if "slurmctld" not in host.daemons:
-        cause, remedy = (
-            "Slurm's commands there get no answer from slurmctld",
-            "See `labslurm logs NAME`, and the controller's.",
-        )
-        yield Finding("controller-unanswered", (name,), cause, remedy, said)
+        cause = "Slurm's commands there get no answer from slurmctld"
+        yield Finding("controller-unanswered", (name,), cause, "See `labslurm logs NAME`, and the controller's.", said)
     elif host.daemons["slurmctld"].running:
         yield _silent(name, "slurmctld", said, install)
 

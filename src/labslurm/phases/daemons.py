@@ -21,6 +21,8 @@ from labslurm.slurm.controller import reconfigure_controller, start_controller, 
 from labslurm.slurm.registration import READY_SECONDS
 from labslurm.transport.session import Session
 
+RESTART_SECONDS = 3
+
 
 def check_config(ctx: Change) -> None:
     """Have Slurm's own parser read the files before any host gets them."""
@@ -47,9 +49,12 @@ def restart_in_order(ctx: Context, target: Target, plan: Plan) -> None:
 
         def restart_slurmd(session: Session) -> None:
             clear_stamps(session, [loaded_name("slurmd")])
-            if session.name in target.in_doubt:
-                session.check_output("systemctl", "restart", "--no-block", "slurmd")
-            elif not session.run("systemctl", "restart", "slurmd", timeout=120).ok:
+            session.check_output("systemctl", "restart", "--no-block", "slurmd")
+            # `start` waits for that, here only briefly: a job's srun fails once slurmctld is away for ten seconds.
+            session.run("systemctl", "start", "slurmd", timeout=RESTART_SECONDS)
+
+        def await_restart(session: Session) -> None:
+            if session.name not in target.in_doubt and not session.run("systemctl", "start", "slurmd", timeout=120).ok:
                 raise slurm.daemon_failure(session, "slurmd", "slurmd does not start")
             phase.advance()
 
@@ -68,6 +73,7 @@ def restart_in_order(ctx: Context, target: Target, plan: Plan) -> None:
             reconfigure_controller(controller)
         drain_with_reasons(ctx, record.controller, {**dict.fromkeys(fresh, UNVERIFIED), **plan.holds})
         ctx.pool.each(fresh, restart_slurmd)
+        ctx.pool.each(restarts.slurmds, await_restart)
         phase.detail("waiting for the nodes to register")
         await_slurmds(ctx, controller, set(restarts.slurmds) - target.in_doubt, before)
         if restarts.slurmctld:
@@ -78,9 +84,7 @@ def _await_the_rest(controller: Session, names: Collection[str]) -> None:
     """A slurmd that was not restarted is unknown to a new slurmctld for a moment, and cannot be undrained or tested."""
 
     def known() -> bool:
-        return not any(
-            "UNKNOWN" in state.states for name, state in slurm.read_nodes(controller).items() if name in names
-        )
+        return not any("UNKNOWN" in it.states for it in slurm.read_nodes(controller).values() if it.name in names)
 
     poll(known, READY_SECONDS)
 
