@@ -90,6 +90,10 @@ def test_a_group_is_joined_and_left(lab):
     def may_submit():
         return "in partition cv" in as_kai(lab, "sbatch --test-only -p cv --wrap true", status=None)
 
+    def job_has_it():
+        """slurmctld reads a job's groups and a partition's users on two timers, each of ten seconds."""
+        return "vision" in as_kai(lab, "srun -Q --mem=100M id -Gn </dev/null")
+
     lab.labslurm("group", "add", "vision")
     allow("visoin")
     assert "Did you mean vision?" in lab.labslurm("install", "--yes", status=1)
@@ -97,12 +101,11 @@ def test_a_group_is_joined_and_left(lab):
     lab.labslurm("install", "--yes")
     assert not may_submit()
     lab.labslurm("group", "add-member", "vision", "kai")
-    wait_until(may_submit, 30)
+    wait_until(lambda: may_submit() and job_has_it(), 30)
     assert "vision" in as_kai(lab, "srun -Q -p cv --mem=100M id -Gn </dev/null")
     assert "partitions.cv.allow_groups names vision" in lab.labslurm("group", "remove", "vision", status=2)
     lab.labslurm("group", "remove-member", "vision", "kai")
-    wait_until(lambda: not may_submit(), 30)
-    assert "vision" not in as_kai(lab, "srun -Q --mem=100M id -Gn </dev/null")
+    wait_until(lambda: not (may_submit() or job_has_it()), 30)
 
 
 def test_a_directory_that_is_down_is_not_taken_for_a_missing_group(lab):
