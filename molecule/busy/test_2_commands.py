@@ -128,8 +128,10 @@ def test_the_controller_moves(lab):
     lab.inventory.write_text(
         re.sub(r"\[controller\]\n", f"[controller]\n{new}\n\n[login]\n", lab.inventory.read_text())
     )
+    inode = "stat -c %i $(dirname $(readlink /usr/local/bin/sinfo))/srun"
+    before = lab.on("a", inode)
     assert "new is the controller" in lab.labslurm("move-controller", "--yes")
-    assert lab.on("a", "head -c 4 $(dirname $(readlink /usr/local/bin/sinfo))/srun") == "\x7fELF"
+    assert lab.on("a", inode) == before  # The gate has gone, and no role unpacked the build over it.
     assert "No changes" in lab.labslurm("install")
 
 

@@ -38,12 +38,7 @@ def user_import(
     print_imported(imported)
 
 
-def user_remove(
-    cluster: ClusterFlags,
-    admin: AdminFlag,
-    name: Name,
-    from_domain: FromDomain = False,
-) -> None:
+def user_remove(cluster: ClusterFlags, admin: AdminFlag, name: Name, from_domain: FromDomain = False) -> None:
     """Remove a user who has no jobs and is logged out. Their home folder stays, and nobody gets their uid.
 
     Example: labslurm user remove alice

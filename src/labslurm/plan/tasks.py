@@ -156,9 +156,6 @@ def _build(name: str, record: Record, host: HostFacts, more: Additions) -> Task:
     programs = [f"/usr/local/{path}" for path in ("bin/srun", "bin/sbatch", "bin/sinfo", "bin/scontrol", "sbin/slurmd")]
     # A feature that wraps one of them looks after it.
     programs = [path for path in programs if not any(path in task.watched for task in more.tasks)]
-    if record.restoring and record.restore and record.restore.moved_from:
-        # While the controller moves, scripts stand in for these.
-        programs = [path for path in programs if not path.endswith(("/srun", "/sbatch"))]
     libraries = [f"{record.prefix}/{path}" for path in SERIES[record.chosen_build.series].required_files]
     return Task(
         name,

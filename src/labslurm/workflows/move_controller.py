@@ -26,7 +26,7 @@ from labslurm.engine.restoring import Restoring
 from labslurm.engine.workflow import Workflow, features_at
 from labslurm.errors import InputError, LabslurmError
 from labslurm.phases.backup import take_backup
-from labslurm.phases.command_gates import close_gates, keep_gates, open_gates
+from labslurm.phases.command_gates import COMMANDS, close_gates, keep_gates, open_gates
 from labslurm.phases.commit import commit_generation, finish
 from labslurm.phases.consent import claim_hosts, confirm
 from labslurm.phases.daemons import check_config, restore_slurmd_timeout
@@ -67,6 +67,11 @@ class Move(Recovery):
 
     def nodes_to_ask(self, situation: Situation) -> list[str]:
         return []
+
+    def amend_plan(self) -> None:
+        """A gate is no damage to the build, and mending that would let jobs' steps through too early."""
+        gates = tuple(f"/usr/local/bin/{command} " for command in COMMANDS)
+        self.amend(replace(self.plan, todos=tuple(it for it in self.plan.todos if not it.why.startswith(gates))))
 
     def place_config(self, record: Record) -> None:
         """Only the administrator's own files are missing here, and jobs may be reading the others."""
