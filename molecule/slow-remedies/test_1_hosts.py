@@ -54,8 +54,11 @@ FAST_MUNGED = (
     "printf '[Service]\\nEnvironment=FAKETIME=+20m LD_PRELOAD=%s\\n' /usr/lib/*/faketime/libfaketimeMT.so.1"
     " >/run/systemd/system/munge.service.d/clock.conf; systemctl daemon-reload; systemctl restart munge"
 )
-# What a former cluster left behind: commands ask where no slurmctld listens.
-OLD_PORT = f"(cat {CONF}; echo SlurmctldPort=7817) >/opt/old.conf; echo SLURM_CONF=/opt/old.conf >>/etc/environment"
+# A lab's own wrapper, which sends scontrol to where no slurmctld listens.
+OLD_PORT = (
+    f"(cat {CONF}; echo SlurmctldPort=7817) >/opt/old.conf; cd /usr/local/bin; mv scontrol /opt\n"
+    "printf '#!/bin/sh\\nSLURM_CONF=/opt/old.conf exec /opt/scontrol \"$@\"\\n' >scontrol; chmod 755 scontrol"
+)
 BY_HAND = {
     "port-taken": "systemctl stop squatter",
     "plugin-stale": "rm /etc/slurm/plugstack.conf",
@@ -77,7 +80,7 @@ CASES = [
         "rm -r /run/systemd/system/munge.service.d; systemctl daemon-reload; systemctl restart munge",
     ),
     Case("munge-refuses", "cpu", "chmod -x /usr/bin/unmunge", "chmod +x /usr/bin/unmunge"),
-    Case("controller-unanswered", "cpu", OLD_PORT, "sed -i /SLURM_CONF/d /etc/environment"),
+    Case("controller-unanswered", "cpu", OLD_PORT, "mv /opt/scontrol /usr/local/bin"),
     Case(
         "not-examined",
         "control",

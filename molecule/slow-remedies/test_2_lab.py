@@ -151,11 +151,12 @@ def test_a_default_partition_that_would_move(lab, configure):
 def test_an_sshd_whose_logins_would_keep_the_cards(lab, configure):
     configure(access={"gpus_need_job": False})
     lab.labslurm("install", "--yes")
-    own = "systemd-run --unit=own-sshd -p KillMode=process /usr/sbin/sshd -D -o UsePAM=no"
+    own = "systemd-run --unit=own-sshd -p KillMode=process /usr/sbin/sshd -D"
+    lab.as_root("gpu", "sed -i.kept /pam_systemd/d /etc/pam.d/common-session")
     lab.as_root("gpu", f"systemctl stop ssh; mkdir -p /run/sshd; {own}")
     configure()
-    assert "gpus-cannot-close" in [it["id"] for it in lab.json("plan", status=1)["findings"]]
-    lab.as_root("gpu", "systemctl stop own-sshd; systemctl start ssh")
+    assert "where the cards would stay open" in lab.labslurm("install", "--yes", status=1)
+    lab.as_root("gpu", "mv /etc/pam.d/common-session.kept /etc/pam.d/common-session")
     lab.labslurm("install", "--yes")
     assert_well(lab)
 
