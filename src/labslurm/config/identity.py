@@ -79,6 +79,10 @@ class SecretSource(Section):
     def _one_origin(self) -> Self:
         if [self.env, self.file, self.vault].count(None) != 2:
             raise ValueError("needs exactly one of env, file and vault")
+        return self
+
+    @model_validator(mode="after")
+    def _well_named(self) -> Self:
         if (self.vault is None) != (self.variable is None):
             raise ValueError("needs vault and variable together")
         if self.env and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", self.env):

@@ -10,9 +10,11 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from labslurm.catalog.series import PATCHED_SERIES
 from labslurm.config import host_lists, times, values
 from labslurm.config.accounting import Accounting
+from labslurm.config.backups import Backups
 from labslurm.config.diagnosis import Doctor, Logs
 from labslurm.config.hooks import Hooks
 from labslurm.config.identity import Directory, NodeAccess
+from labslurm.config.monitoring import IdleGpus, Monitoring, Notify
 from labslurm.config.power import PowerSaving
 from labslurm.config.proxy import Proxy
 from labslurm.config.scheduling import Scheduling
@@ -129,6 +131,19 @@ class Config(Section):
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
     doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
     logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")
+    monitoring: Monitoring = Field(default=Monitoring(), description="Metrics and alerts.")
+    notify: Notify = Field(default=Notify(), description="Where alerts and mail go.")
+    idle_gpus: IdleGpus = Field(default=IdleGpus(), description="Jobs that hold cards and do not use them.")
+    backups: Backups = Field(default=Backups(), description="The backup of each night.")
+
+    @property
+    def is_monitored(self) -> bool:
+        return bool(self.notify.channels) if self.monitoring.enabled is None else self.monitoring.enabled
+
+    @property
+    def samples_jobs(self) -> bool:
+        """Whether anything needs to know what jobs do with their cards."""
+        return self.is_monitored or self.notify.mail is not None or self.idle_gpus.warn_minutes is not None
 
     @field_validator("proxy", mode="before", json_schema_input_type=Proxy | str | None)
     @classmethod

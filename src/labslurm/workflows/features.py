@@ -6,6 +6,7 @@ from labslurm.features.access.gpus import GpuAccessFeature
 from labslurm.features.access.node_files import NodeFilesFeature
 from labslurm.features.accounting.feature import AccountingFeature
 from labslurm.features.accounting.mariadb import MariadbFeature
+from labslurm.features.backups.feature import BackupsFeature
 from labslurm.features.cloud_init import CloudInitFeature
 from labslurm.features.directory.feature import DirectoryFeature
 from labslurm.features.directory.job_homes import JobHomesFeature
@@ -15,8 +16,11 @@ from labslurm.features.health import HealthFeature
 from labslurm.features.hooks.feature import HooksFeature
 from labslurm.features.job_network import JobNetworkFeature
 from labslurm.features.logs import LogsFeature
+from labslurm.features.mail.feature import MailFeature
+from labslurm.features.monitoring.feature import MonitoringFeature
 from labslurm.features.power.feature import PowerFeature
 from labslurm.features.proxy import ProxyFeature
+from labslurm.features.sampler.feature import SamplerFeature
 from labslurm.features.smt import SmtFeature
 from labslurm.features.software.feature import SoftwareFeature
 from labslurm.features.storage.feature import StorageFeature
@@ -44,6 +48,10 @@ FEATURES: list[type[Feature]] = [
     IpcFeature,
     CudaFeature,
     HealthFeature,
+    BackupsFeature,
+    MailFeature,
+    SamplerFeature,
+    MonitoringFeature,
     FormerControllerFeature,
     ProxyFeature,
     LogsFeature,

@@ -1,0 +1,1 @@
+"""What jobs do with their cards."""
