@@ -9,8 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from labslurm.config.text_file import LARGEST_FILE
-from labslurm.errors import InputError
+from labslurm.config import ca_file
 
 CA_DAYS, SERVER_DAYS, RENEW_DAYS = 30 * 365, 10 * 365, 365
 _PEM = serialization.Encoding.PEM
@@ -18,19 +17,7 @@ _CA_NAME = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "labslurm director
 
 
 def read_ca(path: Path) -> str:
-    """The certificates in a PEM or DER file, and nothing else from it: the result goes on every host."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise InputError(f"{path}: is larger than 1 MiB", "Correct directory.ca_cert.")
-        is_pem = b"-----BEGIN" in content
-        found = x509.load_pem_x509_certificates(content) if is_pem else [x509.load_der_x509_certificate(content)]
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}", "Correct directory.ca_cert.") from None
-    except ValueError:
-        raise InputError(f"{path}: holds no certificate", "Give the CA's certificate, as PEM or DER.") from None
-    return "".join(certificate.public_bytes(_PEM).decode() for certificate in found)
+    return ca_file.read_ca(path, "directory.ca_cert")
 
 
 def new_key() -> str:

@@ -1,0 +1,3 @@
+---
+mail_relay_enabled: true
+mail_relay_password_base64: ""
