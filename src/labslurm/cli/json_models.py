@@ -155,6 +155,17 @@ class Usage(Model):
     rows: list[dict[str, Any]] = Field(description="A key for each of --by, and jobs, cpu_hours and gpu_hours.")
 
 
+class Alert(Model):
+    name: str
+    host: str
+    summary: str
+    remedy: str
+
+
+class Alerts(Model):
+    alerts: list[Alert]
+
+
 class LogLine(Model):
     time: str = Field(validation_alias="stamp")
     host: str
