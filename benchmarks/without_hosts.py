@@ -37,7 +37,7 @@ def _save_facts(folder, number):
         f"NodeName={folder.name} CPUs={4 * cores} Boards=1 SocketsPerBoard=2 CoresPerSocket={cores} "
         f"ThreadsPerCore=2 RealMemory={64000 * (1 + number % 11)}\n"
     )
-    idle = {**asdict(MODELS[model]), "mig": False, "processes": {}}
+    idle = {**asdict(MODELS[model]), "mig": False, "fault": None, "processes": {}}
     (folder / "nvidia-smi.xml").write_text(as_xml([asdict(card) | idle for card in fit([model] * 4)]))
 
 

@@ -9,7 +9,7 @@ import typer
 
 from labslurm.cli.options import CommandAfterDashes
 from labslurm.cli.output import messages, results
-from labslurm.errors import LabslurmError
+from labslurm.errors import InputError, LabslurmError
 
 app = typer.Typer(
     help="Throwaway Debian hosts with simulated GPUs on this machine, for trying labslurm or rehearsing a change."
@@ -265,6 +265,42 @@ def mend(host: HostName, name: Name = DEFAULT_NAME) -> None:
     from labslurm.sandbox import gpus
 
     gpus.set_fault(name, host, None)
+
+
+@app.command()
+def load(
+    host: HostName,
+    percent: Annotated[int | None, typer.Argument(min=0, max=100, help="How busy the cards are.")] = None,
+    card: Annotated[int | None, typer.Option(metavar="SLOT", help="One card, from 0.", show_default="all")] = None,
+    memory: Annotated[int | None, typer.Option(metavar="MIB", min=0, help="The memory in use.")] = None,
+    temperature: Annotated[int | None, typer.Option(metavar="CELSIUS", min=0, max=150, help="How hot.")] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Set what nvidia-smi says of a host's cards. What is left out stays as it is.
+
+    Example: sudo labslurm sandbox load compute0 90 --card 1 --memory 20000 --temperature 80
+    """
+    from labslurm.sandbox import gpus
+
+    if (percent, memory, temperature) == (None, None, None):
+        raise InputError("There is nothing to set.", "Give a percentage, --memory or --temperature.")
+    gpus.set_load(name, host, card, percent=percent, memory_mib=memory, celsius=temperature)
+
+
+@app.command()
+def xid(
+    host: HostName,
+    number: Annotated[int, typer.Argument(min=1, max=999, help="Such as 79, for a card that fell off the bus.")],
+    card: Annotated[int | None, typer.Option(metavar="SLOT", help="Which, from 0.", show_default="the last")] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Put an Xid error of a card in a host's simulated kernel log, until it reboots.
+
+    Example: sudo labslurm sandbox xid compute0 79
+    """
+    from labslurm.sandbox import gpus
+
+    gpus.log_xid(name, host, card, number)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labslurm.errors import InputError
 
@@ -31,11 +31,19 @@ _LAST_MINOR = 253  # The driver keeps 254 and 255 for itself.
 
 
 @dataclass(frozen=True)
+class Load:
+    percent: int = 0
+    memory_mib: int = 0
+    celsius: int = 31
+
+
+@dataclass(frozen=True)
 class Card:
     model: str
     uuid: str
     pci_address: str
     minor: int
+    load: Load = Load()
 
 
 def fit(models: Sequence[str], before: Sequence[Card] = (), minors: Sequence[int] | None = None) -> list[Card]:
@@ -53,8 +61,8 @@ def fit(models: Sequence[str], before: Sequence[Card] = (), minors: Sequence[int
     cards = []
     for slot, (model, minor) in enumerate(zip(models, minors, strict=True)):
         unchanged = slot < len(before) and before[slot].model == model
-        identity = before[slot].uuid if unchanged else f"GPU-{uuid.uuid4()}"
-        cards.append(Card(model, identity, f"0000:{0x1A + 13 * slot:02x}:00.0", minor))
+        new = Card(model, f"GPU-{uuid.uuid4()}", f"0000:{0x1A + 13 * slot:02x}:00.0", minor)
+        cards.append(replace(before[slot], minor=minor) if unchanged else new)
     return cards
 
 

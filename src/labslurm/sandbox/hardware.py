@@ -1,12 +1,16 @@
 """Showing a host its cards: the PCI bus, the driver's view, and nvidia-smi."""
 
 import json
+import os
 import shutil
+import stat
+import time
 from dataclasses import asdict
 from pathlib import Path
 
+from labslurm.errors import LabslurmError
 from labslurm.sandbox import paths
-from labslurm.sandbox.cards import MODELS
+from labslurm.sandbox.cards import MODELS, Card
 from labslurm.sandbox.state import Host
 from labslurm.sandbox.system import write_atomically
 
@@ -53,6 +57,17 @@ def attach_process(pid: int, root: Path) -> None:
     folder = root / "run/simulated-gpu-processes"
     folder.mkdir(exist_ok=True)
     (folder / str(pid)).touch()
+
+
+def log_xid(card: Card, xid: int, root: Path) -> None:
+    """A container has no kernel log, so it gets a plain file in that format. The machine's own is never written to."""
+    log = root / "dev/kmsg"
+    if os.path.lexists(log) and not stat.S_ISREG(log.lstat().st_mode):
+        raise LabslurmError("The host's /dev/kmsg is not the sandbox's own file.", "Remove it there, and try again.")
+    words = f"NVRM: Xid (PCI:{card.pci_address.removesuffix('.0')}): {xid}, pid='<unknown>', name=<unknown>, simulated"
+    with open(os.open(log, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600), "a+") as file:
+        file.seek(0)
+        file.write(f"4,{len(file.readlines())},{time.monotonic_ns() // 1000},-;{words}\n")
 
 
 def _describe_device(device: Path, pci_device: str, pci_class: str, driver: str | None) -> None:

@@ -5,10 +5,11 @@ import re
 from dataclasses import asdict, dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
+from typing import Any
 
 from labslurm.errors import InputError, LabslurmError
 from labslurm.sandbox import cards, paths
-from labslurm.sandbox.cards import Card
+from labslurm.sandbox.cards import Card, Load
 from labslurm.sandbox.mirrors import Mirrors
 from labslurm.sandbox.system import write_atomically
 
@@ -101,12 +102,16 @@ def load(name: str) -> Sandbox:
         raise InputError(f"There is no sandbox called {name}.", f"Start it: sudo labslurm sandbox up --name {name}")
     try:
         saved = json.loads((folder_of(name) / "state.json").read_text())
-        hosts = [Host(**{**host, "cards": [Card(**card) for card in host["cards"]]}) for host in saved["hosts"]]
+        hosts = [Host(**{**host, "cards": [*map(_card, host["cards"])]}) for host in saved["hosts"]]
         return Sandbox(**{**saved, "hosts": hosts, "mirrors": Mirrors(**saved["mirrors"])})
     except (ValueError, KeyError, TypeError):
         raise LabslurmError(
             f"The state file of sandbox {name} is damaged.", f"Remove it: sudo labslurm sandbox down --name {name}"
         ) from None
+
+
+def _card(saved: dict[str, Any]) -> Card:
+    return Card(**{**saved, "load": Load(**saved.get("load", {}))})
 
 
 def checked_name(name: str, kind: str) -> str:

@@ -19,6 +19,7 @@ DEV = Path("/dev")
 DRIVER, CUDA = "535.183.01", "12.2"
 MAJOR, CONTROL_MINOR = 195, 255
 PROCESS_MIB = 512
+IDLE_WATTS, WATTS_PER_PERCENT, SLOWDOWN_CELSIUS = 20, 3, 95
 NOISE = "\0\x1b[0mWARNING: a stray line & a control byte\n"
 FAILURES = {
     "mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 535.216"),
@@ -69,7 +70,12 @@ def memory(total: int, used: int = 0) -> dict[str, str]:
     return {"total": f"{total} MiB", "reserved": "0 MiB", "used": f"{used} MiB", "free": f"{total - used} MiB"}
 
 
+def used_mib(card: Card) -> int:
+    return int(min(card["memory_mib"], card["load"]["memory_mib"] + PROCESS_MIB * len(card["processes"])))
+
+
 def add_card(log: Element, card: Card) -> None:
+    percent, celsius = card["load"]["percent"], card["load"]["celsius"]
     gpu = SubElement(log, "gpu", id=bus_id(card))
     mig = "Enabled" if card["mig"] else "Disabled" if card["mig_capable"] else "N/A"
     add(gpu, product_name=card["product_name"], product_brand=card["brand"], product_architecture=card["architecture"])
@@ -94,16 +100,20 @@ def add_card(log: Element, card: Card) -> None:
             "pci_device_id": f"{card['pci_device']}10de".upper(),
             "pci_bus_id": bus_id(card),
         },
-        fb_memory_usage=memory(card["memory_mib"], PROCESS_MIB * len(card["processes"])),
+        fb_memory_usage=memory(card["memory_mib"], used_mib(card)),
         compute_mode="Default",
-        utilization={"gpu_util": "0 %", "memory_util": "0 %"},
+        utilization={"gpu_util": "N/A" if card["mig"] else f"{percent} %", "memory_util": "0 %"},
         gpu_recovery_action="Reset" if card["fault"] == "recovery" else "None",
         ecc_errors={"volatile": {"dram_correctable": 0, "dram_uncorrectable": 2 if card["fault"] == "ecc" else 0}},
         remapped_rows={
             "remapped_row_pending": "No",
             "remapped_row_failure": "Yes" if card["fault"] == "remap" else "No",
         },
-        temperature={"gpu_temp": "GPU requires reset" if card["fault"] == "reset" else "31 C"},
+        temperature={
+            "gpu_temp": "GPU requires reset" if card["fault"] == "reset" else f"{celsius} C",
+            "gpu_temp_slow_threshold": f"{SLOWDOWN_CELSIUS} C",
+        },
+        gpu_power_readings={"power_draw": f"{IDLE_WATTS + WATTS_PER_PERCENT * percent:.2f} W"},
     )
     processes = SubElement(gpu, "processes")
     for pid, name in card["processes"].items():
@@ -128,7 +138,7 @@ def as_list(cards: list[Card]) -> str:
 def as_table(cards: list[Card]) -> str:
     rows = [f"{'GPU':>3}  {'Name':<28}{'Bus-Id':<18}{'Memory-Usage':>20}"]
     for index, card in enumerate(cards):
-        usage = f"{PROCESS_MIB * len(card['processes'])}MiB / {card['memory_mib']}MiB"
+        usage = f"{used_mib(card)}MiB / {card['memory_mib']}MiB"
         rows.append(f"{index:>3}  {card['product_name']:<28}{bus_id(card):<18}{usage:>20}")
     title = f"NVIDIA-SMI (simulated)   Driver Version: {DRIVER}   CUDA Version: {CUDA}"
     rule = f"+{'-' * 75}+"
