@@ -1,12 +1,12 @@
 """Forwarding logs to the controller."""
 
-import hmac
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from labslurm.catalog import logs
 from labslurm.checks.finding import Finding
 from labslurm.cluster.record import Record
+from labslurm.cluster.tokens import token
 from labslurm.engine.context import Context
 from labslurm.engine.data import DataSet, Leftovers
 from labslurm.engine.feature import Feature, Removal
@@ -40,8 +40,8 @@ class LogsFeature(Feature):
                 watched=watched,
                 enables=(SERVICE,),
                 service=SERVICE,
-                depends_on=(_token(record),),
-                secrets=lambda _: {f"{ROLE}_token": _token(record)},
+                depends_on=(token(record, "logs"),),
+                secrets=lambda _: {f"{ROLE}_token": token(record, "logs")},
             )
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, _OFF, undoes=True)
@@ -63,11 +63,6 @@ class LogsFeature(Feature):
 
     def data(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
         return [DataSet("the hosts' forwarded logs", logs.STORE)]
-
-
-def _token(record: Record) -> str:
-    """It tells a host's root from its users, who cannot read the cluster's random id."""
-    return hmac.new(record.cluster_id.encode(), b"logs", "sha256").hexdigest()[:32]
 
 
 def _receiver(record: Record) -> dict[str, Any]:
