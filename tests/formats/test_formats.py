@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from labslurm.agent import backup_tar
 from labslurm.cluster import record as records
 from labslurm.cluster.assemble import cluster_of
 from labslurm.engine import backup_files
@@ -18,6 +17,7 @@ from labslurm.features.accounting import dump as accounting
 from labslurm.features.directory import dump as directory
 from labslurm.inventory.load import load_spec
 from labslurm.inventory.model import Access
+from labslurm.onhost import backup_tar
 from labslurm.workflows.render import render_saved_facts
 
 HERE = Path(__file__).parent

@@ -5,7 +5,8 @@ import pytest
 
 from labslurm.agent import node_jobs
 from labslurm.checks.recovery import check_away
-from labslurm.cluster.backup import KEPT, Manifest, expired, file_name
+from labslurm.cluster.backup import Manifest
+from labslurm.onhost.backup_names import KEPT, expired, file_name
 from labslurm.phases.restore_checks import key_in_use
 from labslurm.plan import recovery
 from labslurm.plan.recovery import Queued

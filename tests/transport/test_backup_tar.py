@@ -6,8 +6,9 @@ import tarfile
 
 import pytest
 
-from labslurm.agent import backup_tar, gather
-from labslurm.agent.backup_tar import Damaged, Newer
+from labslurm.onhost import backup_gather as gather
+from labslurm.onhost import backup_tar
+from labslurm.onhost.backup_tar import Damaged, Newer
 
 
 def member(name, content=b"x", **fields):

@@ -1,13 +1,10 @@
 """What a backup holds, and what it says of itself."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-KEPT = 5
 RECORD, MUNGE_KEY = "record.json", "munge.key"
 STATE, CONFIG, BUILDS = "state", "config", "builds"
 
@@ -44,18 +41,3 @@ class Manifest(BaseModel):
 def is_bulk(name: str) -> bool:
     """Whether a member is of use only on the controller, and may be too large to hold in memory."""
     return name.startswith((f"{STATE}/", f"{CONFIG}/")) or (name.endswith(".gz") and not name.startswith(f"{BUILDS}/"))
-
-
-def _label(reason: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", reason.lower())[:1]) or "backup"
-
-
-def file_name(cluster: str, stamp: str, reason: str) -> str:
-    return f"{cluster}-{stamp}-{_label(reason)}.tar"
-
-
-def expired(names: Iterable[str], cluster: str, reason: str, newest: str) -> list[str]:
-    """Each reason has its own count, so that nightly backups do not push out the one from before an upgrade."""
-    pattern = rf"{re.escape(cluster)}-\d{{8}}T\d{{6}}Z-{_label(reason)}\.tar"
-    others = sorted(name for name in names if re.fullmatch(pattern, name) and name != newest)
-    return others[: max(0, len(others) - (KEPT - 1))]

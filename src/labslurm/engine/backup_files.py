@@ -9,13 +9,13 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from labslurm.agent import backup_tar
 from labslurm.atomic import replacing
 from labslurm.cluster import backup
 from labslurm.cluster.backup import Manifest
 from labslurm.cluster.record import Record, parse_record
 from labslurm.engine import encryption
 from labslurm.errors import InputError, LabslurmError, NewerFormat
+from labslurm.onhost import backup_tar
 from labslurm.transport.session import Session
 from labslurm.transport.transfer import as_stream, download
 

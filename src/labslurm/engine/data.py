@@ -1,11 +1,12 @@
 """What a host has beyond its roles' files: leftovers that go with it, and data that stays."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from labslurm.catalog import paths
 from labslurm.catalog.paths import Layout
+from labslurm.cluster import backup
 from labslurm.cluster.backup import Item
 from labslurm.cluster.record import Record
 from labslurm.engine.context import Context
@@ -35,7 +36,8 @@ class DataSet:
     # Where the folder may hold more than this data, the patterns of the names that are its own.
     names: tuple[str, ...] = ("*",)
     # Of data that only the controller has: what a backup saves, and what a restore replaces.
-    backup: Callable[[Context, Record], Iterable[Item]] = field(default=lambda *_: (), compare=False)
+    backup: tuple[Item, ...] = field(default=(), compare=False)
+    before_backup: Callable[[Context, Record], None] = field(default=lambda *_: None, compare=False)
     restore: Callable[[Restoring], Iterable[Store]] = field(default=lambda _: (), compare=False)
 
 
@@ -58,3 +60,15 @@ def slurm_data(layout: Layout, is_controller: bool) -> Iterable[DataSet]:
 def data_of(ctx: Context, record: Record, is_controller: bool = True) -> list[DataSet]:
     features = (it for feature in ctx.features for it in feature.data(record, is_controller))
     return [*slurm_data(record.layout, is_controller), *features]
+
+
+def backup_items(ctx: Context, record: Record) -> Iterator[Item]:
+    # The state comes before the features' data, so that the database knows every user who has a job in it.
+    yield Item(backup.STATE, "state", record.layout.state_dir)
+    yield Item(backup.RECORD, "file", paths.RECORD)
+    yield Item(backup.MUNGE_KEY, "file", paths.MUNGE_KEY)
+    yield Item(backup.CONFIG, "folder", record.layout.config_dir)
+    if build := record.build:
+        for name in (build.source_sha256, *build.patch_sha256s, build.archive("*")):
+            yield Item(backup.BUILDS, "matches", f"{paths.ARCHIVES}/{name}")
+    yield from (item for data in data_of(ctx, record) for item in data.backup)

@@ -6,13 +6,13 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-from labslurm.agent import backup_tar
-from labslurm.catalog.bundle import AGENT
+from labslurm.catalog.bundle import AGENT, ONHOST
+from labslurm.onhost import backup_tar
 
 from .machine import output
 from .slurm import CONF
 
-NAMES = {path.read_text(): path.stem for path in AGENT.glob("*.py")}
+NAMES = {path.read_text(): path.stem for folder in (AGENT, ONHOST) for path in folder.glob("*.py")}
 
 
 def answer(world, host, source, request="null"):
@@ -41,7 +41,7 @@ def _answer(world, host, name, request):
         case "node_jobs", {"action": "end", "ids": ids}:
             for id in ids:
                 world.slurm.jobs[id - 1].state = "FAILED"
-        case "gather", {"folder": folder, "items": items}:
+        case "backup_gather", {"folder": folder, "items": items}:
             for item in items:
                 host.files |= {f"{folder}/{item['name']}{end}": it for end, it in _saved(host, item).items()}
         case "backup_tar", {"action": "pack", "folder": folder, "path": path}:

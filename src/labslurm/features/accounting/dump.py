@@ -1,7 +1,5 @@
 """The accounting database in a backup."""
 
-from collections.abc import Iterator
-
 from labslurm.cluster.backup import Item
 from labslurm.cluster.record import Record
 from labslurm.engine.apply import run_work
@@ -19,18 +17,19 @@ def _settings(record: Record) -> str:
     return f"--defaults-file={record.layout.config_dir}/slurmdbd-mariadb.cnf"
 
 
-def items(ctx: Context, record: Record) -> Iterator[Item]:
-    """One transaction sees every table at one moment, and holds up no writer."""
-    if not record.config.accounting.enabled:
-        return
-    if not ctx.pool[record.controller].run(*mariadb.RUN, "mariadb-dump", "--version").ok:
-        # A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything.
+def install_tool(ctx: Context, record: Record) -> None:
+    """A cluster from an earlier labslurm lacks it, and `upgrade` backs up before it installs anything."""
+    if items(record) and not ctx.pool[record.controller].run(*mariadb.RUN, "mariadb-dump", "--version").ok:
         use_proxy(ctx)
         with ctx.report.phase("Installing mariadb-dump") as phase:
             run_work(ctx, {record.controller: {"packages": {"packages_names": [PACKAGE]}}}, phase.detail)
+
+
+def items(record: Record) -> tuple[Item, ...]:
+    """One transaction sees every table at one moment, and holds up no writer."""
     options = ("--single-transaction", "--quick", "--routines", "--hex-blob", "--add-drop-database")
-    program = (*mariadb.RUN, "mariadb-dump")
-    yield Item(DUMP, "output", (*program, _settings(record), *options, "--databases", "slurm_acct_db"))
+    command = (*mariadb.RUN, "mariadb-dump", _settings(record), *options, "--databases", "slurm_acct_db")
+    return (Item(DUMP, "output", command),) if record.config.accounting.enabled else ()
 
 
 def stores(restoring: Restoring) -> list[Store]:

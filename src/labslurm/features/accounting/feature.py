@@ -159,7 +159,14 @@ class AccountingFeature(Feature):
 
     def data(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
         if is_controller:
-            yield DataSet("the accounting database", database.DATA_DIR, "state", backup=dump.items, restore=dump.stores)
+            yield DataSet(
+                "the accounting database",
+                database.DATA_DIR,
+                "state",
+                backup=dump.items(record),
+                before_backup=dump.install_tool,
+                restore=dump.stores,
+            )
 
     def _seen(self, situation: Situation) -> Seen | None:
         return situation.seen.get(self.name, {}).get(situation.controller)

@@ -203,7 +203,7 @@ class DirectoryFeature(Feature):
     def data(self, record: Record, is_controller: bool) -> Iterator[DataSet]:
         if is_controller:
             title, items = "the managed directory's accounts", dump.items() if _is_managed(record) else ()
-            yield DataSet(title, server.DATA, "directory", backup=lambda *_: items, restore=self._restore)
+            yield DataSet(title, server.DATA, "directory", backup=tuple(items), restore=self._restore)
 
     def _restore(self, restoring: Restoring) -> Iterable[Store]:
         self._validator = Validator(dump.saved_keys(restoring))

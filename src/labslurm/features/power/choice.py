@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.power import may_power_down
 from labslurm.cluster.record import Record
 from labslurm.config.identity import SecretSource
 from labslurm.errors import InputError
@@ -16,20 +17,6 @@ from labslurm.plan.diffs import setting_changes
 
 _OUR_KEYS = ("suspendprogram", "resumeprogram", "suspendtime", "suspendtimeout", "resumetimeout")
 _IPMI_PASSWORD_BYTES = 20
-
-
-def may_power_down(record: Record) -> list[str]:
-    power = record.config.power_saving
-    if not power.enabled:
-        return []
-    servers = [folder.origin.partition(":/")[0] for folder in record.config.storage.shared if folder.origin]
-    kept_on = {name.lower() for name in (*expand(power.exclude or ""), *servers)}
-    return [
-        name
-        for name, host in record.hosts.items()
-        if host.hardware and not (host.is_controller or host.is_login)
-        if not kept_on & {word.lower() for word in (name, host.inventory_name, host.address, host.fqdn or name)}
-    ]
 
 
 def check_names(record: Record) -> None:

@@ -12,6 +12,7 @@ from labslurm.catalog.digests import digest_of
 from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Cluster, Node
+from labslurm.cluster.power import may_power_down
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.engine.apply import apply_todos
@@ -85,7 +86,7 @@ class PowerFeature(Feature):
         if CONTROL in stamped and not (power.enabled and host == record.controller):
             yield Task(host, CONTROL, {f"{CONTROL}_enabled": False}, stage="started", undoes=True)
         if self._may_power_down is None or self._may_power_down[0] is not record:
-            self._may_power_down = record, frozenset(choice.may_power_down(record))
+            self._may_power_down = record, frozenset(may_power_down(record))
         if host in self._may_power_down[1]:
             yield setup.idle_task(power, host)
         elif IDLE in stamped:
@@ -100,7 +101,7 @@ class PowerFeature(Feature):
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         power = verifier.record.config.power_saving
-        if not (names := choice.may_power_down(verifier.record)):
+        if not (names := may_power_down(verifier.record)):
             return
         shown = verifier.controller.check_output("scontrol", "show", "config")
         loaded = f"= {setup.PROGRAM}-on" in shown
@@ -121,7 +122,7 @@ class PowerFeature(Feature):
                 yield TestResult(claim, (name,), "passed")
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterator[Finding]:
-        if not (names := choice.may_power_down(situation.record)):
+        if not (names := may_power_down(situation.record)):
             return
         controller = ctx.pool[situation.controller]
         listing = controller.run("grep", "-r", "", setup.FAILURES).stdout.splitlines()
@@ -145,7 +146,7 @@ class PowerFeature(Feature):
 
     @at("finished")
     def summarize(self, ctx: Change) -> None:
-        if names := choice.may_power_down(ctx.record):
+        if names := may_power_down(ctx.record):
             minutes = ctx.record.config.power_saving.idle_minutes
             ctx.notes.append(f"{fold(names)} will power off after {minutes:g} unused minutes, and wake for a job.")
 
@@ -180,7 +181,7 @@ class PowerFeature(Feature):
             fixing = [todo for todo in ctx.todos(CONTROL) if not todo.task.undoes]
             # The change may be the very address, password or command that waking needs.
             needed = failures or record.config.power_saving.method == "commands"
-            if fixing and needed and names <= set(choice.may_power_down(record)):
+            if fixing and needed and names <= set(may_power_down(record)):
                 apply_todos(ctx, fixing, lambda _: None)
                 failures = silent_bmcs(ctx.pool[record.controller], names)
             failures = wake(ctx, situation, names, failures)
