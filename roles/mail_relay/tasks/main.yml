@@ -9,10 +9,14 @@
       - path: /etc/labslurm-mail/relay.json
         base64: "{{ mail_relay_settings | combine({'password': mail_relay_password_base64 | b64decode}) | to_nice_json | b64encode }}"
         mode: "0600"
+      - path: /usr/local/libexec/labslurm/check-relay
+        content: "{{ lookup('ansible.builtin.file', 'check-relay', rstrip=false) }}"
+        mode: "0755"
   no_log: true
 
 - name: Remove the relay's settings
   when: not mail_relay_enabled
   ansible.builtin.file:
-    path: /etc/labslurm-mail
+    path: "{{ item }}"
     state: absent
+  loop: [/etc/labslurm-mail, /usr/local/libexec/labslurm/check-relay]

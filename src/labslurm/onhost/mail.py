@@ -112,6 +112,18 @@ def check(relay: Relay) -> None:
         pass
 
 
+def main() -> int:
+    """check-relay: print what is wrong and exit 1, or else exit 0."""
+    try:
+        if (relay := load()) is None:
+            raise MailError(f"{SETTINGS} is missing; `labslurm install` writes it again")
+        check(relay)
+    except MailError as error:
+        print(error)
+        return 1
+    return 0
+
+
 @contextlib.contextmanager
 def _session(relay: Relay) -> Iterator[smtplib.SMTP]:
     step = "the connection"

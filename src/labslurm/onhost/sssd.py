@@ -1,39 +1,55 @@
-"""A user's mail addresses, from sssd, which has the directory's password and a cache. Written by labslurm."""
+"""A user's mail address, from the cache of sssd, which alone has the directory's password. Written by labslurm.
+
+sssd's own call for it, sss_nss_getorigbyname, fails for a user who has a group of the same name, and Ubuntu 22.04 has
+no other. So the cache is read with libldb, which comes with sssd.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import itertools
+import contextlib
 import subprocess
+from ctypes import CDLL, POINTER, Structure, byref, c_char_p, c_uint, c_void_p
+from pathlib import Path
 
+CACHES = Path("/var/lib/sss/db")
 SECONDS = 10
+_READ_ONLY, _SUBTREE = 1, 2
+_NO_MODULES = (c_char_p * 2)(b"modules:", None)
 
 
-class _Attribute(ctypes.Structure):
-    _fields_ = (("key", ctypes.c_char_p), ("value", ctypes.c_char_p))
+class _Result(Structure):
+    _fields_ = (("count", c_uint), ("messages", POINTER(c_void_p)))
 
 
 def mail_addresses(user: str) -> list[str]:
     """Empty also for a local account that only shares its name with somebody in the directory."""
-    try:
-        addresses = _values(user, b"mail")
-        return addresses if addresses and _uid(user) == _uid(user, "--service=sss") else []
-    except (OSError, AttributeError, UnicodeError, subprocess.TimeoutExpired):
-        return []
+    found = []
+    with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        for cache in sorted(CACHES.glob("cache_*.ldb")):
+            # This refreshes the entry, and finds none in the cache of a directory that is no longer used.
+            uid = _uid(f"{user.partition('@')[0]}@{cache.stem.removeprefix('cache_')}")
+            if uid is not None and uid == _uid(user):
+                found += _search(cache, f"(&(objectCategory=user)(uidNumber={uid}))", "mail")
+    return found
 
 
-def _values(user: str, key: bytes) -> list[str]:
-    library = ctypes.CDLL("libsss_nss_idmap.so.0")
-    found, kind = ctypes.POINTER(_Attribute)(), ctypes.c_int()
-    if library.sss_nss_getorigbyname_timeout(user.encode(), SECONDS * 1000, ctypes.byref(found), ctypes.byref(kind)):
-        return []
+def _uid(name: str) -> int | None:
+    argv = ["getent", "passwd", "--", name]
+    entry = subprocess.run(argv, capture_output=True, timeout=SECONDS, check=False).stdout
+    return int(entry.split(b":")[2]) if entry else None
+
+
+def _search(database: Path, expression: str, attribute: str) -> list[str]:
+    ldb = CDLL("libldb.so.2")
+    ldb.ldb_init.restype, ldb.ldb_msg_find_attr_as_string.restype = c_void_p, c_char_p
+    context, result = c_void_p(ldb.ldb_init(None, None)), POINTER(_Result)()
     try:
-        attributes = itertools.takewhile(lambda it: it.key, (found[number] for number in itertools.count()))
-        return [it.value.decode(errors="replace") for it in attributes if it.key == key]
+        if not context or ldb.ldb_connect(context, bytes(database), _READ_ONLY, _NO_MODULES):
+            return []
+        if ldb.ldb_search(context, context, byref(result), None, _SUBTREE, None, b"%s", expression.encode()):
+            return []
+        messages = [c_void_p(message) for message in result.contents.messages[: result.contents.count]]
+        values = [ldb.ldb_msg_find_attr_as_string(message, attribute.encode(), None) for message in messages]
+        return [value.decode(errors="replace") for value in values if value]
     finally:
-        library.sss_nss_free_kv(found)
-
-
-def _uid(user: str, *options: str) -> list[bytes]:
-    argv = ["getent", *options, "passwd", "--", user]
-    return subprocess.run(argv, capture_output=True, timeout=SECONDS, check=False).stdout.split(b":")[2:3]
+        CDLL("libtalloc.so.2")._talloc_free(context, b"labslurm")

@@ -9,6 +9,8 @@ from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
 from labslurm.errors import LabslurmError
 
 LIST_KEYS = ("AccountingStorageTRES", "JobSubmitPlugins", "PrologFlags", "SchedulerParameters", "SlurmctldParameters")
+# Defaults that stand only until a feature sets the key.
+_PLACEHOLDERS = ("MailProg",)
 GRES_TYPES = ("gpu", FENCE_GRES)
 _CONFINEMENT = dict.fromkeys(("ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"), "yes")
 _NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
@@ -34,7 +36,13 @@ def sections(cluster: Cluster, layout: Layout, more: Sequence[Section] = ()) -> 
     # Nodes with cards, or with excluded cards, do not start without these two.
     more_types = next((value for key, value in cluster.settings.items() if key not in theirs), None)
     gres_types = ",".join(dict.fromkeys([*GRES_TYPES, *filter(None, (more_types or "").split(","))]))
-    return _merged(_each_key_once([*_defaults(cluster, layout, gres_types), *more]), theirs, "slurm.settings")
+    defaults = [_giving_way(section, more) for section in _defaults(cluster, layout, gres_types)]
+    return _merged(_each_key_once([*defaults, *more]), theirs, "slurm.settings")
+
+
+def _giving_way(section: Section, more: Sequence[Section]) -> Section:
+    taken = {key for other in more for key in other.settings if key in _PLACEHOLDERS}
+    return replace(section, settings={key: value for key, value in section.settings.items() if key not in taken})
 
 
 def default_settings() -> dict[str, str]:

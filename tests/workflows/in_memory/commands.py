@@ -71,6 +71,8 @@ def run(world, host, argv, stdin="", user=None, **_):
             return systemctl(world, host, verb, units)
         case [slurmd, "-C"]:
             return output(f"NodeName={host.name} {TOPOLOGY}\n", 0 if slurmd in host.files else 127)
+        case ["/usr/local/libexec/labslurm/check-relay"]:
+            return output(host.relay_failure, bool(host.relay_failure))
         case ["sinfo", "--version"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:

@@ -33,6 +33,7 @@ class Machine:
     prefix: str | None = None
     loaded_key: bytes | None = None
     is_on: bool = True
+    relay_failure: str = ""
 
     def text(self, path):
         return self.files[path].decode() if path in self.files else None

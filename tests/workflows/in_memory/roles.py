@@ -1,6 +1,7 @@
 """What a later run can see of each role's work."""
 
 import base64
+import json
 from pathlib import Path
 
 from .machine import MUNGE_KEY
@@ -9,6 +10,7 @@ from .slurm import CONF
 SERVICES = {
     "time_sync": ["chrony"],
     "log_forwarding": ["labslurm-logs"],
+    "job_mail": ["labslurm-mail"],
     "slurm_enrol": ["labslurm-enrol.socket"],
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
@@ -43,6 +45,13 @@ def apply_role(host, role, variables):
         case "slurmd" | "slurmctld":
             host.enabled.add(role)
             host.files[given["spool_dir" if role == "slurmd" else "state_dir"]] = b""
+        case "mail_relay" if given.get("enabled") is False:
+            host.remove(["/etc/labslurm-mail/relay.json"])
+        case "mail_relay":
+            password = base64.b64decode(given["password_base64"]).decode()
+            host.files["/etc/labslurm-mail/relay.json"] = json.dumps(
+                given["settings"] | {"password": password}
+            ).encode()
         case "old_slurm":
             if given["state"] == "copied":
                 host.files["/old/slurm.conf"] = host.files[CONF]

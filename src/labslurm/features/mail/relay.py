@@ -2,19 +2,30 @@
 
 import base64
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from labslurm.checks.finding import Finding
+from labslurm.cluster.record import Record
 from labslurm.config.ca_file import read_ca
 from labslurm.config.monitoring import Mail
 from labslurm.config.recorded import RecordedPath
 from labslurm.errors import InputError
 from labslurm.inventory.model import Access
 from labslurm.inventory.secret_source import read_secret
-from labslurm.onhost.mail import SETTINGS, Relay
+from labslurm.onhost.mail import SETTINGS, Relay, one_line
 from labslurm.plan.tasks import Task
+from labslurm.transport.session import Session
 
 ROLE = "mail_relay"
-MODULES = "/usr/local/libexec/labslurm/onhost"
+PROGRAMS = "/usr/local/libexec/labslurm"
+CHECK = f"{PROGRAMS}/check-relay"
+REMEDY = "Correct `notify.mail` in labslurm.yml and run `labslurm install`, or ask who runs the relay."
+
+
+def modules(*names: str) -> list[str]:
+    return [f"{PROGRAMS}/onhost/{name}.py" for name in names]
 
 
 def parse(content: bytes | None) -> Relay | None:
@@ -52,6 +63,23 @@ def resolve(mail: Mail, stored: Relay | None, access: Access) -> tuple[Relay, In
     return replace(relay, password=password), None
 
 
+def check_encrypted(mail: Mail, record: Record) -> Iterator[Finding]:
+    """The controller checks again where the name leads, each time that it logs in."""
+    host = record.hosts[record.controller]
+    own = {name.lower() for name in ("localhost", record.controller, host.address, host.fqdn) if name}
+    if mail.user and mail.tls == "none" and not (mail.host.lower() in own or re.fullmatch(r"127[.\d]+", mail.host)):
+        cause = f"notify.mail has `tls: none`, so its password would go to {mail.host} unencrypted"
+        yield Finding(
+            "mail-unencrypted", (), cause, "Use `tls: starttls` or `implicit`, or leave out user and password."
+        )
+
+
+def failure(controller: Session) -> str | None:
+    """Why the relay would take no mail from the controller. Nothing is sent."""
+    output = controller.run(CHECK, timeout=60)
+    return None if output.ok else one_line("; ".join(output.last_lines(1)) or "the relay is too slow", 400)
+
+
 def task(host: str, relay: Relay, fault: str | None) -> Task:
     settings = asdict(relay)
     password = base64.b64encode(settings.pop("password").encode()).decode()
@@ -59,7 +87,8 @@ def task(host: str, relay: Relay, fault: str | None) -> Task:
         host,
         ROLE,
         {f"{ROLE}_settings": settings},
-        watched=(str(SETTINGS.parent), str(SETTINGS), f"{MODULES}/mail.py", f"{MODULES}/sssd.py"),
+        watched=(str(SETTINGS.parent), str(SETTINGS), CHECK, *modules("mail", "sssd")),
         fault=fault,
+        needs_test=True,
         secrets=lambda _: {f"{ROLE}_password_base64": password},
     )

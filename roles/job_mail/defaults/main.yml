@@ -1,0 +1,3 @@
+---
+job_mail_enabled: true
+job_mail_restart: false
