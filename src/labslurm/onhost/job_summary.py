@@ -2,7 +2,7 @@
 
 Only root can set that field, and Slurm stores it with the job's accounting record. The text has no space, quote or bar:
 
-    labslurm{run=START,UNTIL;node=NAME,CPUS,CPU_SECONDS,PEAK_MIB,HELD_MIB;gpu=UUID,MODEL,PERCENT,PEAK_MIB,MIB,SECONDS}
+    labslurm{run=START,UNTIL;node=NAME,CPUS,CPU_SECONDS,PEAK_MIB,MIB;gpu=UUID,MODEL,PERCENT,PEAK_MIB,MIB,SECONDS,TYPE}
 
 Each gpu belongs to the node before it. A reader passes over entries and trailing values that it does not know.
 """
@@ -17,6 +17,8 @@ from urllib.parse import quote_plus, unquote_plus
 _KEPT = re.compile(r" ?labslurm\{(run=[^\s{}]*)\}")
 # The database's column holds 64 kB.
 MOST_CHARACTERS = 48_000
+# While a job is sampled, its summary is written this often at least, and so is never older than the second.
+REFRESH_SECONDS, STALE_SECONDS = 600, 660
 UNUSED_PERCENT, LOW_PERCENT = 1, 30
 # A shorter job is mostly start-up, so its figures are no guide.
 TELLING_SECONDS = 60
@@ -31,6 +33,7 @@ class CardUse:
     memory_peak_mib: int
     memory_total_mib: int  # 0 where the driver gives no size
     seconds: int = 0  # how much of the run the mean covers
+    type: str = ""  # as in --gres=gpu:TYPE
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def _encode(summary: Summary) -> str:
         for it in summary.cards:
             if it.node == node.name:
                 figures = (round(it.utilization_percent, 2), it.memory_peak_mib, it.memory_total_mib, it.seconds)
-                entries.append(entry("gpu", it.uuid, it.model, *figures))
+                entries.append(entry("gpu", it.uuid, it.model, *figures, it.type))
         longer = ";".join([text, *entries])
         if len(longer) > MOST_CHARACTERS:
             break
@@ -129,7 +132,7 @@ def _decode(text: str) -> Summary:
             nodes.append(NodeUse(words(it[0]), whole(it[1]), whole(it[2]), whole(it[3]), whole(it[4])))
         elif kind == "gpu":
             figures = (amount(it[2], 100), whole(it[3]), whole(it[4]), whole(it[5]))
-            cards.append(CardUse(nodes[-1].name, words(it[0]), words(it[1]), *figures))
+            cards.append(CardUse(nodes[-1].name, words(it[0]), words(it[1]), *figures, words(it[6])))
         elif kind == "idle":
             warning, cancelled = amount(it[0], 2**53), it[1] == "cancelled"
     return Summary(whole(run[0]), whole(run[1]), tuple(nodes), tuple(cards), warning, cancelled)
