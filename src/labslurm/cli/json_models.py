@@ -152,7 +152,9 @@ class Backup(Model):
 class Usage(Model):
     since: str
     until: str
-    rows: list[dict[str, Any]] = Field(description="A key for each of --by, and jobs, cpu_hours and gpu_hours.")
+    rows: list[dict[str, Any]] = Field(
+        description="A key for each of --by, and jobs, cpu_hours, gpu_hours, gpu_hours_used and gpu_hours_sampled."
+    )
 
 
 class Alert(Model):

@@ -16,6 +16,7 @@ from labslurm.errors import InputError
 Row = Mapping[str, Any]
 BAR_WIDTH = 24
 NUMBERS = {"jobs": "Jobs", "cpu_hours": "CPU-hours", "gpu_hours": "GPU-hours"}
+SAMPLED = ("gpu_hours_used", "gpu_hours_sampled")
 
 
 def usage(
@@ -26,7 +27,7 @@ def usage(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
 ) -> None:
-    """Show GPU-hours and CPU-hours by user, GPU type and period.
+    """Show GPU-hours, held and used, and CPU-hours by user, GPU type and period.
 
     Example: labslurm usage --by month,user --since 2025-01-01
     """
@@ -42,6 +43,7 @@ def usage(
     rows = [
         dict(zip(groupings, labels, strict=True))
         | {"jobs": len(total.jobs), "cpu_hours": round(total.cpu_hours, 4), "gpu_hours": round(total.gpu_hours, 4)}
+        | {key: round(getattr(total, key), 4) if total.gpu_hours_sampled else None for key in SAMPLED}
         for labels, total in totals.items()
     ]
     if as_json:
@@ -60,8 +62,9 @@ def print_csv(groupings: Sequence[str], rows: Sequence[Row]) -> None:
         return f"'{value}" if str(value).startswith(("=", "+", "-", "@")) else value
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*groupings, *NUMBERS])
-    writer.writerows(map(cell, row.values()) for row in rows)
+    columns = [*groupings, *NUMBERS, *(SAMPLED if _sampled(rows) else ())]
+    writer.writerow(columns)
+    writer.writerows([cell(row[key]) for key in columns] for row in rows)
 
 
 def print_table(groupings: Sequence[str], rows: Sequence[Row], period: str) -> None:
@@ -74,11 +77,22 @@ def print_table(groupings: Sequence[str], rows: Sequence[Row], period: str) -> N
     table = Table(box=None, pad_edge=False)
     for grouping in groupings:
         table.add_column("GPU" if grouping == "gpu" else grouping.title(), overflow="fold")
-    for title in NUMBERS.values():
+    sampled = _sampled(rows)
+    for title in (*NUMBERS.values(), *(("Used", "Busy") if sampled else ())):
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column("" if gpu_hours else "(CPU-hours)", style="cyan", overflow="crop")
     for row in rows:
-        numbers = (str(row["jobs"]), f"{row['cpu_hours']:.2f}", f"{row['gpu_hours']:.2f}")
+        numbers = [str(row["jobs"]), f"{row['cpu_hours']:.2f}", f"{row['gpu_hours']:.2f}"]
+        if sampled:
+            used, of = (row[key] for key in SAMPLED)
+            numbers += [f"{used:.2f}", f"{used / of:.0%}"] if of else ["-", "-"]
         table.add_row(*(row[by] for by in groupings), *numbers, block * round(BAR_WIDTH * row[measure] / most))
     results.print(table)
     results.print(f"\n{period}: {gpu_hours:.2f} GPU-hours and {cpu_hours:.2f} CPU-hours in all")
+    if sampled:
+        used, of = (sum(row[key] for row in sampled) for key in SAMPLED)
+        results.print(f"Of the {of:.2f} GPU-hours that were sampled, {used:.2f} were used ({used / of:.0%})")
+
+
+def _sampled(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.get("gpu_hours_sampled")]

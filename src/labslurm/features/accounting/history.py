@@ -5,16 +5,18 @@ from datetime import UTC, date, datetime, timedelta
 from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
-from labslurm.features.accounting.usage import FIELDS, Allocation, midnight, parse_allocations
+from labslurm.features.accounting.usage import FIELDS, Allocation, midnight, parse_allocations, parse_comments
 from labslurm.transport.session import Session
 
 # Half of what the connection carries for one command.
 _MOST_CHARACTERS = 16 * 2**20
+_COMMENTS = ("squeue", "--all", "--noheader", "--states=RUNNING,SUSPENDED", "--Format=JobID:|,admin_comment:")
 
 
 def read_allocations(ctx: Context, first: date, last: date) -> list[Allocation]:
     contact = make_contact(ctx, lock=None, only_controller=True)
-    if not contact.installed_record().config.accounting.enabled:
+    config = contact.installed_record().config
+    if not config.accounting.enabled:
         raise LabslurmError(
             "this cluster keeps no record of its jobs",
             "Put `accounting: {enabled: true}` in labslurm.yml, and run `labslurm install`.",
@@ -22,7 +24,8 @@ def read_allocations(ctx: Context, first: date, last: date) -> list[Allocation]:
     controller = ctx.pool[contact.controller]
     texts = _fetch(controller, int(midnight(first)), int(midnight(last + timedelta(1))))
     now = controller.call("now")
-    return list({(it.job, it.start): it for text in texts for it in parse_allocations(text, now)}.values())
+    running = parse_comments(controller.run(*_COMMENTS).stdout) if config.samples_jobs else {}
+    return list({(it.job, it.start): it for text in texts for it in parse_allocations(text, now, running)}.values())
 
 
 def _fetch(controller: Session, start: int, end: int) -> list[str]:

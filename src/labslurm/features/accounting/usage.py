@@ -2,18 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from statistics import fmean
 
 from labslurm.errors import InputError
+from labslurm.onhost import job_summary
 
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 GROUPINGS = ("user", "gpu", *PERIODS)
-FIELDS = "JobIDRaw,User,Start,End,ElapsedRaw,AllocTRES"
+FIELDS = "JobIDRaw,User,Start,End,ElapsedRaw,AllocTRES,AdminComment"
 NO_GPU, UNTYPED = "none", "gpu"
 DEFAULT_DAYS = 30
 _EARLIEST = date(2000, 1, 1)
+# A lab's own AdminComment may have several lines.
+_NEXT_JOB = re.compile(r"\n(?=\d+\|)")
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,14 @@ class Allocation:
     active: float
     cpus: int
     gpus: dict[str, int]
+    sampled: dict[str, tuple[float, float]]  # by type of card: the share of its time that was sampled, and the mean use
 
 
 @dataclass
 class Total:
     gpu_hours: float = 0
+    gpu_hours_sampled: float = 0
+    gpu_hours_used: float = 0  # of those that were sampled
     cpu_hours: float = 0
     jobs: set[str] = field(default_factory=set)
 
@@ -66,18 +73,43 @@ def midnight(day: date) -> float:
     return datetime.combine(day, time()).timestamp()
 
 
-def parse_allocations(text: str, now: float) -> Iterator[Allocation]:
-    """sacct's FIELDS with times in seconds. A job that never started is left out, and one that runs ends `now`."""
-    for line in text.splitlines():
-        if found := re.fullmatch(r"(\d+)\|([^|]*)\|(\d+)\|(\d+|Unknown)\|(\d+)\|(.+)", line):
-            job, user, start, end, elapsed, resources = found.groups()
+def parse_comments(text: str) -> dict[str, str]:
+    """Lines of a raw job id, a bar and its AdminComment."""
+    return {job: comment for job, _, comment in (row.partition("|") for row in _NEXT_JOB.split(text))}
+
+
+def parse_allocations(text: str, now: float, running: Mapping[str, str] | None = None) -> Iterator[Allocation]:
+    """sacct's FIELDS with times in seconds. A job that never started is left out, and one that runs ends `now`.
+
+    The database gets a job's comment only as it ends, so `running` has those of the others.
+    """
+    for row in _NEXT_JOB.split(text):
+        if found := re.match(r"(?s)(\d+)\|([^|]*)\|(\d+)\|(\d+|Unknown)\|(\d+)\|([^|\n]+)(.*)", row):
+            job, user, start, end, elapsed, resources, comment = found.groups()
+            comment = running.get(job, "") if running and end == "Unknown" else comment
             counts = {name: int(count) for name, count in re.findall(r"([^,=]+)=(\d+)(?=,|$)", resources)}
             gpus = {name.removeprefix("gres/gpu:"): n for name, n in counts.items() if name.startswith("gres/gpu:")}
             if (untyped := counts.get("gres/gpu", 0) - sum(gpus.values())) > 0:
                 gpus[UNTYPED] = untyped
             began, ended = int(start), now if end == "Unknown" else int(end)
             active = min(1, int(elapsed) / (ended - began)) if ended > began else 1
-            yield Allocation(job, user, began, max(began, ended), active, counts.get("cpu", 0), gpus)
+            sampled = _sampled(job_summary.parse(comment, began), gpus, int(elapsed))
+            yield Allocation(job, user, began, max(began, ended), active, counts.get("cpu", 0), gpus, sampled)
+
+
+def _sampled(
+    summary: job_summary.Summary | None, gpus: Mapping[str, int], elapsed: int
+) -> dict[str, tuple[float, float]]:
+    by_type = defaultdict(list)
+    for card in summary.cards if summary else ():
+        by_type[card.type if card.type in gpus else UNTYPED].append(card)
+    return {
+        gpu_type: (
+            min(1, (fmean(card.seconds for card in cards) + job_summary.STALE_SECONDS) / max(1, elapsed)),
+            fmean(card.utilization_percent for card in cards) / 100,
+        )
+        for gpu_type, cards in by_type.items()
+    }
 
 
 def add_up(
@@ -92,6 +124,9 @@ def add_up(
                 labels = {"user": run.user, "gpu": gpu_type}
                 total = totals[tuple(labels[by] if by in labels else day.strftime(PERIODS[by]) for by in groupings)]
                 total.gpu_hours += hours * count
+                share, busy = run.sampled.get(gpu_type, (0, 0))
+                total.gpu_hours_sampled += hours * count * share
+                total.gpu_hours_used += hours * count * share * busy
                 total.cpu_hours += hours * run.cpus * (count / cards if cards else 1)
                 total.jobs.add(run.job)
 
