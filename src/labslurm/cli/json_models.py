@@ -168,6 +168,16 @@ class Alerts(Model):
     alerts: list[Alert]
 
 
+class Delivery(Model):
+    channel: str
+    delivered: bool
+    answer: str
+
+
+class Deliveries(Model):
+    deliveries: list[Delivery]
+
+
 class LogLine(Model):
     time: str = Field(validation_alias="stamp")
     host: str

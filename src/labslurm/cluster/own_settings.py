@@ -6,6 +6,7 @@ from pathlib import Path
 from labslurm.config.hooks import Hook, Hooks
 from labslurm.config.identity import Directory
 from labslurm.config.model import Config
+from labslurm.config.monitoring import Notify
 from labslurm.config.section import Section
 
 
@@ -38,6 +39,7 @@ def with_own_sources(recorded: Config, own: Config) -> tuple[Config, list[Hook]]
         "hooks": Hooks.model_construct(None, **hooks),
         "software": software,
         "power_saving": power,
+        "notify": _notify(recorded.notify, own.notify),
         "directory": _directory(recorded.directory, own.directory),
     }
     return recorded.model_copy(update=changes), unknown
@@ -50,6 +52,12 @@ def _directory(recorded: Directory | None, own: Directory | None) -> Directory |
     if recipient(recorded) == recipient(own):
         changes["bind_password"] = own.bind_password
     return recorded.model_copy(update=changes)
+
+
+def _notify(recorded: Notify, own: Notify) -> Notify:
+    """The relay's password goes only to the relay that one's own file names."""
+    keys = ("mail", *recorded.endpoints)
+    return recorded.model_copy(update={key: getattr(own, key) for key in keys if _alike(recorded, own, {key})})
 
 
 def _ca_name(config: Directory) -> str | None:

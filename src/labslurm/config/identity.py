@@ -89,6 +89,13 @@ class SecretSource(Section):
             raise EntryError("env", "must be the name of an environment variable, without $")
         return self
 
+    @property
+    def label(self) -> str:
+        """Without folders, which differ from one administrator to the next."""
+        if self.vault:
+            return f"{self.variable} in {self.vault.name}"
+        return self.file.name if self.file else f"${self.env}"
+
 
 def _not_written_out(given: object) -> object:
     if isinstance(given, str):

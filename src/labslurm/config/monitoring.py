@@ -72,6 +72,10 @@ class Endpoint(SecretSource):
             raise ValueError("needs exactly one of url, env, file and vault")
         return self
 
+    @property
+    def label(self) -> str:
+        return _server_only(self.url) if self.url else super().label
+
 
 Address = Annotated[
     Endpoint | None,

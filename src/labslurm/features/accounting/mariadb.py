@@ -11,6 +11,7 @@ from labslurm.cluster.record import Record
 from labslurm.engine.context import Context
 from labslurm.engine.data import Leftovers
 from labslurm.engine.feature import Feature, Removal
+from labslurm.engine.unpacked import apt_offers_others
 from labslurm.facts.host import HostFacts
 from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
@@ -41,12 +42,7 @@ class MariadbFeature(Feature):
     roles = (Role(ROLE),)
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> bool | None:
-        """Whether apt offers other versions than those unpacked, which no upgrade of the host reaches."""
-        if ROLE not in facts.stamped:
-            return None
-        offered = session.run("apt-get", "download", "--print-uris", *_unpacked(facts), timeout=60).stdout
-        unpacked = (session.read(f"{ROOT}/unpacked") or b"").decode(errors="replace").split()
-        return not set(re.findall(r"^'\S+ (\S+)", offered, re.MULTILINE)) <= set(unpacked)
+        return apt_offers_others(session, ROOT, _unpacked(facts)) if ROLE in facts.stamped else None
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         facts = situation.facts[host]

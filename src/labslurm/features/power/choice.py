@@ -8,7 +8,6 @@ from typing import Any
 from labslurm.checks.finding import Finding
 from labslurm.cluster.power import may_power_down
 from labslurm.cluster.record import Record
-from labslurm.config.identity import SecretSource
 from labslurm.errors import InputError
 from labslurm.hostlist import expand, fold
 from labslurm.inventory.model import Access
@@ -89,23 +88,16 @@ def passwords(record: Record, previous: Record, stored: Mapping[str, str], acces
             try:
                 password = read(source)
             except InputError as error:
-                if not (before and _label(before) == _label(source) and name in stored):
+                if not (before and before.label == source.label and name in stored):
                     raise InputError(f"the BMC password of {name}: {error.cause}", error.remedy) from None
                 password = stored[name]
             if len(password.encode()) > _IPMI_PASSWORD_BYTES or not password.isprintable():
                 raise InputError(
-                    f"power_saving: {_label(source)} does not hold an IPMI password",
+                    f"power_saving: {source.label} does not hold an IPMI password",
                     f"It must be one line of at most {_IPMI_PASSWORD_BYTES} bytes.",
                 )
             found[name] = password
     return found
-
-
-def _label(source: SecretSource) -> str:
-    """Without folders, which differ from one administrator to the next."""
-    if source.vault:
-        return f"{source.variable} in {source.vault.name}"
-    return source.file.name if source.file else f"${source.env}"
 
 
 def concerns_nodes(previous: Record, wanted: Record) -> bool:

@@ -1,0 +1,2 @@
+---
+monitoring_programs_enabled: true

@@ -1,0 +1,2 @@
+---
+node_exporter_enabled: true
