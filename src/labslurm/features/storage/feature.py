@@ -181,13 +181,15 @@ class StorageFeature(Feature):
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterator[TestResult]:
         storage, names = verifier.record.config.storage, [node.name for node in nodes]
         yield from (verify.verify_shared(verifier, names, folder.path) for folder in storage.shared)
-        record, hosts = verifier.record, dict.fromkeys([*names, *(login.name for login in verifier.logins)])
+        if storage.scratch:
+            yield from verify.verify_scratch(verifier, names, storage.scratch.path)
+
+    def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterator[TestResult]:
+        record, hosts = verifier.record, dict.fromkeys([*sorted(names), *(login.name for login in verifier.logins)])
         for path in exports.squashed(record) if record.file_server in verifier.present else ():
             clients = [it for it in hosts if it in verifier.present and path in shared.sources(record, it)]
             if clients := [it for it in clients if (it, path) not in self._root_at_work]:
                 yield verify.verify_squashed(verifier, clients, path)
-        if storage.scratch:
-            yield from verify.verify_scratch(verifier, names, storage.scratch.path)
 
     def diagnose(self, ctx: Context, situation: Situation) -> Iterator[Finding]:
         record = situation.record
