@@ -17,7 +17,7 @@ _FETCH = f"""set -e
     sudo apt-get -qq update
     apt-get -qq source --download-only slurm-wlm
     sudo apt-get -qq install --no-install-recommends --download-only \
-        chrony rsyslog {" ".join((*DEBIAN.runtime_packages, *DEBIAN.build_packages))}"""
+        age chrony rsyslog {" ".join((*DEBIAN.runtime_packages, *DEBIAN.build_packages))}"""
 _UNPACK = f"""set -e
     sudo DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends {" ".join(DEBIAN.build_packages)}
     mkdir source

@@ -1,4 +1,7 @@
-"""The controller is destroyed and restored. It leaves an idle cluster, with the user mia in its directory."""
+"""The controller is destroyed, and restored from the nightly copy on the node.
+
+It leaves an idle cluster, with the user mia in its directory.
+"""
 
 from types import SimpleNamespace
 
@@ -34,6 +37,7 @@ def past(lab):
     lab.on("control", "echo '-- by hand' | sudo tee /etc/slurm/site.lua")
     (lab.folder / "passphrase").write_text(f"{PASSPHRASE}\n")
     said = lab.json("backup", "--out", lab.folder, "--passphrase-file", "passphrase")
+    lab.as_root("control", "systemctl start labslurm-backup")
     return SimpleNamespace(**said, done=done, keeper=keeper, gate=gate, pending=pending, early=early)
 
 
@@ -74,7 +78,8 @@ def test_a_bad_archive_is_refused_before_anything_changes(lab, past):
 
 
 def test_a_job_that_is_newer_than_the_backup_is_waited_for(lab, past):
-    output = restore(lab, past.copy, "--wait-limit", 1, status=1)
+    output = lab.labslurm("restore", "--wait-limit", 1, status=1)
+    assert "-nightly.tar.age from a." in output
     assert f"waits for job {past.newcomer} of admin on a" in output
     assert f"job {past.keeper} " not in output
     assert "compile" not in output
@@ -85,13 +90,16 @@ def test_a_job_that_is_newer_than_the_backup_is_waited_for(lab, past):
 
 
 def test_the_same_command_finishes_the_restore(lab, past):
-    output = restore(lab, past.copy)
+    output = lab.labslurm("restore")
     assert "passed     a: srun from control" in output
     assert f"held so that they do not run twice: {past.early}." in output
     assert lab.on("control", "id -u mia; cat /etc/slurm/site.lua") == f"{past.uid}\n-- by hand"
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
     assert history(lab, past.done) == "mia|COMPLETED"
-    assert "No changes" in restore(lab, past.copy)
+    assert "No changes" in lab.labslurm("restore", "--from", "a")
+    lab.as_root(
+        "control", "systemctl is-active labslurm-backup.timer && /usr/local/libexec/labslurm/nightly-backup check"
+    )
 
 
 def test_a_new_user_gets_no_id_that_was_given_out_since_the_backup(lab, past):

@@ -52,6 +52,7 @@ def test_it_waits_is_cut_off_and_finishes(lab, jobs):
     first.communicate()
     output = lab.labslurm(*UNINSTALL)
     assert "/var/lib/slurmdbd-mariadb on control" in output
+    assert "labslurm-backup-copies on a" in output
     assert "The cluster lab is uninstalled" in output
 
 

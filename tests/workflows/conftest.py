@@ -52,7 +52,7 @@ class Lab:
         patch.chdir(folder)
         patch.setattr(encryption.encrypt, "__defaults__", (4,))
         (folder / "phrase").write_text("a long passphrase")
-        for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
+        for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"):
             patch.setenv(variable, str(folder / "home"))
         patch.setattr(pool, "Session", lambda *arguments: MemorySession(self.world, *arguments))
         patch.setattr(apply, "run_roles", lambda _, work, *__: self.world.run_roles(work))

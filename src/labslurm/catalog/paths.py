@@ -11,6 +11,7 @@ STAMPS = "/var/lib/labslurm/stamps"
 RESTORING = "/var/lib/labslurm/restoring"
 ARCHIVES = "/var/cache/labslurm"
 BACKUPS = "/var/backups/labslurm"
+BACKUP_COPIES = "/var/lib/private/labslurm-backup-copies"  # on the host that keeps them
 NO_TIMEOUT_CONF = "slurmctld-no-timeout.conf"  # beside slurm.conf, which it includes
 ADOPTED = "/var/lib/labslurm-adopted"
 LOCK = "/run/labslurm.lock"

@@ -69,17 +69,27 @@ def backup(
 def restore(
     cluster: ClusterFlags,
     flags: ChangeFlags,
-    archive: Annotated[str, typer.Argument(help="A file that `labslurm backup` wrote.")],
+    archive: Annotated[
+        str | None, typer.Argument(help="A backup's file.", show_default="the newest nightly copy that a host keeps")
+    ] = None,
+    from_host: Annotated[
+        str | None, typer.Option("--from", metavar="HOST", help="Take a nightly copy that this host keeps.")
+    ] = None,
     on_controller: Annotated[
         bool, typer.Option("--on-controller", help="The archive is on the controller, not on this machine.")
     ] = False,
     passphrase_file: PassphraseOption = None,
+    key_file: Annotated[
+        Path | None,
+        typer.Option(help="Open a nightly copy with a key in this file.", show_default="the one that `install` made"),
+    ] = None,
     kill_unknown_jobs: Annotated[
         bool, typer.Option("--kill-unknown-jobs", help="Kill the running jobs that cannot go on, instead of waiting.")
     ] = False,
 ) -> None:
     """Rebuild a lost controller from a backup, on the host that the inventory names as the controller.
 
+    Example: labslurm restore
     Example: labslurm restore lab-20270104T030000Z-backup.tar.age
     """
     from dataclasses import replace
@@ -88,17 +98,28 @@ def restore(
     from labslurm.cluster.new_defaults import with_defaults
     from labslurm.config.model import Config
     from labslurm.engine.backup_files import check, opened
+    from labslurm.engine.encryption import Secrets
+    from labslurm.phases import find_backup
     from labslurm.phases.restore import Source
     from labslurm.plan.diffs import setting_changes
     from labslurm.workflows import restore as restoring
 
+    if on_controller and (from_host or not archive):
+        raise InputError("--on-controller needs an archive's name, and does not go with --from", "Give one of the two.")
     spec, source = cluster.load(), None
-    if not on_controller:
-        passphrase = functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False))
-        with opened(Path(archive), passphrase) as stream:
-            source = Source(check(stream, archive), lambda: opened(Path(archive), passphrase))
+    secrets = Secrets(
+        functools.cache(lambda: _passphrase(cluster, passphrase_file, new=False)),
+        functools.cache(lambda: _keys(cluster, key_file)),
+    )
+    if key_file or not archive:
+        secrets.keys()  # Before any host is asked.
+    if archive and not (on_controller or from_host):
+        with opened(Path(archive), secrets) as stream:
+            source = Source(check(stream, archive), lambda: opened(Path(archive), secrets))
     with flags.run(cluster, "restore", spec) as (ctx, contact):
-        source = source or restoring.on_controller(ctx, contact, archive)
+        if archive and on_controller:
+            source = find_backup.on_controller(ctx, contact, archive, secrets)
+        source = source or find_backup.kept_copy(ctx, contact, from_host, archive, secrets)
         options = flags.options("restore", replace(contact, record=source.backup.record))
         outcome = restoring.restore(ctx, contact, options, source, kill_unknown_jobs)
     print_outcome(outcome)
@@ -107,6 +128,20 @@ def restore(
     if not spec.config_path:
         title = "There is no labslurm.yml, so the backup's settings were used. Put them in one:"
         print_section(title, settings, style=None)
+
+
+def _keys(cluster: ClusterFlags, file: Path | None) -> list[bytes]:
+    from labslurm.config.identity import SecretSource
+    from labslurm.engine.backup_keys import key_file, own_keys, parse_keys
+    from labslurm.inventory.secret_source import read_secret
+
+    keys = parse_keys(read_secret(SecretSource.model_construct(file=file), cluster.access)) if file else own_keys()
+    if not keys:
+        raise InputError(
+            f"a nightly copy needs a key, and {file or key_file()} has no whole line that starts with AGE-SECRET-KEY-1",
+            "Pass --key-file with the file that `labslurm install` made, or with one from age-keygen.",
+        )
+    return keys
 
 
 def _passphrase(cluster: ClusterFlags, file: Path | None, new: bool) -> str:

@@ -1,7 +1,7 @@
 """A backup on its way off the controller and back: encrypting it, and checking all of it before any is used."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ from labslurm.cluster import backup
 from labslurm.cluster.backup import Manifest
 from labslurm.cluster.record import Record, parse_record
 from labslurm.engine import encryption
+from labslurm.engine.encryption import Secrets
 from labslurm.errors import InputError, LabslurmError, NewerFormat
 from labslurm.onhost import backup_tar
 from labslurm.transport.session import Session
@@ -60,6 +61,9 @@ def check(stream: IO[bytes], place: object) -> Backup:
         raise InputError(
             f"{place}: the passphrase is wrong", "Give the one that `labslurm backup` was given."
         ) from None
+    except encryption.WrongKey:
+        remedy = "Pass --key-file with the key that `labslurm install` made, or one of those in backups.recipients."
+        raise InputError(f"{place} is encrypted to another key", remedy) from None
     except (backup_tar.Damaged, encryption.Unreadable) as error:
         raise InputError(f"{place} is damaged, or is no backup of labslurm's: {error}", _ANOTHER) from None
     except ValidationError:
@@ -79,16 +83,20 @@ def _record(contents: Mapping[str, bytes]) -> Record:
 
 
 @contextmanager
-def opened(path: Path, passphrase: Callable[[], str]) -> Iterator[IO[bytes]]:
+def opened(path: Path, secrets: Secrets) -> Iterator[IO[bytes]]:
     """A file on this machine, decrypted as it is read. One that was copied off the controller by hand is plain."""
     try:
         file = path.open("rb")
     except OSError as error:
-        remedy = "Name a file from `labslurm backup --out`, or pass --on-controller for one that is there."
+        remedy = "Name a file on this machine, or pass --on-controller or --from HOST for one that is there."
         raise InputError(f"{path}: {error.strerror}", remedy) from None
     with file:
         encrypted = file.peek().startswith(encryption.MAGIC)
-        yield as_stream(encryption.decrypt(file, passphrase())) if encrypted else file
+        yield decrypted(file, secrets) if encrypted else file
+
+
+def decrypted(stream: IO[bytes], secrets: Secrets) -> IO[bytes]:
+    return as_stream(encryption.decrypt(stream, secrets))
 
 
 def require_free(out: Path) -> None:
@@ -105,7 +113,7 @@ def export(controller: Session, path: str, out: Path, passphrase: str) -> Path:
     with replacing(target) as file:
         file.writelines(encryption.encrypt(as_stream(download(controller, path)), passphrase))
         file.flush()
-        with opened(Path(file.name), lambda: passphrase) as stream:
+        with opened(Path(file.name), Secrets(lambda: passphrase)) as stream:
             check(stream, f"the copy of {path}")
         require_free(target)
     return target

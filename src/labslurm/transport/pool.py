@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 from labslurm.errors import LabslurmError
 from labslurm.facts.text import harmless
 from labslurm.inventory.model import Host
+from labslurm.onhost import backup_lock
 from labslurm.transport.log import RunLog
 from labslurm.transport.openssh import ConnectError
 from labslurm.transport.run_folder import new_run_folder
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 TIDY_SECONDS = 330
 LOCK_SECONDS = 8
+BACKUP_SECONDS = 1800
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
@@ -126,8 +128,19 @@ class ConnectionPool:
         self.each(self.sessions.keys() - {controller}, lock_if_there)
 
     def _take_lock(self, session: Session, path: str, holder: str) -> None:
-        deadline, told = time.monotonic() + TIDY_SECONDS, False
+        began, told = time.monotonic(), False
+        deadline = began + TIDY_SECONDS
         while other := session.call("lock", path=path, holder=holder, patience=LOCK_SECONDS):
+            if other["holder"] == backup_lock.HOLDER:
+                if time.monotonic() > began + BACKUP_SECONDS:
+                    raise LabslurmError(
+                        f"{session.name}: the nightly backup has not ended in {BACKUP_SECONDS // 60} minutes",
+                        "Wait for it, or give it up with `systemctl stop labslurm-backup` there.",
+                    )
+                if not told:
+                    self._note(f"{session.name}: waiting for the nightly backup to end")
+                    told = True
+                continue
             if other["alive"]:
                 raise LabslurmError(
                     f"{session.name}: the cluster is being changed by {other['holder']}", "Wait for that run to end."

@@ -28,7 +28,7 @@ class _Pieces(io.RawIOBase):
         return count
 
 
-def as_stream(pieces: Iterable[bytes]) -> IO[bytes]:
+def as_stream(pieces: Iterable[bytes]) -> io.BufferedReader:
     return io.BufferedReader(_Pieces(pieces))
 
 

@@ -2,19 +2,16 @@
 
 import time
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from labslurm.catalog import paths
 from labslurm.checks.finding import refuse_faults
 from labslurm.checks.recovery import check_away
 from labslurm.cluster.record import Restore
-from labslurm.engine.backup_files import check
 from labslurm.engine.change import Outcome
 from labslurm.engine.contact import Contact, named_as_recorded
 from labslurm.engine.context import Context
 from labslurm.engine.restoring import Restoring
 from labslurm.engine.workflow import Workflow, features_at
-from labslurm.errors import InputError
 from labslurm.phases import restore_data as data
 from labslurm.phases.commit import commit_generation, finish
 from labslurm.phases.consent import claim_hosts, confirm
@@ -29,7 +26,6 @@ from labslurm.phases.roll_back import stop
 from labslurm.phases.run_test_jobs import mark_unverified, verify_and_resume
 from labslurm.phases.switch import configure_hosts, drain_nodes, replan_and_drain, restart_daemons
 from labslurm.plan.options import ChangeOptions
-from labslurm.transport.transfer import as_stream, download
 from labslurm.workflows.install import change
 
 RESTORE = Workflow[Recovery](
@@ -47,16 +43,6 @@ RESTORE = Workflow[Recovery](
     after=(finish,),
     on_failure=stop,
 )  # fmt: skip
-
-
-def on_controller(ctx: Context, contact: Contact, name: str) -> Source:
-    controller, path = ctx.pool[contact.controller], str(PurePosixPath(paths.BACKUPS, name))
-    if not controller.run("test", "-f", path).ok:
-        there = [line for line in controller.run("ls", paths.BACKUPS).stdout.splitlines() if line.endswith(".tar")]
-        remedy = f"Name one of these, from {paths.BACKUPS}." if there else f"{paths.BACKUPS} holds none either."
-        raise InputError(f"{controller.name} has no file {path}", remedy, there)
-    with ctx.report.phase("Checking the backup"):
-        return Source(check(as_stream(download(controller, path)), f"{controller.name}:{path}"), path)
 
 
 def restore(ctx: Context, contact: Contact, options: ChangeOptions, source: Source, kill_jobs: bool) -> Outcome:

@@ -15,7 +15,7 @@ TOPOLOGY = "CPUs=16 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 ThreadsPerCore=
 FIXED = {
     r"systemctl (daemon-reload|show --value --property=MainPID)|systemd-run --unit=labslurm-rev|systemd-cat": "",
     r"(install|chmod|chown|sync|tar|mv|mkdir|rmdir|find -H|journalctl|tail|apt-get indextargets|sh -c chown)\b": "",
-    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health) |sacctmgr --immediate|scancel": "",
+    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health|nightly-backup) |sacctmgr --immediate|scancel": "",
     r"sacctmgr .* qos ": "normal|\nlabslurm-verify|\n",
     r"sacctmgr .* associations": "users\n",
     r"sacctmgr .* clusters": "lab\n",

@@ -26,6 +26,7 @@ class Machine:
     address: str
     cards: list[str]
     files: dict[str, bytes] = field(default_factory=lambda: dict(FILES))
+    modified: dict[str, int] = field(default_factory=dict)  # in nanoseconds, of the files whose time matters
     packages: set[str] = field(default_factory=set)
     enabled: set[str] = field(default_factory=set)
     active: set[str] = field(default_factory=set)
@@ -72,7 +73,10 @@ class Machine:
 
     def fingerprints(self, paths):
         found = {path: self.files[path] for path in paths if path in self.files}
-        return {path: {"digest": hashlib.sha256(content).hexdigest()} for path, content in found.items()}
+        return {
+            path: {"digest": hashlib.sha256(content).hexdigest(), "modified": self.modified.get(path, 0)}
+            for path, content in found.items()
+        }
 
     def free_bytes(self, folders):
         return dict.fromkeys(folders, PLENTY)

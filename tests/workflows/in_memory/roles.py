@@ -15,6 +15,8 @@ SERVICES = {
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
+    "nightly_backup": ["labslurm-backup.timer"],
+    "backup_copies": ["labslurm-backup-copies.socket"],
     "former_controller": ["labslurm-former-controller.socket"],
 }
 
