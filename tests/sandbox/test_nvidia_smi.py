@@ -1,9 +1,11 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 from defusedxml.ElementTree import fromstring
 
+from labslurm.errors import LabslurmError
 from labslurm.sandbox import cards, hardware
 from labslurm.sandbox.guest import nvidia_smi
 from labslurm.sandbox.state import Host
@@ -64,3 +66,21 @@ def test_its_xml_has_no_element_that_real_drivers_lack(ask, samples):
 
     real = set().union(*(paths_in(fromstring(file.read_text())) for file in samples.glob("nvidia-smi/telegraf-*.xml")))
     assert paths_in(fromstring(ask("-q", "-x", fault="mig")[1])) <= real
+
+
+def test_a_load_stays_with_its_card(ask, tmp_path):
+    loaded = [replace(card, load=cards.Load(90, 9000, 80)) for card in cards.fit(["t4", "t4"])]
+    hardware.describe(Host("a", None, cards.fit(["t4", "rtx3090"], loaded, [1, 0])), tmp_path)
+    answer = nvidia_smi.answer(["-q", "-x"], json.loads((tmp_path / "driver.json").read_text()))
+    assert texts(answer, "gpu/utilization/gpu_util") == ["90 %", "0 %"]
+    assert texts(answer, "gpu/fb_memory_usage/used") == ["9000 MiB", "0 MiB"]
+    assert texts(answer, "gpu/temperature/gpu_temp") == ["80 C", "31 C"]
+
+
+def test_an_xid_goes_only_in_a_plain_file_of_the_host(tmp_path):
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "elsewhere").touch()
+    (tmp_path / "dev/kmsg").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(LabslurmError, match="not the sandbox's own file"):
+        hardware.log_xid(cards.fit(["t4"])[0], 79, tmp_path)
+    assert (tmp_path / "elsewhere").read_text() == ""

@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from labslurm.cli.usage import print_csv, print_table
 from labslurm.errors import InputError
-from labslurm.features.accounting.usage import add_up, midnight, parse_allocations, parse_days, parse_groupings
+from labslurm.features.accounting.usage import (
+    add_up,
+    midnight,
+    parse_allocations,
+    parse_comments,
+    parse_days,
+    parse_groupings,
+)
 
 DAY = date(2026, 1, 31)
 FEBRUARY = date(2026, 2, 28)
@@ -75,3 +82,55 @@ def test_names_stay_text(capsys):
     assert capsys.readouterr().out == 'user,jobs,cpu_hours,gpu_hours\n"\'=a,[b]",1,2.0,1.0\n'
     print_table(["user"], rows, "today")
     assert capsys.readouterr().out.splitlines()[1].split() == ["=a,[b]", "1", "2.00", "1.00", "█" * 24]
+
+
+def summary(start, hours, *cards):
+    run = f"run={ZERO + start * 3600},{ZERO + (start + hours) * 3600};node=a,4,0,0,0"
+    entries = "".join(f";gpu=GPU-{n},M,{percent},0,0,{hours * 3600},{kind}" for n, (kind, percent) in enumerate(cards))
+    return f"labslurm{{{run}{entries}}}"
+
+
+def used(text, by="user", now=0, running=None):
+    found = add_up(parse_allocations(text, now, running), DAY, FEBRUARY, [by])
+    return {key: (it.gpu_hours, round(it.gpu_hours_sampled), round(it.gpu_hours_used)) for (key,), it in found.items()}
+
+
+HALF_BUSY = summary(0, 10, ("rtx3090", 100), ("rtx3090", 0))
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        (line(0, 10, f"{TWO_CARDS}|{HALF_BUSY}"), (20, 20, 10)),
+        (line(0, 10, f"{TWO_CARDS}|the lab's | own\nlines {HALF_BUSY}") + line(0, 1, f"{TWO_CARDS}|", 2), (22, 20, 10)),
+        (line(0, 100, f"{TWO_CARDS}|{HALF_BUSY}"), (200, 20, 10)),
+        (line(0, 10, f"{TWO_CARDS}|{HALF_BUSY}") + line(11, 1, f"{TWO_CARDS}|{HALF_BUSY}"), (22, 20, 10)),
+    ],
+    ids=["whole", "unsampled-job", "partly-sampled", "requeued"],
+)
+def test_hours_used(text, hours):
+    assert used(text) == {"ada": hours}
+
+
+def test_each_type_has_its_own_use():
+    text = line(0, 10, f"gres/gpu:a=1,gres/gpu:b=1,gres/gpu=2|{summary(0, 10, ('a', 90), ('b', 10))}")
+    assert used(text, "gpu") == {"a": (10, 10, 9), "b": (10, 10, 1)}
+
+
+def test_a_running_jobs_use_comes_from_the_queue():
+    running = parse_comments(f"2|(null)\n1|{HALF_BUSY}\n")
+    assert used(f"1|ada|{ZERO}|Unknown|36000|{TWO_CARDS}|\n", now=ZERO + 36000, running=running) == {
+        "ada": (20, 20, 10)
+    }
+
+
+def test_use_is_shown_where_it_is_known(capsys):
+    held = {"jobs": 1, "cpu_hours": 2.0, "gpu_hours": 8.0}
+    rows = [
+        {"user": "ada", **held, "gpu_hours_used": 1.0, "gpu_hours_sampled": 4.0},
+        {"user": "bob", **held, "gpu_hours_used": None, "gpu_hours_sampled": None},
+    ]
+    print_csv(["user"], rows)
+    assert capsys.readouterr().out.splitlines()[1:] == ["ada,1,2.0,8.0,1.0,4.0", "bob,1,2.0,8.0,,"]
+    print_table(["user"], rows, "today")
+    assert [it.split()[4:6] for it in capsys.readouterr().out.splitlines()[1:3]] == [["1.00", "25%"], ["-", "-"]]
