@@ -31,6 +31,12 @@ def ad(campus):
     return campus.ldap(type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
 
 
+def mail_address(lab, user):
+    """As job mail finds it. Every node has that code."""
+    code = f"from onhost import sssd; print(*sssd.mail_addresses({user!r}))"
+    return lab.on("a", "cd /usr/local/libexec/labslurm && sudo python3 -B -", typed=code)
+
+
 def is_answered(lab, host, address):
     greet = "import socket, ssl; ssl._create_unverified_context().wrap_socket(socket.create_connection(({!r}, 7636)))"
     return lab.on(host, "python3 - 2>/dev/null && echo yes", typed=greet.format(address), status=None) == "yes"
@@ -72,7 +78,7 @@ def test_a_host_that_takes_only_keys_goes_on_doing_so(lab, person):
     lab.configure(directory=KEYS_ONLY)
     lab.labslurm("install")
     assert "too short" in lab.labslurm("user", "add", "mia", typed="short\n", status=2)
-    added = lab.labslurm("user", "add", "mia", "--full-name", "Mia Müller", typed=f"{MIA}\n")
+    added = lab.labslurm("user", "add", "mia", "--full-name", "Mia Müller", "--mail", "m@uni.example", typed=f"{MIA}\n")
     assert "mia cannot log in by SSH yet" in added
     assert [person.run("mia", MIA, host=host) for host in HOSTS] == [None] * 3
     lab.labslurm("user", "add-key", "mia", person.public_key)
@@ -86,6 +92,7 @@ def test_managed_a_new_user_logs_in_and_runs_a_job(lab, person):
     [listed] = lab.json("user", "list")["users"]
     assert (listed["full_name"], listed["uid"]) == ("Mia Müller", person.runs_a_job("mia", MIA))
     assert person.run("mia", None, "whoami", host="b") == "mia"
+    assert [mail_address(lab, user) for user in ("mia", "admin")] == ["m@uni.example", ""]
     assert person.run("lou", IVY) is None, "a local account got SSH passwords"
     assert "No changes" in lab.labslurm("install")
 
@@ -110,6 +117,7 @@ def test_managed_a_guesser_is_locked_out_but_not_the_hosts_nor_a_key(lab, person
     for account in ("uid=mia,ou=people", "cn=reader", "cn=admin"):
         guess(account)
     assert person.run("mia", MIA) is None
+    assert [mail_address(lab, user) for user in ("lena", "mia")] == ["lena@campus.example", ""]
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
     person.runs_a_job("mia", None)
     lab.labslurm("user", "unlock", "mia")
@@ -340,6 +348,7 @@ def test_ad_people_are_managed_with_an_administrators_password(lab, campus, pers
     assert person.run("noor", None, "whoami") == "noor"
     as_admin("user", "change", "noor", "--full-name", "Noor Ünal", "--mail", "noor@ad.example")
     assert re.search("Noor Ünal +noor@ad.example", lab.labslurm("user", "list"))
+    assert mail_address(lab, "noor") == "noor@ad.example"
     as_admin("user", "remove-key", "noor", person.public_key)
     assert person.run("noor", None) is None
     as_admin("user", "add-key", "noor", person.public_key)

@@ -43,6 +43,7 @@ END
 person() {
     printf 'dn: uid=%s,dc=campus,dc=example\nobjectClass: account\nobjectClass: posixAccount\nuid: %s\ncn: %s\n' "$1" "$1" "$1"
     printf 'uidNumber: %s\ngidNumber: 30000\nhomeDirectory: /home/%s\nloginShell: /bin/bash\n' "$2" "$1"
+    printf 'objectClass: extensibleObject\nmail: %s@campus.example\n' "$1"
     printf 'userPassword:: %s\n\n' "$(base64 -w0 people.pw)"
 }
 mkdir data

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ FIELDS = (
     *("subject", "mail_user", "uid", "user", "cluster", "name", "event", "state", "exit_code", "nodes", "run_time"),
     *("queued_time", "folder", "task_count"),
 )
+_SAME_END_SECONDS = 5
 # The job's name comes after this, so it cannot pose as any of it.
 _SUBJECT = re.compile(r"Slurm (?:Array \w+ )?Job_id=(\d+(?:_\d+|_\*)?) (?:\((\d+)\) )?Name=", re.ASCII)
 
@@ -62,7 +63,8 @@ class Notice:
     @property
     def is_end(self) -> bool:
         """Of a run: the job may have been requeued."""
-        return self.event in ("Ended", "Failed", "Requeued")
+        timed_out = (self.event, self.state, self.is_array) == ("Reached time limit", "TIMEOUT", False)
+        return timed_out or self.event in ("Ended", "Failed", "Requeued")
 
 
 def parse(file: str, time: float, content: bytes) -> Notice | None:
@@ -76,6 +78,15 @@ def parse(file: str, time: float, content: bytes) -> Notice | None:
     return None
 
 
+def repeats(notices: Iterable[Notice]) -> Iterator[Notice]:
+    """Slurm tells of one end once for each --mail-type that fits it. The notice of a requeue says most."""
+    kept: dict[tuple[str, ...], Notice] = {}
+    for notice in sorted((it for it in notices if it.is_end), key=lambda it: it.event != "Requeued"):
+        first = kept.setdefault((notice.job, notice.state, notice.run_time), notice)
+        if first is not notice and abs(first.time - notice.time) < _SAME_END_SECONDS:
+            yield notice
+
+
 class Queue:
     def __init__(self, folder: Path = QUEUE) -> None:
         self._folder = folder
@@ -86,6 +97,7 @@ class Queue:
         names = [name for name in os.listdir(self._folder) if not name.startswith(".")]
         read = (self._known.get(name) or self._read(name) for name in names)
         self._known = {notice.file: notice for notice in read if notice}
+        self.remove(list(repeats(self._known.values())))
         return sorted(self._known.values(), key=lambda notice: notice.time)
 
     def update(self, notice: Notice) -> None:
@@ -103,6 +115,7 @@ class Queue:
     def remove(self, notices: Iterable[Notice]) -> None:
         for notice in notices:
             (self._folder / notice.file).unlink(missing_ok=True)
+            self._known.pop(notice.file, None)
 
     def dropped_mark(self, uid: str) -> Path:
         """It exists if queue-mail has had no room for a notice of this user's."""

@@ -129,6 +129,17 @@ def test_it_says_what_happened_in_plain_words(controller, variables, headline, w
     assert words in body
 
 
+@pytest.mark.parametrize(
+    ("state", "event", "words"),
+    [("NODE_FAIL", "Requeued", "back in the queue"), ("TIMEOUT", "Reached time limit", "--time")],
+)
+def test_one_end_is_one_mail(controller, state, event, words):
+    controller.call(STATE=state, MAIL_TYPE="Failed")
+    controller.wait(2, 2)
+    controller.call(STATE=state, MAIL_TYPE=event)
+    assert words in controller.one_mail()[1]
+
+
 def test_it_waits_for_the_last_figures(controller):
     controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - 200, 99))
     controller.call()
