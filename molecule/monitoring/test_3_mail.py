@@ -29,7 +29,7 @@ def is_queue_empty(lab):
 def test_each_end_gives_one_ordinary_mail(lab, about):
     lab.sandbox("load", "gpu", "80", "--memory", "2048")
     options = "--mem=100M --mail-type=END,FAIL"
-    named = lab.submit(f"{options} -J {shlex.quote(NAME)} --gres=gpu:1", "sleep 35")
+    named = lab.submit(f"{options} -J {shlex.quote(NAME)} --gres=gpu:1", "sleep 30")
     hungry = lab.submit(f"{options} -J hungry -w cpu", "tail /dev/zero")
     stranger = lab.submit(f"{options} -J bait -w cpu --mail-user=me@home.example", "exit 3")
     array = lab.submit(f"{options},ARRAY_TASKS -J sweep -w cpu --array=1-16", "exit $((SLURM_ARRAY_TASK_ID == 16))")

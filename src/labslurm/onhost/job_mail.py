@@ -93,7 +93,7 @@ class Sender:
                 self._send(owner, batch, self._relay)
 
     def _look_up(self, notices: Sequence[Notice], jobs: dict[str, mail_jobs.Job], now: float) -> list[Notice]:
-        ripe = {it.file: it for it in notices if not (it.looked_up or mail_jobs.awaits_figures(it, jobs, now))}
+        ripe = {it.file: it for it in notices if not (it.looked_up or mail_jobs.is_completing(it, jobs, now))}
         known = {**mail_jobs.in_accounting([it for it in ripe.values() if it.is_end and it.job not in jobs]), **jobs}
         for file, notice in ripe.items():
             ripe[file] = mail_jobs.look_up(notice, known)

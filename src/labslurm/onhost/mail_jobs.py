@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 from . import job_summary
 from .mail_queue import Notice
 
-# A node reports a job's last figures a little after its end.
-FIGURES_SECONDS = 25
+COMPLETING_SECONDS = 25
 _LAG_SECONDS = 3  # from an event to its notice
 MOST_CARDS = 16
 _UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUE", "STOPPED", "RESIZING")
@@ -87,11 +86,10 @@ def _summary(notice: Notice, job: Job) -> job_summary.Summary | None:
     return job_summary.parse(job.comment, notice.time - (seconds(notice.run_time) or 0) - _LAG_SECONDS)
 
 
-def awaits_figures(notice: Notice, jobs: Mapping[str, Job], now: float) -> bool:
-    if not (notice.is_end and notice.nodes) or not 0 <= now - notice.time < FIGURES_SECONDS:
-        return False
-    summary = _summary(notice, jobs[notice.job]) if notice.job in jobs else None
-    return summary is None or summary.until < notice.time - _LAG_SECONDS
+def is_completing(notice: Notice, jobs: Mapping[str, Job], now: float) -> bool:
+    """That state hides whether the job has been requeued."""
+    job = jobs.get(notice.job)
+    return job is not None and job.state == "COMPLETING" and abs(now - notice.time) < COMPLETING_SECONDS
 
 
 def look_up(notice: Notice, jobs: Mapping[str, Job]) -> Notice:

@@ -140,11 +140,17 @@ def test_one_end_is_one_mail(controller, state, event, words):
     assert words in controller.one_mail()[1]
 
 
-def test_it_waits_for_the_last_figures(controller):
-    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - 200, 99))
-    controller.call()
+def test_a_requeue_shows_once_the_job_has_left_its_node(controller):
+    controller.jobs["7"] = Job("COMPLETING")
+    controller.call(STATE="NODE_FAIL", MAIL_TYPE="Failed")
     controller.wait(10)
-    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - 10))
+    controller.jobs["7"] = Job("PENDING")
+    assert "back in the queue" in controller.one_mail()[1]
+
+
+def test_it_shows_what_the_job_used(controller):
+    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - job_summary.REFRESH_SECONDS))
+    controller.call()
     _, body = controller.one_mail()
     assert "GPU 1 (RTX 3090 on gpu0): 4% busy, at most 2.0 GiB of 24.0 GiB of memory GPU 2 (T4 on gpu0): 0%" in body
     assert "CPUs: 4, 25% busy Memory: at most 900 MiB of 8.0 GiB" in body

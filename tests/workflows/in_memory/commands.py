@@ -30,7 +30,7 @@ FIXED = {
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
     r"busctl": "b false\n",
-    r"scontrol show slurmd": "",
+    r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
 
 

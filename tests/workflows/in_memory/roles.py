@@ -11,6 +11,8 @@ SERVICES = {
     "time_sync": ["chrony"],
     "log_forwarding": ["labslurm-logs"],
     "job_mail": ["labslurm-mail"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
     "slurm_enrol": ["labslurm-enrol.socket"],
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
