@@ -313,7 +313,7 @@ def test_the_queue_is_bounded_and_one_user_cannot_fill_it(controller):
     controller.call()
     fill(1001, 2999)
     assert "is dropped" in controller.call().stdout
-    assert controller.call("bob", UID="1002", USER="bob", NAME="n" * 50_000).returncode == 0
+    assert controller.call("bob", "Slurm Job_id=8 Name=", UID="1002", USER="bob", NAME="n" * 50_000).returncode == 0
     assert next(controller.queue.glob("1002.*")).stat().st_size < 1000
     fill(9, 6999)
     assert "is dropped" in controller.call(UID="1003").stdout
