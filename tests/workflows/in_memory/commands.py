@@ -1,6 +1,7 @@
 """The commands that labslurm runs on a host. One that is not known here fails the test."""
 
 import hashlib
+import json
 import re
 
 from labslurm.hostlist import expand
@@ -29,6 +30,7 @@ FIXED = {
     r"/usr/local/libexec/labslurm/mariadb|.*mariadb-dump --version": "",
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
+    r"apt-get download|\S+/sampler check": "",
     r"busctl": "b false\n",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
@@ -73,6 +75,8 @@ def run(world, host, argv, stdin="", user=None, **_):
             return output(f"NodeName={host.name} {TOPOLOGY}\n", 0 if slurmd in host.files else 127)
         case ["/usr/local/libexec/labslurm/check-relay"]:
             return output(host.relay_failure, bool(host.relay_failure))
+        case ["env", _, "python3", _, "onhost.monitoring_client", question, *_]:
+            return output(json.dumps(host.monitoring.get(question, [])))
         case ["sinfo", "--version"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:

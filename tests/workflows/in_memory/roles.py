@@ -19,6 +19,10 @@ SERVICES = {
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
     "nightly_backup": ["labslurm-backup.timer"],
     "backup_copies": ["labslurm-backup-copies.socket"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
+    "node_exporter": ["labslurm-node-exporter", "labslurm-host-metrics"],
+    "prometheus": ["labslurm-prometheus", "labslurm-alertmanager", "labslurm-notifier"],
     "former_controller": ["labslurm-former-controller.socket"],
 }
 
@@ -56,6 +60,12 @@ def apply_role(host, role, variables):
             host.files["/etc/labslurm-mail/relay.json"] = json.dumps(
                 given["settings"] | {"password": password}
             ).encode()
+        case "prometheus" if given.get("enabled") is False:
+            host.remove(host.under("/etc/labslurm-monitoring").values())
+            stop_services(host, SERVICES[role])
+        case "prometheus":
+            host.files |= {f"/etc/labslurm-monitoring/{it}": text.encode() for it, text in given["secrets"].items()}
+            run_services(host, SERVICES[role])
         case "old_slurm":
             if given["state"] == "copied":
                 host.files["/old/slurm.conf"] = host.files[CONF]
