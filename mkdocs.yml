@@ -27,6 +27,9 @@ nav:
       - features/scheduling.md
       - features/training.md
       - features/accounting.md
+      - features/monitoring.md
+      - features/gpu-use.md
+      - features/mail.md
       - features/directory.md
       - features/people.md
       - features/uids.md

@@ -19,6 +19,8 @@ FEATURES = {
     "hooks": {"post_install": [{"script": "hook.sh"}]},
     "logs": {"forward": False},
     "power_saving": {"idle_minutes": 30, "method": "commands", "commands": {"on": "true"}},
+    "monitoring": {"enabled": True},
+    "idle_gpus": {"warn_minutes": 60},
     "fast_network": "10.77.0.0/24",
 }
 

@@ -45,6 +45,10 @@ def test_the_reports_of_what_is_not_kept_in_memory(capsys):
     finding = Finding("disk-full", ("a",), "no room", "Free some.", ("/tmp/caf\udce9",))
     reports = {
         json_models.Doctor: Diagnosis(None, [finding], [finding.as_warning()], (), [Offer("accounting.enabled", "x")]),
+        json_models.Alerts: {
+            "alerts": [{"name": "DiskFull", "host": "a", "summary": "x", "remedy": "y", "status": ""}]
+        },
+        json_models.Deliveries: {"deliveries": [{"channel": "mail", "delivered": True, "answer": "250 OK"}]},
         json_models.Backup: {"controller": "head", "path": "/var/backups/x", "copy": None},
         json_models.Usage: {"since": "2026-01-01", "until": "2026-01-31", "rows": [{"user": "ada", "jobs": 2}]},
         json_models.LogLine: LogLine(0, "a", "slurmd", "started"),

@@ -37,7 +37,7 @@ def test_a_new_address_on_the_same_server_reaches_the_controller(lab):
         lab.configure(notify={"slack": url})
         lab.run("install --yes")
         assert urls(lab) == {"slack": url}
-    assert lab.json("doctor")["findings"] == []
+    assert "Faults: 0" in lab.run("doctor")
 
 
 def test_an_address_that_the_controller_has_need_not_be_at_hand(lab):
@@ -75,7 +75,7 @@ def test_a_host_whose_metrics_cannot_be_read_fails_only_a_change_to_its_monitori
     lab.configure(monitoring={"enabled": True}, settings={"MaxArraySize": 9})
     lab.run("install --yes")
     lab.run("verify", status=1)
-    assert [it["id"] for it in lab.json("doctor", status=1)["findings"]] == ["metrics-unread"]
+    assert "Fault [metrics-unread] b: " in lab.run("doctor", status=1)
 
 
 def test_channels_with_monitoring_off_are_warned_of(lab):

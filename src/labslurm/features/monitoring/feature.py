@@ -172,7 +172,7 @@ class MonitoringFeature(Feature):
         config = ctx.record.config
         before = ctx.contact.record.config
         if config.is_monitored and config.notify.channels and not (before.is_monitored and before.notify.channels):
-            ctx.notes.append("Alerts are on. `labslurm alerts --test` sends one through each channel.")
+            ctx.report.note("Alerts are on. `labslurm alerts --test` sends one through each channel.")
 
     def data(self, record: Record, is_controller: bool) -> Iterable[DataSet]:
         return [DataSet("the metrics", ours.METRICS)]
