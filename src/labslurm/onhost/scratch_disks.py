@@ -136,6 +136,7 @@ def stripe(members: list[dict[str, Any]], identity: str) -> str:
     else:
         shape = ["--level=0", f"--raid-devices={len(devices)}", "--metadata=1.2", f"--uuid={digits}"]
         run("mdadm", "--create", ARRAY, "--run", *shape, *devices)
+    run("udevadm", "settle")  # On a busy host, udev makes that name after mdadm has stopped waiting for it.
     return ARRAY
 
 
