@@ -1,5 +1,6 @@
 import pytest
 from in_memory import commands, roles
+from in_memory.machine import output
 
 CHECK = r"\S+/sample-gpus check"
 
@@ -36,7 +37,7 @@ def test_the_plan_says_that_jobs_will_be_cancelled_and_hides_the_key(sampled):
     sampled.configure(idle_gpus={"warn_minutes": 60, "cancel_minutes": 240})
     plan = sampled.json("plan")
     assert [(it["host"], it["role"]) for it in plan["roles"]] == [("head", "collector")]
-    assert any("idle for 240 minutes will be cancelled" in note for note in plan["notes"])
+    assert any("idle for 240 min will be cancelled" in note for note in plan["notes"])
     assert sampled.world.hosts["a"].roles["sampler"]["sampler_key"] not in sampled.run("install --yes")
 
 
@@ -45,3 +46,17 @@ def test_a_stopped_sampler_is_found_and_started(sampled):
     assert "labslurm-sampler is not running" in sampled.run("doctor", status=None)
     sampled.run("install --yes")
     assert "b" in running(sampled)
+
+
+def test_a_collector_out_of_reach_is_told_of(sampled, monkeypatch):
+    def run(world, host, argv, *more, **options):
+        blocked = host.name == "b" and argv[0].endswith("/sample-gpus")
+        return output("no answer from the collector\n", 1) if blocked else others(world, host, argv, *more, **options)
+
+    others = commands.run
+    monkeypatch.setattr(commands, "run", run)
+    [finding] = [it for it in sampled.json("doctor", status=1)["findings"] if it["id"] == "jobs-not-sampled"]
+    assert finding["hosts"] == ["b"]
+    assert "no answer from the collector" in sampled.run("verify", status=1)
+    sampled.world.hosts["b"].active.remove("labslurm-sampler")
+    assert "b: its jobs get no figures" in sampled.run("install --yes")

@@ -42,9 +42,13 @@ class Reading:
     driver_fault: tuple[str, str] | None = None  # "mismatch", "hung" or "failed", and the detail
 
 
+def offered_cards(accepted: list[dict[str, Any]]) -> list[Card]:
+    return [Card(it["uuid"], it["pci_address"], it["minor"], it["name"]) for it in accepted if not it["excluded"]]
+
+
 def interpret(accepted: list[dict[str, Any]], code: int, output: str) -> Reading:
     """Only a card that jobs can get has a fault."""
-    offered = [Card(it["uuid"], it["pci_address"], it["minor"], it["name"]) for it in accepted if not it["excluded"]]
+    offered = offered_cards(accepted)
     try:
         gpus = check_gpus.parse(_without_clock_tables(output))
     except ElementTree.ParseError:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import gpu_metrics, job_cgroups, sample_link
-from .gpu_readings import Card, Driver, Reading
+from .gpu_readings import Card, Driver, Reading, offered_cards
 from .xids import XidLog
 
 INTERVAL_SECONDS = 10
@@ -35,8 +35,8 @@ class Sampler:
         fresh = self._driver.read(accepted, DRIVER_WAIT_SECONDS) if accepted else Reading()
         self._reading = fresh or self._reading
         self._report(self._by_index(fresh.cards) if fresh else {})
-        # Also of a card that has been lost under its job.
-        cards = self._by_index((*(fault[0] for fault in self._reading.faults), *self._reading.cards))
+        # A job holds its cards also while the driver does not list them.
+        cards = self._by_index((*offered_cards(accepted), *self._reading.cards))
         holders = [(cards[it].uuid, job["id"], job["user"]) for job in self._jobs for it in job["gpus"] if it in cards]
         xids = self._xids.read() if accepted else {}
         gpu_metrics.write(gpu_metrics.render(time.time(), self._reading, holders, xids))

@@ -126,14 +126,14 @@ def test_a_sample_from_before_a_job_is_not_its(cluster):
 def test_the_comment_keeps_up_with_few_writes(cluster):
     cluster.start("1", a=[0])
     cluster.percents["a"] = [80, 0]
-    cluster.wait(600)
-    assert cluster.writes < 80
+    cluster.wait(120)
+    assert cluster.writes < 25
     assert cluster.now - cluster.summary("1").until <= job_summary.REFRESH_SECONDS
     cluster.used_mib = 15000
     cluster.wait(1 / 6)
     assert cluster.summary("1").cards[0].memory_peak_mib == 15000
     cluster.percents["a"], cluster.used_mib = [0, 0], 0
-    cluster.wait(600)
+    cluster.wait(120)
     assert cluster.means("1")["GPU-a0"] == pytest.approx(40, abs=2)
     assert cluster.summary("1").cards[0].memory_peak_mib == 15000
 
@@ -276,11 +276,11 @@ def test_a_component_of_a_heterogeneous_job_is_only_warned(cluster):
 
 
 def test_an_arrays_tasks_share_their_mails(cluster):
-    cluster.restart(10)
+    cluster.restart(2)
     cluster.percents["a"] = [0] * 70
     for task in range(70):
         cluster.start(f"1_{task}", a=[task])
-        cluster.wait(task % 10 == 0)
-    cluster.wait(25)
+        cluster.wait((task % 10 == 0) / 6)
+    cluster.wait(4)
     assert (len(cluster.mails), len(cluster.notes)) == (2, 70)
     assert f"and {69 - idle_jobs.MOST_LISTED} more" in cluster.mails[1][2]

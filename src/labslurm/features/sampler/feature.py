@@ -69,9 +69,17 @@ class SamplerFeature(Feature):
         if idle.cancel_minutes and ctx.todos(COLLECTOR):
             way = "by mail" if ctx.record.config.notify.mail else "in the job's output or terminal, as there is no mail"
             ctx.add_to_plan(
-                f"A job whose GPUs are all idle for {idle.cancel_minutes:g} minutes will be cancelled, also one that "
-                f"runs now. Its owner is warned after {idle.warn_minutes:g}, {way}"
+                f"A job whose GPUs are all idle for {idle.cancel_minutes:g} min will be cancelled, also one that "
+                f"runs now. Its owner is warned after {idle.warn_minutes:g} min, {way}"
             )
+
+    @at("finished")
+    def try_new_samplers(self, ctx: Change) -> None:
+        """Turning them on runs no test jobs, and so no `verify_hosts`."""
+        changed = {todo.task.host for todo in ctx.todos(SAMPLER) if not todo.task.undoes}
+        for name, problem in _problems(ctx, changed - set(ctx.plan.verify)).items():
+            if problem:
+                ctx.report.warn(f"{name}: its jobs get no figures: {problem}. Run `labslurm doctor`")
 
     def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterable[TestResult]:
         nodes = verifier.record.nodes.keys() & names if verifier.record.config.samples_jobs else ()
