@@ -75,9 +75,9 @@ class SamplerFeature(Feature):
 
     @at("finished")
     def try_new_samplers(self, ctx: Change) -> None:
-        """Turning them on runs no test jobs, and so no `verify_hosts`."""
+        """Turning them on runs no test jobs, and so may not reach `verify_hosts`."""
         changed = {todo.task.host for todo in ctx.todos(SAMPLER) if not todo.task.undoes}
-        for name, problem in _problems(ctx, changed - set(ctx.plan.verify)).items():
+        for name, problem in _problems(ctx, changed).items():
             if problem:
                 ctx.report.warn(f"{name}: its jobs get no figures: {problem}. Run `labslurm doctor`")
 
