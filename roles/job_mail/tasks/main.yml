@@ -1,4 +1,8 @@
 ---
+- name: Turn job mail off
+  ansible.builtin.include_tasks: absent.yml
+  when: not job_mail_enabled
+
 - name: Run job mail
   when: job_mail_enabled
   labslurm_files:
@@ -17,7 +21,3 @@
     service:
       name: labslurm-mail
       restart: "{{ 'always' if job_mail_restart else 'on_change' }}"
-
-- name: Turn job mail off
-  ansible.builtin.include_tasks: absent.yml
-  when: not job_mail_enabled

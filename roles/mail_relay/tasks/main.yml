@@ -1,4 +1,11 @@
 ---
+- name: Remove the relay's settings
+  when: not mail_relay_enabled
+  ansible.builtin.file:
+    path: "{{ item }}"
+    state: absent
+  loop: [/etc/labslurm-mail, /usr/local/libexec/labslurm/check-relay]
+
 # One file, so that a password never meets the settings of another relay.
 - name: Place the relay's settings
   when: mail_relay_enabled
@@ -13,10 +20,3 @@
         content: "{{ lookup('ansible.builtin.file', 'check-relay', rstrip=false) }}"
         mode: "0755"
   no_log: true
-
-- name: Remove the relay's settings
-  when: not mail_relay_enabled
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: absent
-  loop: [/etc/labslurm-mail, /usr/local/libexec/labslurm/check-relay]

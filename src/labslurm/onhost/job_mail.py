@@ -40,6 +40,7 @@ class Owner:
     pace: Pace = field(default_factory=Pace)
     retry: Retry = field(default_factory=Retry)
     looked_at: float = 0
+    job_count: int = 0
     set_aside_until: float = 0
 
 
@@ -83,9 +84,12 @@ class Sender:
     def _serve(self, owner: Owner, notices: Sequence[Notice]) -> None:
         now = time.time()
         is_fresh = any(not notice.looked_up or now - notice.time < LOOK_SECONDS for notice in notices)
-        if not (is_fresh or (self._may_send(owner) and abs(now - owner.looked_at) >= LOOK_SECONDS)):
+        # A long list of jobs is work for slurmctld.
+        pause = min(LOOK_SECONDS, owner.job_count // 50) if is_fresh else LOOK_SECONDS
+        if abs(now - owner.looked_at) < pause or not (is_fresh or self._may_send(owner)):
             return
-        owner.looked_at, jobs = now, mail_jobs.in_queue(notices[0].uid)
+        jobs = mail_jobs.in_queue(notices[0].uid)
+        owner.looked_at, owner.job_count = now, len(jobs or ())
         if jobs is None and now - notices[0].time < SILENT_SECONDS:
             return
         for batch in owner.pace.due(self._look_up(notices, jobs or {}, now), jobs or {}, now):

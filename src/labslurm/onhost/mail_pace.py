@@ -65,7 +65,8 @@ class Pace:
         if not (is_many or now - last < 2 * gap):
             yield from (Batch([notice]) for notice in ready)
         elif not left:
-            if len(ready) == len(notices) and all(abs(now - it.time) >= QUIET_SECONDS for it in notices):
+            is_quiet = all(it.looked_up and abs(now - it.time) >= QUIET_SECONDS for it in notices)
+            if is_quiet or any(now - it.time >= TAIL_GAP for it in ready):
                 yield Batch(ready)
         elif ready and now - last >= (gap if len(left) > FEW else min(gap, TAIL_GAP)):
             yield Batch(ready, len(left))

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ FIELDS = (
     *("subject", "mail_user", "uid", "user", "cluster", "name", "event", "state", "exit_code", "nodes", "run_time"),
     *("queued_time", "folder", "task_count"),
 )
+WRITING_SECONDS = 120  # slurmctld ends a MailProg after this long.
 _SAME_END_SECONDS = 5
 # The job's name comes after this, so it cannot pose as any of it.
 _SUBJECT = re.compile(r"Slurm (?:Array \w+ )?Job_id=(\d+(?:_\d+|_\*)?) (?:\((\d+)\) )?Name=", re.ASCII)
@@ -67,14 +69,14 @@ class Notice:
         return timed_out or self.event in ("Ended", "Failed", "Requeued")
 
 
-def parse(file: str, time: float, content: bytes) -> Notice | None:
+def parse(file: str, written: float, content: bytes) -> Notice | None:
     with contextlib.suppress(ValueError, TypeError, KeyError):
         if content.startswith(b"{"):
             return Notice(**{**json.loads(content), "file": file})
         given: dict[str, Any] = dict(zip(FIELDS, content.decode(errors="replace").split("\0")[:-1]))
         if len(given) == len(FIELDS) and (found := _SUBJECT.match(given.pop("subject"))):
             given["nodes"] = given["nodes"].replace("(null)", "")
-            return Notice(file, time, found[1], found[2] or found[1], **given)
+            return Notice(file, written, found[1], found[2] or found[1], **given)
     return None
 
 
@@ -85,6 +87,10 @@ def repeats(notices: Iterable[Notice]) -> Iterator[Notice]:
         first = kept.setdefault((notice.job, notice.state, notice.run_time), notice)
         if first is not notice and abs(first.time - notice.time) < _SAME_END_SECONDS:
             yield notice
+
+
+def _open_plainly(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 class Queue:
@@ -123,11 +129,12 @@ class Queue:
 
     def _read(self, name: str) -> Notice | None:
         path, notice = self._folder / name, None
-        with contextlib.suppress(OSError), open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with contextlib.suppress(OSError), open(path, "rb", opener=_open_plainly) as file:
             notice = parse(name, os.fstat(file.fileno()).st_mtime, file.read(2**16))
         if notice and notice.uid.isdecimal():
             return notice
         with contextlib.suppress(OSError):
-            path.unlink()
-            print(f"{name!r} in {self._folder} was no notice, and is deleted")
+            if abs(time.time() - path.lstat().st_mtime) > WRITING_SECONDS:
+                path.unlink()
+                print(f"{name!r} in {self._folder} was no notice, and is deleted")
         return None

@@ -335,8 +335,29 @@ def test_what_is_no_notice_stops_nothing(controller):
     os.mkfifo(controller.queue / "1.pipe")
     (controller.queue / "1.cut").write_text('{"job": ')
     controller.call()
+    controller.wait(mail_queue.WRITING_SECONDS + 60)
     controller.one_mail()
     assert controller.program.exists()
+
+
+def test_a_notice_that_is_still_being_written_is_waited_for(controller):
+    controller.call()
+    [path] = controller.queue.iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-1])
+    controller.wait(10)
+    with path.open("r+b") as file:
+        file.write(whole)
+    controller.one_mail()
+
+
+def test_a_stream_that_never_pauses_is_mailed_all_the_same(controller):
+    for n in range(200):
+        controller.ended(str(n), "quick")
+        controller.wait(5 * (n > 20), 5)
+    controller.ended("200", "quick")
+    controller.wait(10)
+    assert len(controller.mails) == 1
 
 
 @pytest.mark.parametrize(
