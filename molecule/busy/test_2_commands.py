@@ -19,6 +19,7 @@ FEATURES = {
     "hooks": {"post_install": [{"script": "hook.sh"}]},
     "logs": {"forward": False},
     "power_saving": {"idle_minutes": 30, "method": "commands", "commands": {"on": "true"}},
+    "backups": {"nightly": False},
     "monitoring": {"enabled": True},
     "idle_gpus": {"warn_minutes": 60},
     "fast_network": "10.77.0.0/24",
@@ -49,7 +50,8 @@ def test_features_are_turned_on(lab, load, sandbox):
     lab.cable_fast_network()
     proxy = {"url": f"http://{sandbox.bridge_address}:{package_cache.PORT}"}
     (lab.folder / "hook.sh").write_text("#!/bin/sh\n")
-    output = load.install(**FEATURES, proxy=proxy, accounting={"enabled": True, "max_gpus_per_user": 2})
+    notify = {"mail": {"relay": "127.0.0.1", "from": "cluster@lab.example", "tls": "none"}}  # No relay listens.
+    output = load.install(**FEATURES, notify=notify, proxy=proxy, accounting={"enabled": True, "max_gpus_per_user": 2})
     assert "on the fast network 10.77.0.0/24: a,b" in output
     assert "passed     a,b: a job has a private $TMPDIR" in output
 

@@ -4,7 +4,7 @@ from lab import wait_until
 from remedies import assert_well, finding, follow
 
 UNITS = "'labslurm-node-exp*' 'labslurm-host-m*' 'labslurm-prom*' 'labslurm-alert*' 'labslurm-notif*' 'labslurm-sampl*'"
-OTHERS = "'labslurm-collect*' 'labslurm-job-mail*'"
+OTHERS = "'labslurm-collect*' 'labslurm-mail*'"
 HOSTS = ("control", "gpu", "cpu")
 
 
@@ -19,8 +19,19 @@ def test_with_every_unit_stopped_jobs_start_and_end_and_the_remedy_works(lab, wa
     assert_well(lab)
 
 
+def test_a_blocked_exporter_is_found(lab, watched):
+    rule = f"to {lab.hosts()['cpu']['address']} ipproto tcp dport 291 prohibit"
+    lab.on("control", f"sudo ip rule add {rule}")
+    found = finding(lab, "metrics-unread")
+    lab.on("control", f"sudo ip rule del {rule}")
+    assert found["hosts"] == ["cpu"]
+    assert "No changes" in follow(lab, found)
+
+
 def test_turning_it_off_drains_nothing_and_leaves_only_the_metrics(lab, watched):
     job = lab.start_job("--gres=gpu:1")
+    lab.configure(**{**watched.settings, "monitoring": {"enabled": False}})
+    assert "alerts-off" in [it["id"] for it in lab.json("plan")["findings"]]
     output = watched.install(monitoring=None, notify=None, idle_gpus=None)
     assert "drain" not in output
     assert lab.job_state(job) == "RUNNING"

@@ -17,12 +17,12 @@ from .textfile import Gauge
 
 DAEMONS = (
     *("munge", "slurmctld", "slurmd", "slurmdbd", "slurmdbd-mariadb"),
-    *("labslurm-slapd", "labslurm-sampler", "labslurm-collector", "labslurm-hub", "labslurm-nginx"),
+    *("labslurm-slapd", "labslurm-sampler", "labslurm-collector", "labslurm-mail"),
 )
 STAMPS = Path("/var/lib/labslurm/stamps")
 SHARED_MOUNTS = Path("/etc/slurm/shared-folders.json")
 LOCK = Path("/run/labslurm.lock")
-BACKUP, BACKUP_TIMER = Path("/var/lib/labslurm-backup"), Path("/etc/systemd/system/labslurm-backup.timer")
+BACKUP_MARKS = [Path("/var/lib/labslurm-backup", name) for name in ("since", "succeeded")]
 
 
 def parse_daemons(shown: str) -> Iterator[Gauge]:
@@ -51,10 +51,8 @@ def runs() -> Iterator[Gauge]:
     """A run touches its lock every few seconds."""
     with contextlib.suppress(FileNotFoundError):
         yield Gauge("run_timestamp_seconds", LOCK.stat().st_mtime)
-    with contextlib.suppress(FileNotFoundError):
-        since = BACKUP_TIMER.stat().st_mtime
-        succeeded = BACKUP / "succeeded"
-        yield Gauge("backup_timestamp_seconds", succeeded.stat().st_mtime if succeeded.exists() else since)
+    if times := [mark.stat().st_mtime for mark in BACKUP_MARKS if mark.exists()]:
+        yield Gauge("backup_timestamp_seconds", max(times))
 
 
 def keep(name: str, seconds: int, collect: Callable[[], Iterable[Gauge]]) -> None:

@@ -30,7 +30,7 @@ FIXED = {
     r"/usr/local/libexec/labslurm/mariadb|.*mariadb-dump --version": "",
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
-    r"apt-get download|\S+/sampler check": "",
+    r"apt-get download": "",
     r"busctl": "b false\n",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
