@@ -4,10 +4,10 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import on_hosts, without_hosts
+from benchmarks import metrics_disk, on_hosts, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "forty")
+ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "forty")
 
 
 def main():
@@ -29,6 +29,8 @@ def main():
             without_hosts.render()
         if "help" in rows:
             without_hosts.help_screen()
+        if "metrics" in rows:
+            metrics_disk.year_of_metrics()
         if "forty" in rows:
             on_hosts.forty_hosts()
 

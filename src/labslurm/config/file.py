@@ -11,6 +11,7 @@ from yaml import MappingNode, Node, SequenceNode
 
 from labslurm.config import yaml_tree
 from labslurm.config.model import Config, Partition
+from labslurm.config.monitoring import Endpoint
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import NO_DENY_GROUPS, EntryError
 from labslurm.config.spelling import nearest
@@ -132,7 +133,7 @@ def key_names(section: type[Section] = Config, prefix: str = "") -> list[str]:
     """Every key by its dotted name, with NAME for one that the user chooses."""
     names = []
     for key, field in section.model_fields.items():
-        if inner := _section_in(field.annotation):
+        if (inner := _section_in(field.annotation)) and inner is not Endpoint:
             names += key_names(inner, f"{prefix}{key}.NAME." if _is_by_name(field.annotation) else f"{prefix}{key}.")
         else:
             names.append(prefix + key)
