@@ -139,6 +139,7 @@ CASES = [
         {**dead(*NODES), HOME: None, LDAP1: ZERO, LDAP2: ZERO, **{node("down", it): ONE for it in NODES}},
         [f"HostUnreachable@{it}" for it in NODES],
     ),
+    Case("a dead node that a person then drains", {**dead("gpu1"), EXCUSED: since(5, 1)}, []),
     Case("a node that sleeps, or that a person has drained", {**dead("gpu1"), EXCUSED: ONE}, []),
     Case(
         "a run of labslurm",

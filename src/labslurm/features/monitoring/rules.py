@@ -166,12 +166,12 @@ def _host_alerts(controller: str, file_server: str) -> list[Alert]:
         Alert(
             "HostUnreachable",
             "hosts do not answer",
-            _UNREACHABLE,
-            "it does not answer the controller",
+            f"{_UNREACHABLE} unless {excused}",
+            "it should be up, and does not answer the controller",
             "Check its power and its network. If it is up, run `labslurm install`. If it is meant to be off, run "
             "`labslurm drain {host} --reason off`.",
             "2m",
-            (_RUN, excused, may_sleep),
+            (_RUN, may_sleep),
             unknown="",
         ),
         Alert(
