@@ -10,6 +10,7 @@ import pytest
 from labslurm.cluster import record as records
 from labslurm.cluster.assemble import cluster_of
 from labslurm.engine import backup_files
+from labslurm.engine.encryption import Secrets
 from labslurm.engine.restoring import Restoring
 from labslurm.errors import LabslurmError
 from labslurm.facts import folder
@@ -55,13 +56,13 @@ def test_every_format_has_its_fixture(name, newest):
 @pytest.fixture(scope="module", params=sorted(HERE.glob("backup-*")), ids=lambda path: path.name)
 def archive(request, tmp_path_factory):
     plain = tmp_path_factory.mktemp("backup") / "plain.tar"
-    with backup_files.opened(request.param, lambda: PASSPHRASE) as stream:
+    with backup_files.opened(request.param, Secrets(lambda: PASSPHRASE)) as stream:
         plain.write_bytes(stream.read())
     return plain
 
 
 def checked(archive):
-    with backup_files.opened(archive, pytest.fail) as stream:
+    with backup_files.opened(archive, Secrets(pytest.fail)) as stream:
         return backup_files.check(stream, archive.name)
 
 
