@@ -1,6 +1,6 @@
 ---
 # It may be waiting for this run's lock, which systemd counts as starting and not as running.
-- name: Stop tonight's backup
+- name: Stop tonight's backup  # noqa: command-instead-of-module
   ansible.builtin.shell: "systemctl stop labslurm-backup.timer labslurm-backup.service; systemctl reset-failed labslurm-backup.service; true"
   changed_when: false
 
