@@ -11,5 +11,7 @@
   ansible.builtin.include_role:
     name: retire
   vars:
+    retire_units: []
+    retire_files: []
     retire_patterns: [/opt/labslurm-monitoring, /opt/.labslurm-monitoring.*]
   when: not monitoring_programs_enabled
