@@ -39,27 +39,26 @@ def no_job_is_harmed(lab, load):
     assert "class" in lab.on("control", "scontrol show reservations")
 
 
-def test_a_folder_is_shared_and_no_longer_shared(lab, load):
+def test_a_folder_is_shared_under_the_long_job(lab, load):
     lab.configure(**BASE, storage={"shared": "/work"})
     assert "passed     node: root is nobody in /work" in lab.labslurm("install", "--yes")
-    lab.configure(**BASE)
-    lab.labslurm("install", "--yes")
-    assert lab.on("node", "findmnt /work", status=1) == ""
     assert lab.job_state(load.long) == "RUNNING"
 
 
-def test_hardware_threads_go_off_only_after_the_long_job(lab, load):
+def test_the_folder_and_the_hardware_threads_go_only_after_the_long_job(lab, load):
     lab.configure(**BASE, nodes={"node": {"smt": False}})
     install = lab.spawn("install", "--yes")
     wait_until(lambda: lab.node("node").startswith("draining"), 600, pause=5)
     assert (lab.on("node", THREADS), lab.job_state(load.long)) == ("on", "RUNNING")
+    assert "nfs4" in lab.on("node", "findmnt /work")
     lab.on("node", "touch /tmp/finish")
     output = install.communicate()[0]
     assert install.returncode == 0, output
     assert (lab.on("node", THREADS), lab.job_state(load.long)) == ("off", "COMPLETED")
+    assert lab.on("node", "findmnt /work", status=1) == ""
 
 
-def test_they_come_back_and_the_waiting_job_runs(lab, load):
+def test_the_threads_come_back_and_the_waiting_job_runs(lab, load):
     lab.configure(**BASE)
     lab.labslurm("install", "--yes")
     assert lab.on("node", THREADS) == "on"
