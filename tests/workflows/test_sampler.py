@@ -1,15 +1,10 @@
 import pytest
-from in_memory import commands, roles
+from in_memory import commands
 from in_memory.machine import output
-
-CHECK = r"\S+/sample-gpus check"
 
 
 @pytest.fixture
-def sampled(lab, monkeypatch):
-    monkeypatch.setitem(commands.FIXED, CHECK, "")
-    for role in ("sampler", "collector"):
-        monkeypatch.setitem(roles.SERVICES, role, [f"labslurm-{role}"])
+def sampled(lab):
     lab.start_job("a")
     lab.configure(idle_gpus={"warn_minutes": 60})
     assert lab.json("plan")["drains"] == []
