@@ -4,10 +4,10 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import metrics_disk, on_hosts, without_hosts
+from benchmarks import metrics_disk, on_hosts, sampler, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "forty")
+ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "forty")
 
 
 def main():
@@ -21,7 +21,7 @@ def main():
         if "first-install" in rows:
             os.environ["XDG_CACHE_HOME"] = empty_cache
             on_hosts.first_install()
-        elif rows & {*ON_FOUR_HOSTS, "forty"}:
+        elif rows & {*ON_FOUR_HOSTS, "sampler", "forty"}:
             on_hosts.fill_caches()
         if rows & set(ON_FOUR_HOSTS):
             on_hosts.four_hosts(rows)
@@ -31,6 +31,8 @@ def main():
             without_hosts.help_screen()
         if "metrics" in rows:
             metrics_disk.year_of_metrics()
+        if "sampler" in rows:
+            sampler.sampler()
         if "forty" in rows:
             on_hosts.forty_hosts()
 

@@ -1,5 +1,6 @@
 """Slurm does not need monitoring, and monitoring leaves nothing behind but its metrics."""
 
+import pytest
 from lab import wait_until
 from remedies import assert_well, finding, follow
 
@@ -19,13 +20,17 @@ def test_with_every_unit_stopped_jobs_start_and_end_and_the_remedy_works(lab, wa
     assert_well(lab)
 
 
-def test_a_blocked_exporter_is_found(lab, watched):
-    rule = f"to {lab.hosts()['cpu']['address']} ipproto tcp dport 291 prohibit"
-    lab.on("control", f"sudo ip rule add {rule}")
-    found = finding(lab, "metrics-unread")
-    lab.on("control", f"sudo ip rule del {rule}")
-    assert found["hosts"] == ["cpu"]
-    assert "No changes" in follow(lab, found)
+@pytest.mark.parametrize(
+    ("id", "source", "port"), [("metrics-unread", "control", 291), ("jobs-not-sampled", "cpu", 296)]
+)
+def test_a_blocked_port_is_found(lab, watched, id, source, port):
+    rule = f"to {lab.hosts()['cpu' if source == 'control' else 'control']['address']} ipproto tcp dport {port} prohibit"
+    lab.on(source, f"sudo ip rule add {rule}")
+    found = finding(lab, id)
+    lab.on(source, f"sudo ip rule del {rule}")
+    assert (found["hosts"], f" {port} " in found["remedy"]) == (["cpu"], True)
+    follow(lab, found)
+    assert_well(lab)
 
 
 def test_turning_it_off_drains_nothing_and_leaves_only_the_metrics(lab, watched):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import gpu_metrics, job_cgroups, sample_link
+from . import gpu_metrics, job_cgroups, sample_link, textfile
 from .gpu_readings import Card, Driver, Reading, offered_cards
 from .xids import XidLog
 
@@ -39,7 +39,7 @@ class Sampler:
         cards = self._by_index((*offered_cards(accepted), *self._reading.cards))
         holders = [(cards[it].uuid, job["id"], job["user"]) for job in self._jobs for it in job["gpus"] if it in cards]
         xids = self._xids.read() if accepted else {}
-        gpu_metrics.write(gpu_metrics.render(time.time(), self._reading, holders, xids))
+        textfile.write(gpu_metrics.NAME, gpu_metrics.gauges(time.time(), self._reading, holders, xids))
 
     def _accepted(self) -> list[dict[str, Any]]:
         try:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labslurm.facts.smi_xml import parse_listing
-from labslurm.onhost import check_gpus, gpu_metrics
+from labslurm.onhost import check_gpus, gpu_metrics, textfile
 from labslurm.onhost.gpu_readings import Card, Driver, Reading, interpret
 from labslurm.onhost.xids import XidLog
 from labslurm.sandbox import cards, hardware
@@ -156,7 +156,8 @@ def test_xids_come_only_from_the_kernel(tmp_path):
 @given(st.text(max_size=30))
 def test_a_label_stays_text_and_no_series_comes_twice(text):
     card = Card("GPU-1", "0000:01:00.0", 0, text, percent=35)
-    rendered = gpu_metrics.render(1.5, Reading((card, card), (), ("failed", text)), [("GPU-1", "7", text)], {})
+    reading = Reading((card, card), (), ("failed", text))
+    rendered = textfile.as_text(gpu_metrics.gauges(1.5, reading, [("GPU-1", "7", text)], {}))
     series = [line for line in rendered.split("\n")[:-1] if not line.startswith("# ")]
     label = r'\w+="(?:[^"\\\n]|\\["\\])*"'
     values = [re.fullmatch(rf"labslurm_\w+(?:\{{{label}(?:,{label})*\}})? (\S+)", line)[1] for line in series]

@@ -26,7 +26,7 @@ CLAIM = "its samples reach the controller"
 _LIBEXEC = "/usr/local/libexec/labslurm"
 _PROGRAMS = {SAMPLER: f"{_LIBEXEC}/sample-gpus", COLLECTOR: f"{_LIBEXEC}/collect-samples"}
 _MODULES = {
-    SAMPLER: ("sampler", "sample_link", "check_gpus", "gpu_metrics", "gpu_readings", "job_cgroups", "xids"),
+    SAMPLER: ("sampler", "sample_link", "check_gpus", "gpu_metrics", "gpu_readings", "job_cgroups", "textfile", "xids"),
     COLLECTOR: ("collector", "sample_link", "idle_jobs", "job_summary", "job_tally", "running_jobs", "mail", "sssd"),
 }
 
