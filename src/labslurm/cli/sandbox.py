@@ -278,7 +278,7 @@ def load(
 ) -> None:
     """Set what nvidia-smi says of a host's cards. What is left out stays as it is.
 
-    Example: sudo labslurm sandbox load compute0 90 --card 1 --memory 20000 --temperature 80
+    Example: sudo labslurm sandbox load compute0 90 --card 1 --memory 20000
     """
     from labslurm.sandbox import gpus
 
