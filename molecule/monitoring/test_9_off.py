@@ -24,7 +24,7 @@ def test_with_every_unit_stopped_jobs_start_and_end_and_the_remedy_works(lab, wa
     ("id", "source", "port"), [("metrics-unread", "control", 291), ("jobs-not-sampled", "cpu", 296)]
 )
 def test_a_blocked_port_is_found(lab, watched, id, source, port):
-    rule = f"to {lab.hosts()['cpu' if source == 'control' else 'control']['address']} ipproto tcp dport {port} prohibit"
+    rule = f"to {lab.hosts()['cpu' if source == 'control' else 'control']['address']} ipproto 6 dport {port} prohibit"
     lab.on(source, f"sudo ip rule add {rule}")
     found = finding(lab, id)
     lab.on(source, f"sudo ip rule del {rule}")
