@@ -26,6 +26,14 @@ def is_queue_empty(lab):
     return not lab.on("control", f"sudo ls {QUEUE}")
 
 
+def last_failure(lab):
+    return lab.on("control", "cat /var/lib/labslurm-mail/last-failure 2>/dev/null", status=None)
+
+
+def findings(lab):
+    return [finding["id"] for finding in lab.json("doctor", status=None)["findings"]]
+
+
 def test_each_end_gives_one_ordinary_mail(lab, about):
     lab.sandbox("load", "gpu", "80", "--memory", "2048")
     options = "--mem=100M --mail-type=END,FAIL"
@@ -53,16 +61,20 @@ def test_each_end_gives_one_ordinary_mail(lab, about):
     assert f'{array}_16 "sweep" failed with exit code 1' in about(array)[-1].get_content()
 
 
-def test_mail_waits_for_a_relay_that_is_down(lab, mailbox, about):
+def test_a_refused_mail_is_told_and_mail_waits_for_a_relay_that_is_down(lab, mailbox, about):
+    mailbox.refusals["nobody@lab.example"] = "550 5.1.1 No such user"
+    lab.submit("--mem=100M --mail-type=BEGIN --mail-user=nobody", "true")
+    wait_until(lambda: "No such user" in last_failure(lab) and is_queue_empty(lab))
+    assert "mail-undelivered" in findings(lab)
     mailbox.stop()
     try:
         job = lab.submit("--mem=100M --mail-type=BEGIN", "true")
-        wait_until(lambda: lab.on("control", "cat /var/lib/labslurm-mail/last-failure 2>/dev/null", status=None))
-        assert lab.job_state(job) == "COMPLETED"
+        wait_until(lambda: "does not answer" in last_failure(lab) and lab.job_state(job) == "COMPLETED")
+        assert "mail-relay" in findings(lab)
     finally:
         mailbox.start()
-    wait_until(lambda: about(job) and is_queue_empty(lab))
-    assert len(about(job)) == 1
+    wait_until(lambda: about(job) and is_queue_empty(lab), 240)
+    assert (len(about(job)), last_failure(lab)) == (1, "")
 
 
 def test_only_root_reads_the_password(lab, watched):
