@@ -27,6 +27,7 @@ from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
+from labslurm.features.web.feature import WebFeature
 
 FEATURES: list[type[Feature]] = [
     PowerFeature,
@@ -52,6 +53,7 @@ FEATURES: list[type[Feature]] = [
     MailFeature,
     SamplerFeature,
     MonitoringFeature,
+    WebFeature,
     FormerControllerFeature,
     ProxyFeature,
     LogsFeature,

@@ -1,0 +1,1 @@
+"""The web site: JupyterHub and the cluster's pages."""

@@ -1,0 +1,7 @@
+"""JupyterHub and the cluster's pages, behind nginx."""
+
+from labslurm.engine.feature import Feature
+
+
+class WebFeature(Feature):
+    name = "web"
