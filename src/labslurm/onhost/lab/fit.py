@@ -1,0 +1,198 @@
+"""What a waiting job needs of a node, what each node lacks, and the least that the job could give up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from . import values, words
+from .cards import LEAST_MEMORY_MB, closure
+from .jobs import Job
+from .nodes import Node, Partition
+from .snapshot import Snapshot
+
+# A job that is cut shorter than this is of no use, and Slurm plans in steps of a minute.
+_LEAST_SECONDS, _MARGIN_SECONDS = 300, 120
+
+
+class Need(NamedTuple):
+    """On each of its nodes."""
+
+    gpus: Mapping[str, int]
+    cpus: int
+    memory_mb: int
+    most_memory_per_cpu_mb: int = 0
+
+    def __str__(self) -> str:
+        cards = [words.cards(count, gpu_type) for gpu_type, count in self.gpus.items()]
+        memory = [f"{words.size(self.memory_mb)} of memory"] if self.memory_mb else []
+        return words.listed([*cards, words.counted(self.cpus, "CPU"), *memory], most=9)
+
+
+class Change(NamedTuple):
+    words: str  # such as "1 GPU"
+    option: str  # of sbatch
+    update: str  # of `scontrol update`, where that can do it
+    loss: float  # the share of its request that the job gives up
+
+
+def node_count(job: Job) -> int:
+    return max(1, values.number(job.node_count))
+
+
+def need_of(job: Job, partition: Partition, gpus: Mapping[str, int] | None = None) -> Need:
+    """With other cards if given. Until a job starts, squeue leaves out the CPUs and memory that come with its cards."""
+    count = node_count(job)
+    gpus = {name: -(-total // count) for name, total in job.gpus.items()} if gpus is None else gpus
+    cards, cpus, memory = sum(gpus.values()), -(-job.cpus // count), job.memory_mb // count
+    has_default_memory = memory in (0, cpus * partition.memory_per_cpu_mb)
+    names_cpus = cpus > 1 or "cpu" in job.tres_per_task
+    cpus_per_gpu = _per_gpu(job.cpus_per_tres) or (0 if names_cpus else partition.cpus_per_gpu)
+    cpus = cards * cpus_per_gpu or cpus
+    if has_default_memory:
+        memory = cards * partition.memory_per_gpu_mb or cpus * partition.memory_per_cpu_mb
+    return Need(gpus, cpus, cards * _per_gpu(job.memory_per_tres) or memory, partition.most_memory_per_cpu_mb)
+
+
+def _per_gpu(text: str) -> int:
+    return sum(values.gpu_counts(text).values())
+
+
+def places(snapshot: Snapshot, job: Job, named_only: bool = True) -> Iterator[tuple[Node, Partition]]:
+    """The nodes that its partitions, features, reservation and --nodelist allow, each with its first partition."""
+    named = values.hosts(job.required_node_list) if named_only else ()
+    named = named if len(named) >= node_count(job) else ()
+    reserved = next((it.nodes for it in snapshot.reservations if it.name == job.reservation), ())
+    partitions = [snapshot.partitions[name] for name in job.partitions if name in snapshot.partitions]
+    for node in snapshot.nodes.values():
+        partition = next((it for it in partitions if it.name in node.partitions), None)
+        is_allowed = all(node.name in names for names in (named, reserved) if names)
+        if partition and is_allowed and _has_features(node, values.given(job.features)):
+            yield node, partition
+
+
+def _has_features(node: Node, wanted: str) -> bool:
+    """Counts and brackets are taken as met: Slurm's own reason then has the last word."""
+    if not wanted or re.search(r"[*\[(]", wanted):
+        return True
+    return any(set(re.split("[&,]", choice)) <= set(node.features) for choice in wanted.split("|"))
+
+
+def _cards_among(cards: Mapping[str, int], gpu_type: str) -> int:
+    return cards.get(gpu_type, 0) if gpu_type else sum(cards.values())
+
+
+def could_hold(node: Node, need: Need) -> bool:
+    """If it were empty."""
+    has_cards = all(_cards_among(node.gpus, name) >= count for name, count in need.gpus.items())
+    return has_cards and node.cpus >= need.cpus and node.memory_mb >= need.memory_mb
+
+
+def _free_cpus(node: Node, gpus: Mapping[str, int]) -> int:
+    other_cards = max(0, sum(node.idle_gpus.values()) - sum(gpus.values()))
+    return max(0, node.cpus - node.cpus_used - other_cards * node.cpus_kept_per_gpu)
+
+
+def lacks(node: Node, need: Need, job: Job) -> str:
+    """What keeps the job from the node now, as words that follow the node's name, or nothing."""
+    for gpu_type, count in need.gpus.items():
+        if (idle := _cards_among(node.idle_gpus, gpu_type)) < count:
+            return f"has {f'only {words.cards(idle, gpu_type)}' if idle else f'no {gpu_type} GPU'} free".replace(
+                "  ", " "
+            )
+    memory, cpus = node.memory_mb - node.memory_used_mb, _free_cpus(node, need.gpus)
+    if most := need.most_memory_per_cpu_mb:
+        memory = min(memory, cpus * most) if cpus >= need.cpus else memory
+    if memory < need.memory_mb:
+        return f"has only {words.size(memory)} of memory free" if memory else "has no memory free"
+    if cpus < need.cpus:
+        kept = ", beyond those kept for its GPUs" if cpus < node.cpus - node.cpus_used else ""
+        return f"has {'only ' + words.counted(cpus, 'CPU') if cpus else 'no CPU'} free{kept}"
+    return "is not empty, as --exclusive requires" if job.is_exclusive and node.cpus_used else ""
+
+
+def next_reservation(snapshot: Snapshot, node: Node, job: Job) -> tuple[float, str] | None:
+    """The start and name of the first that the job would run into."""
+    end = snapshot.taken + (job.limit_seconds or float("inf"))
+    others = (it for it in snapshot.reservations if node.name in it.nodes and it.name != job.reservation)
+    return min(((it.starts, it.name) for it in others if snapshot.taken < it.starts < end), default=None)
+
+
+def smallest_change(snapshot: Snapshot, job: Job, ahead: Sequence[Job], most_gpus: int | None = None) -> list[Change]:
+    """With which a job for one node would start now. Nothing where no change would do, or none is needed."""
+    if node_count(job) > 1 or len(job.gpus) > 1:
+        return []
+    planned = _planned_starts(ahead)
+    choices = (
+        _changes_for(snapshot, job, node, partition, planned.get(node.name), most_gpus)
+        for node, partition in places(snapshot, job, named_only=False)
+        if partition.state == "UP" and not closure(snapshot, node, job.reservation)
+    )
+    possible = [changes for changes in choices if changes is not None]
+    return min(possible, key=lambda changes: (len(changes), sum(it.loss for it in changes)), default=[])
+
+
+def _planned_starts(ahead: Sequence[Job]) -> dict[str, float]:
+    """A job may overtake others on a node only if it ends before Slurm means to start the first of them there."""
+    starts: dict[str, float] = {}
+    for job in ahead:
+        if values.given(job.planned_node_list) and (start := job.starts):
+            for name in values.hosts(job.planned_node_list):
+                starts[name] = min(start, starts.get(name, start))
+    return starts
+
+
+def _changes_for(
+    snapshot: Snapshot, job: Job, node: Node, partition: Partition, planned: float | None, most_gpus: int | None
+) -> list[Change] | None:
+    gpus = _cards_to_be_had(job, node, most_gpus)
+    cpus, memory = _free_cpus(node, gpus or {}), node.memory_mb - node.memory_used_mb
+    memory = min(memory, cpus * partition.most_memory_per_cpu_mb or memory)
+    reservation = next_reservation(snapshot, node, job)
+    deadlines = (planned, reservation[0] if reservation else None)
+    spans = [it - snapshot.taken - _MARGIN_SECONDS for it in deadlines if it]
+    if gpus is None or cpus < 1 or memory < LEAST_MEMORY_MB or min(spans, default=_LEAST_SECONDS) < _LEAST_SECONDS:
+        return None
+    need = need_of(job, partition, gpus)
+    changes = [_other_cards(job, gpus)] if gpus != job.gpus else []
+    if need.cpus > cpus:
+        if values.number(job.task_count) > 1:
+            return None
+        changes.append(Change(words.counted(cpus, "CPU"), f"--cpus-per-task={cpus}", "", 1 - cpus / need.cpus))
+    if need.memory_mb > memory:
+        less = memory // 1024 * 1024 if memory > 4096 else memory // 128 * 128
+        update = "" if _per_gpu(job.memory_per_tres) else f"MinMemoryNode={less}"
+        option = f"--mem={values.size_option(less)}"
+        changes.append(Change(f"{words.size(less)} of memory", option, update, 1 - less / need.memory_mb))
+    limit = job.limit_seconds or (float("inf") if spans else 0)
+    if (longest := min([*spans, partition.max_seconds or limit]) // 60 * 60) < limit // 60 * 60 or limit == float(
+        "inf"
+    ):
+        value = values.time_option(longest)
+        changes.append(Change(f"at most {words.span(longest)}", f"--time={value}", f"TimeLimit={value}", 0.5))
+    if (named := values.hosts(job.required_node_list)) and node.name not in named:
+        changes.append(Change(f"the node {node.name}", f"--nodelist={node.name}", f"ReqNodeList={node.name}", 0.1))
+    if job.is_exclusive and node.cpus_used:
+        changes.append(Change("a node that it shares", "no --exclusive", "", 0.5))
+    return changes
+
+
+def _cards_to_be_had(job: Job, node: Node, most: int | None) -> dict[str, int] | None:
+    if not job.gpus:
+        return {}
+    ((gpu_type, count),) = job.gpus.items()
+    idle = node.idle_gpus
+    if gpu_type and not idle.get(gpu_type):
+        gpu_type = max(idle, key=lambda name: idle[name], default=gpu_type)
+    count = min(count, _cards_among(idle, gpu_type), count if most is None else most)
+    return {gpu_type: count} if count > 0 else None
+
+
+def _other_cards(job: Job, gpus: Mapping[str, int]) -> Change:
+    ((gpu_type, count),) = gpus.items()
+    value = f"{gpu_type}:{count}".lstrip(":")
+    loss = 1 - count / job.gpu_count + (0 if gpu_type in job.gpus else 0.25)
+    if values.gpu_counts(job.tres_per_node):
+        return Change(words.cards(count, gpu_type), f"--gres=gpu:{value}", f"Gres=gpu:{value}", loss)
+    return Change(words.cards(count, gpu_type), f"--gpus={value}", "", loss)

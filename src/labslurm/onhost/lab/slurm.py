@@ -1,0 +1,73 @@
+"""Running Slurm's commands."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Sequence
+
+from .errors import SlurmError
+
+# Gives a command's standard output, or raises SlurmError. Several threads may call it at once.
+Run = Callable[[Sequence[str]], str]
+
+_PATIENCE_SECONDS = 30
+# With these a user changes what the commands list, and how.
+_PREFERENCES = ("SQUEUE_", "SCONTROL_", "SACCT_", "SSTAT_", "SCANCEL_")
+_UNREACHABLE = ("Unable to contact slurm controller", "Socket timed out", "Zero Bytes were transmitted")
+
+
+def run(command: Sequence[str]) -> str:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
+    environment |= {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+    try:
+        done = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+        )
+    except OSError as error:
+        raise missing(command[0], error) from None
+    except subprocess.TimeoutExpired:
+        raise _silent(f"{command[0]} waited for {_PATIENCE_SECONDS} s") from None
+    if done.returncode:
+        raise failure(command[0], (done.stderr or done.stdout).decode(errors="replace"))
+    return done.stdout.decode(errors="replace")
+
+
+def missing(program: str, error: OSError) -> SlurmError:
+    return SlurmError(f"cannot run {program}: {error.strerror}", "Slurm's commands are in /usr/local/bin: check PATH.")
+
+
+def failure(program: str, said: str) -> SlurmError:
+    words = "; ".join(line.removeprefix(f"{program}: ").removeprefix("error: ") for line in said.strip().splitlines())
+    if any(sign in words for sign in _UNREACHABLE):
+        return _silent(words)
+    return SlurmError(f"{program} says: {words or 'nothing, and failed'}")
+
+
+def _silent(detail: str) -> SlurmError:
+    return SlurmError(
+        f"Slurm does not answer ({detail})",
+        "Running jobs go on. Try again in a minute, and then tell your administrator.",
+    )
+
+
+def run_together(run: Run, commands: Sequence[Sequence[str]]) -> list[str]:
+    """Plain threads, since importing concurrent.futures takes longer than the commands do."""
+    answers = [""] * len(commands)
+    errors: list[Exception] = []
+
+    def ask(index: int) -> None:
+        try:
+            answers[index] = run(commands[index])
+        except Exception as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=ask, args=(index,), daemon=True) for index in range(len(commands))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return answers
