@@ -20,6 +20,7 @@ from labslurm.config.proxy import Proxy
 from labslurm.config.scheduling import Scheduling
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
+from labslurm.config.web import Web
 from labslurm.config.workspace import Software, Storage
 from labslurm.hostlist import expand
 
@@ -126,6 +127,7 @@ class Config(Section):
     access: NodeAccess = Field(default=NodeAccess(), description="Who may SSH to compute nodes.")
     storage: Storage = Field(default=Storage(), description="Shared folders and scratch.")
     software: Software = Field(default=Software(), description="Modules, MPI, conda and more packages.")
+    web: Web = Field(default=Web(), description="Notebooks and the cluster's pages in a browser.")
     accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
     hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")

@@ -1,0 +1,4 @@
+---
+jupyter_enabled: true
+jupyter_name: ""
+jupyter_wheels: ""

@@ -1,0 +1,113 @@
+"""Who may use the site: whoever this host's sshd would give a shell."""
+
+import grp
+import os
+import pwd
+import re
+import subprocess
+from collections.abc import Collection, Sequence
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+
+import pamela
+
+from labslurm.web.commands import PATH
+
+_NAME = re.compile(r"\w[\w.@-]{0,63}", re.ASCII)
+_NO_SHELLS = ("nologin", "false", "true", "sync", "git-shell", "rssh", "scponly", "sftp-server")
+_PAM_TTY, _PAM_RHOST, _DISALLOW_EMPTY_PASSWORD = 3, 4, 1
+
+
+def account_of(name: str) -> pwd.struct_passwd | None:
+    """A directory may know one account by several spellings: go on with the name that is in the answer."""
+    try:
+        account = pwd.getpwnam(name) if _NAME.fullmatch(name) else None
+    except KeyError:
+        return None
+    if account is None or account.pw_uid == 0 or not _NAME.fullmatch(account.pw_name):
+        return None
+    shell = account.pw_shell or "/bin/sh"
+    return account if Path(shell).name not in _NO_SHELLS and os.access(shell, os.X_OK) else None
+
+
+def groups_of(name: str) -> set[str]:
+    names = set()
+    for gid in os.getgrouplist(name, pwd.getpwnam(name).pw_gid):
+        try:
+            names.add(grp.getgrgid(gid).gr_name)
+        except KeyError:
+            continue
+    return names
+
+
+def admits(name: str, address: str, password: str | None = None) -> bool:
+    """Without a password, whether a session may go on."""
+    account = account_of(name)
+    if account is None or account.pw_name != name or password == "" or "\0" in (password or ""):
+        return False
+    return _pam_admits(name, address, password) and sshd_admits(
+        _sshd_settings(name, address), name, groups_of(name), address
+    )
+
+
+def _pam_admits(name: str, address: str, password: str | None) -> bool:
+    """sshd's own stack, which has allow_groups, locked and expired accounts, pam_access and /etc/nologin."""
+    conversation = pamela.new_simple_password_conv((password or "",), "utf-8")
+    try:
+        handle = pamela.pam_start("sshd", name, conv_func=conversation)
+        handle.set_item(_PAM_TTY, "ssh")
+        handle.set_item(_PAM_RHOST, address)
+        refusal = 0 if password is None else pamela.PAM_AUTHENTICATE(handle, _DISALLOW_EMPTY_PASSWORD)
+        pamela.pam_end(handle, refusal or pamela.PAM_ACCT_MGMT(handle, 0))
+    except pamela.PAMError:
+        return False
+    return True
+
+
+def _sshd_settings(name: str, address: str) -> str:
+    # An sshd that starts from a socket makes this folder only at the first login, and -T wants it.
+    Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
+    command = ["sshd", "-T", "-C", f"user={name},host={address},addr={address}"]
+    try:
+        return subprocess.run(command, env={"PATH": PATH}, capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+def sshd_admits(settings: str, name: str, groups: Collection[str], address: str) -> bool:
+    """`settings` are what `sshd -T` prints for this user and address. Without any, nobody is admitted."""
+    values: dict[str, list[str]] = {}
+    for line in settings.splitlines():
+        key, _, value = line.partition(" ")
+        values.setdefault(key.lower(), []).append(value)
+
+    def is_user(pattern: str) -> bool:
+        user, at, hosts = pattern.rpartition("@")
+        return _matches(name, user) and _is_among(address, hosts.split(",")) if at else _matches(name, pattern)
+
+    def is_group(pattern: str) -> bool:
+        return any(_matches(group, pattern) for group in groups)
+
+    for kind, names_them in (("users", is_user), ("groups", is_group)):
+        allowed = values.get(f"allow{kind}")
+        if any(map(names_them, values.get(f"deny{kind}", ()))) or (allowed and not any(map(names_them, allowed))):
+            return False
+    is_confined = any(values.get(key, ["none"]) != ["none"] for key in ("forcecommand", "chrootdirectory"))
+    # One password cannot stand for two factors.
+    ways = " ".join(values.get("authenticationmethods", ["any"])).split()
+    needs_two = all("," in way for way in ways)
+    return bool(values) and not is_confined and not needs_two and values.get("refuseconnection") != ["yes"]
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), text))
+
+
+def _is_among(address: str, patterns: Sequence[str]) -> bool:
+    def fits(pattern: str) -> bool:
+        try:
+            return ip_address(address) in ip_network(pattern)
+        except ValueError:
+            return _matches(address, pattern)
+
+    return any(map(fits, patterns)) and not any(fits(it[1:]) for it in patterns if it.startswith("!"))
