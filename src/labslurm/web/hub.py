@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from jupyterhub.app import JupyterHub
+from jupyterhub.log import log_request
 from jupyterhub.proxy import Proxy
 from traitlets.config import Config
 
@@ -51,6 +52,12 @@ class ClusterHub(JupyterHub):
             systemd.sendto(b"READY=1", os.environ.pop("NOTIFY_SOCKET").replace("@", "\0", 1))
 
 
+def _log_unless_routine(handler: Any) -> None:
+    """Each open page asks every few seconds."""
+    if handler.request.method != "GET" or handler.get_status() >= 402:
+        log_request(handler)
+
+
 def serve(settings: Settings) -> None:
     hub = {
         "hub_bind_url": f"http+unix://{quote(SOCKET, safe='')}",
@@ -64,16 +71,18 @@ def serve(settings: Settings) -> None:
         "last_activity_interval": 0,
         "default_url": "/hub/cluster",
         "template_paths": [str(Path(__file__).with_name("templates"))],
-        "template_vars": {"cluster_name": settings.cluster, **TEMPLATE_NAMES},
         "jinja_environment_options": {"trim_blocks": True, "lstrip_blocks": True},
         # Not tokens, which would outlive a lock on the account, and no sharing.
         "load_roles": [{"name": "user", "scopes": ["access:servers!user", "users:activity!user"]}],
         "tornado_settings": {
-            "sources": Sources(settings),
             "slow_spawn_timeout": 0,
+            "log_function": _log_unless_routine,
             "headers": {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"},
         },
     }
     spawner = {"env_keep": [], "default_url": "/lab", "http_timeout": 300}
-    ClusterHub.instance(config=Config(JupyterHub=hub, Spawner=spawner, Proxy={"should_start": False}))
+    application = ClusterHub.instance(config=Config(JupyterHub=hub, Spawner=spawner, Proxy={"should_start": False}))
+    # Not through Config, which copies what it is given.
+    application.template_vars = {"cluster_name": settings.cluster, **TEMPLATE_NAMES}
+    application.tornado_settings["sources"] = Sources(settings)
     ClusterHub.launch_instance([])
