@@ -15,7 +15,7 @@ TOPOLOGY = "CPUs=16 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 ThreadsPerCore=
 FIXED = {
     r"systemctl (daemon-reload|show --value --property=MainPID)|systemd-run --unit=labslurm-rev|systemd-cat": "",
     r"(install|chmod|chown|sync|tar|mv|mkdir|rmdir|find -H|journalctl|tail|apt-get indextargets|sh -c chown)\b": "",
-    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health) |sacctmgr --immediate|scancel": "",
+    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health|nightly-backup) |sacctmgr --immediate|scancel": "",
     r"sacctmgr .* qos ": "normal|\nlabslurm-verify|\n",
     r"sacctmgr .* associations": "users\n",
     r"sacctmgr .* clusters": "lab\n",
@@ -71,6 +71,8 @@ def run(world, host, argv, stdin="", user=None, **_):
             return systemctl(world, host, verb, units)
         case [slurmd, "-C"]:
             return output(f"NodeName={host.name} {TOPOLOGY}\n", 0 if slurmd in host.files else 127)
+        case ["/usr/local/libexec/labslurm/check-relay"]:
+            return output(host.relay_failure, bool(host.relay_failure))
         case ["sinfo", "--version"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:
