@@ -38,6 +38,8 @@ def site(lab):
     with chromium() as browser:
         site = Site(lab, browser)
         site.installed = site.install()
+        # Now, since its alert takes two minutes to fire.
+        lab.sandbox("load", "gpu", "--card", 1, "--temperature", 105)
         rows = "".join(f"{name},{PASSWORD}\n" for name in ("ada", "kai", "zoe", "guest"))
         (lab.folder / "people.csv").write_text(f"username,password\n{rows}")
         lab.labslurm("user", "add", "--csv", "people.csv")

@@ -74,6 +74,13 @@ def test_the_hub_gives_no_token_and_starts_no_server_by_its_own_api(kai):
     assert kai.context.request.post("/hub/api/notebook-started", data="MUNGE:nonsense:").status == 401
 
 
+def test_passwords_are_taken_only_by_the_login_page(site):
+    api = site.visitor().context.request
+    tries = [{"auth": {"username": "kai", "password": password}} for password in (site.password, "a wrong one")]
+    right, wrong = (api.post("/hub/api/users/kai/tokens", data=it) for it in tries)
+    assert (right.status, right.text()) == (403, wrong.text())
+
+
 def test_only_the_hosts_of_the_cluster_may_call_the_hub_without_tls(site):
     with socket.create_connection((site.url.removeprefix("https://"), 299), timeout=30) as connection:
         connection.sendall(b"GET /hub/api/ HTTP/1.0\r\n\r\n")

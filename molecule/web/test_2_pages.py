@@ -18,7 +18,7 @@ def jobs(site, lab):
     lab.sandbox("load", "gpu", 80, "--card", 0, "--memory", 12288)
     yield jobs
     lab.on("control", f"sudo scancel {' '.join(jobs.values())}")
-    lab.sandbox("load", "gpu", 0)
+    lab.sandbox("load", "gpu", 0, "--temperature", 40)
 
 
 def test_the_cluster_page_follows_the_cards_without_being_reloaded(kai, lab, request):
@@ -95,20 +95,19 @@ def test_usage_has_hours_held_and_used(ada, jobs):
 def test_health_is_for_administrators(ada, kai, jobs, lab):
     assert kai.open("cluster").get_by_role("link", name="Health").count() == 0
     assert [kai.context.request.get(f"/hub/{path}").status for path in ("health", "health/gpu")] == [403, 403]
-    lab.sandbox("xid", "gpu", 79)
     lab.on("control", "sudo scontrol update NodeName=gpu State=DRAIN Reason='<b>new fan</b>'")
     expect(kai.page.locator("#count-out")).to_have_text("1 Out of service")
     page = ada.open("health")
     expect(page.locator("#node-gpu")).to_contain_text("<b>new fan</b>")
-    alert = page.locator(".alert", has_text="79")
+    alert = page.locator(".alert", has_text="overheating")
     expect(alert).to_be_visible()
-    told = next(it for it in lab.json("alerts", status=None)["alerts"] if "79" in it["summary"])
+    told = next(it for it in lab.json("alerts", status=None)["alerts"] if "overheating" in it["summary"])
     expect(alert).to_contain_text(told["remedy"].replace("`", ""))
     assert ada.fits_a_phone()
     alert.get_by_role("link", name="gpu").click()
     page.get_by_role("link", name="Hour").click()
     expect(page.locator(".plot", has_text="GPU load").locator(".legend li")).to_have_count(2)
-    for title in ("CPU load", "Memory in use"):
+    for title in ("Load average", "Memory in use"):
         expect(page.locator(".plot", has_text=title)).to_be_visible()
     assert ada.fits_a_phone()
     lab.on("control", f"sudo scancel {jobs['ada']}; sudo scontrol update NodeName=gpu State=RESUME")

@@ -140,8 +140,12 @@ def test_a_server_that_is_not_the_notebook_is_never_shown(kai, lab, tab):
     lab.on("control", "sudo systemctl start slurmctld")
 
 
-def test_a_second_notebook_is_stopped_from_its_page(kai, lab):
-    page = kai.open("notebook")
+def test_a_notebook_follows_one_that_failed_to_load_and_is_stopped_from_its_page(kai, lab):
+    page, settings = kai.open("notebook"), "/home/kai/.jupyter/jupyter_server_config.py"
+    lab.on("gpu", f"sudo -u kai sh -c 'mkdir -p ~/.jupyter; cat >{settings}'", typed="import os; os._exit(1)")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#start .notice")).to_contain_text("Failed")
+    lab.on("gpu", f"sudo rm {settings}")
     page.get_by_label("No GPU").check()
     page.get_by_role("button", name="Start").click()
     page.wait_for_url("**/user/kai/lab*")

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from jupyterhub.auth import Authenticator
+from jupyterhub.handlers import LoginHandler
 
 from labslurm.web import access
 from labslurm.web.cache import Cache
@@ -24,6 +25,10 @@ class ClusterAuthenticator(Authenticator):
         return username
 
     async def authenticate(self, handler: Any, data: dict[str, str]) -> str | None:
+        # The hub's API for tokens takes a password too, past nginx's limit on guesses.
+        if not isinstance(handler, LoginHandler):
+            return None
+
         def check() -> str | None:
             account = access.account_of(data.get("username", ""))
             password, address = data.get("password", ""), handler.request.remote_ip

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 
 from labslurm.onhost.lab.errors import LabError
 
-_MOST_POINTS, _SCRAPE_SECONDS = 240, 15
+_MOST_POINTS, _SCRAPE_SECONDS = 240, 20
 
 
 @dataclass(frozen=True)

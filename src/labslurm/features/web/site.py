@@ -6,6 +6,7 @@ from typing import Any
 
 from labslurm.catalog.bundle import ONHOST
 from labslurm.cluster.record import Record
+from labslurm.onhost.monitoring_settings import PROMETHEUS_PORT
 
 JUPYTER, HUB, PROXY = "jupyter", "web_hub", "web_proxy"
 HUB_SERVICE, PROXY_SERVICE = "labslurm-hub", "labslurm-nginx"
@@ -14,7 +15,6 @@ CERTIFICATE, KEY = "/etc/labslurm-nginx/site.pem", "/etc/labslurm-nginx/site.key
 NOTEBOOK_CA = "/var/lib/labslurm-hub/notebook-ca.pem"
 # Where notebooks call the hub. Only root can listen below 1024, so nobody stands in for it during a restart.
 API_PORT = 299
-PROMETHEUS_PORT = 290
 _IDLE_MINUTES = 10
 
 

@@ -7,7 +7,6 @@ from labslurm.web.plots import Chart
 from labslurm.web.prometheus import quoted
 
 _SPANS = {"hour": 3600, "day": 86400, "week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
-_IDLE = 'rate(node_cpu_seconds_total{mode="idle",SELECTOR}[5m])'
 _FREE_MEMORY = "node_memory_MemAvailable_bytes{SELECTOR} / node_memory_MemTotal_bytes"
 _FREE_DISK = 'node_filesystem_avail_bytes{fstype!="tmpfs",SELECTOR} / node_filesystem_size_bytes'
 _CHARTS = (
@@ -15,7 +14,7 @@ _CHARTS = (
     Chart("GPU load", "%", "100 * labslurm_gpu_utilization_ratio{SELECTOR}", 100),
     Chart("GPU temperature", "°C", "labslurm_gpu_temperature_celsius{SELECTOR}", 100),
     Chart("GPU power", "W", "labslurm_gpu_power_watts{SELECTOR}"),
-    Chart("CPU load", "%", f"100 - 100 * avg by (host) ({_IDLE})", 100),
+    Chart("Load average", "", "node_load1{SELECTOR}"),
     Chart("Memory in use", "%", f"100 - 100 * {_FREE_MEMORY}", 100),
     Chart("Disks in use", "%", f"100 - 100 * {_FREE_DISK}", 100),
 )

@@ -49,6 +49,9 @@ class Started(BaseHandler):
         jobs = notebook_job.notebooks_of(cluster.snapshot, name) if cluster else []
         job = next((it for it in jobs if it.number == number and it.state == "RUNNING"), None)
         address = sources.settings.node_addresses.get(job.nodes[0]) if job else None
+        # The hub would wait for minutes for an earlier job that ended while JupyterLab was loading.
+        if address and user.spawner.pending == "spawn" and await user.spawner.poll() is not None:
+            user.spawner._spawn_future.cancel()
         if address is None or user.spawner.pending:
             raise web.HTTPError(409)
         if user.spawner.active:
