@@ -37,6 +37,7 @@ def test_a_notebook_waits_with_its_reason_and_keeps_its_place_when_the_hub_resta
     expect(tab.locator("#offer-rtx3090")).to_contain_text("0 of 2 free")
     kai.open("notebook")
     assert kai.fits_a_phone()
+    kai.page.goto("about:blank")
     for bad in ({"gpu": "rtx3090 --uid=0"}, {"count": "3"}, {"hours": "1; id"}):
         assert kai.post("notebook", **{"gpu": "rtx3090", "count": "1", "hours": "1"} | bad).status == 400
     tab.get_by_role("button", name="Start").click()

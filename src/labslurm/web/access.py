@@ -1,21 +1,20 @@
 """Who may use the site: whoever this host's sshd would give a shell."""
 
 import grp
+import json
 import os
 import pwd
 import re
 import subprocess
+import sys
 from collections.abc import Collection, Sequence
 from ipaddress import ip_address, ip_network
 from pathlib import Path
-
-import pamela
 
 from labslurm.web.commands import PATH
 
 _NAME = re.compile(r"\w[\w.@-]{0,63}", re.ASCII)
 _NO_SHELLS = ("nologin", "false", "true", "sync", "git-shell", "rssh", "scponly", "sftp-server")
-_PAM_TTY, _PAM_RHOST, _DISALLOW_EMPTY_PASSWORD = 3, 4, 1
 
 
 def account_of(name: str) -> pwd.struct_passwd | None:
@@ -52,16 +51,12 @@ def admits(name: str, address: str, password: str | None = None) -> bool:
 
 def _pam_admits(name: str, address: str, password: str | None) -> bool:
     """sshd's own stack, which has allow_groups, locked and expired accounts, pam_access and /etc/nologin."""
-    conversation = pamela.new_simple_password_conv((password or "",), "utf-8")
+    command = [sys.executable, "-I", str(Path(__file__).with_name("ask_pam.py"))]
+    question = json.dumps([name, address, password]).encode()
     try:
-        handle = pamela.pam_start("sshd", name, conv_func=conversation)
-        handle.set_item(_PAM_TTY, "ssh")
-        handle.set_item(_PAM_RHOST, address)
-        refusal = 0 if password is None else pamela.PAM_AUTHENTICATE(handle, _DISALLOW_EMPTY_PASSWORD)
-        pamela.pam_end(handle, refusal or pamela.PAM_ACCT_MGMT(handle, 0))
-    except pamela.PAMError:
+        return subprocess.run(command, input=question, capture_output=True, timeout=60).returncode == 0
+    except subprocess.TimeoutExpired:
         return False
-    return True
 
 
 def _sshd_settings(name: str, address: str) -> str:

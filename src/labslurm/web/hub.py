@@ -22,6 +22,8 @@ from labslurm.web.spawner import JobSpawner
 SOCKET = "/run/labslurm-hub/hub.sock"
 # Nothing comes from another site, and no text of a user's can run as a script.
 _POLICY = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+# Not tokens, which would outlive a lock on the account, and no sharing.
+_USER_SCOPES = ["access:servers!user", "users:activity!user", "read:users:name!user", "read:users:groups!user"]
 
 
 class NginxProxy(Proxy):
@@ -72,8 +74,7 @@ def serve(settings: Settings) -> None:
         "default_url": "/hub/cluster",
         "template_paths": [str(Path(__file__).with_name("templates"))],
         "jinja_environment_options": {"trim_blocks": True, "lstrip_blocks": True},
-        # Not tokens, which would outlive a lock on the account, and no sharing.
-        "load_roles": [{"name": "user", "scopes": ["access:servers!user", "users:activity!user"]}],
+        "load_roles": [{"name": "user", "scopes": _USER_SCOPES}],
         "tornado_settings": {
             "slow_spawn_timeout": 0,
             "log_function": _log_unless_routine,

@@ -46,4 +46,4 @@ class NodePage(_AdminPage):
         if name not in self.sources.settings.node_addresses and not (plots or self.troubles):
             raise web.HTTPError(404, "The cluster has no such host.")
         node = cluster.snapshot.nodes.get(name) if cluster else None
-        await self.show("node.html", name=name, node=node, alerts=alerts, plots=plots, span=span, spans=_SPANS)
+        await self.show("node.html", host=name, node=node, alerts=alerts, plots=plots, span=span, spans=_SPANS)

@@ -60,6 +60,7 @@ async function refresh() {
   if (response.redirected || page.body.dataset.assets !== document.body.dataset.assets) {
     location.replace(location.pathname + location.search);
   } else if ("awaited" in main.dataset && fresh.dataset.ready) {
+    delete main.dataset.awaited;
     location.assign(fresh.dataset.ready);
   } else {
     patch(main, fresh);
