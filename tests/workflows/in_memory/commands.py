@@ -1,6 +1,7 @@
 """The commands that labslurm runs on a host. One that is not known here fails the test."""
 
 import hashlib
+import json
 import re
 
 from labslurm.hostlist import expand
@@ -15,7 +16,7 @@ TOPOLOGY = "CPUs=16 Boards=1 SocketsPerBoard=1 CoresPerSocket=16 ThreadsPerCore=
 FIXED = {
     r"systemctl (daemon-reload|show --value --property=MainPID)|systemd-run --unit=labslurm-rev|systemd-cat": "",
     r"(install|chmod|chown|sync|tar|mv|mkdir|rmdir|find -H|journalctl|tail|apt-get indextargets|sh -c chown)\b": "",
-    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health) |sacctmgr --immediate|scancel": "",
+    r"sh -c \s*for folder|sh -c date|\S+/(enrol|check-health|nightly-backup) |sacctmgr --immediate|scancel": "",
     r"sacctmgr .* qos ": "normal|\nlabslurm-verify|\n",
     r"sacctmgr .* associations": "users\n",
     r"sacctmgr .* clusters": "lab\n",
@@ -29,8 +30,9 @@ FIXED = {
     r"/usr/local/libexec/labslurm/mariadb|.*mariadb-dump --version": "",
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
+    r"apt-get download|\S+/sampler check": "",
     r"busctl": "b false\n",
-    r"scontrol show slurmd": "",
+    r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
 
 
@@ -71,6 +73,10 @@ def run(world, host, argv, stdin="", user=None, **_):
             return systemctl(world, host, verb, units)
         case [slurmd, "-C"]:
             return output(f"NodeName={host.name} {TOPOLOGY}\n", 0 if slurmd in host.files else 127)
+        case ["/usr/local/libexec/labslurm/check-relay"]:
+            return output(host.relay_failure, bool(host.relay_failure))
+        case ["env", _, "python3", _, "onhost.monitoring_client", question, *_]:
+            return output(json.dumps(host.monitoring.get(question, [])))
         case ["sinfo", "--version"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:

@@ -1,6 +1,7 @@
 """What a later run can see of each role's work."""
 
 import base64
+import json
 from pathlib import Path
 
 from .machine import MUNGE_KEY
@@ -9,10 +10,19 @@ from .slurm import CONF
 SERVICES = {
     "time_sync": ["chrony"],
     "log_forwarding": ["labslurm-logs"],
+    "job_mail": ["labslurm-mail"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
     "slurm_enrol": ["labslurm-enrol.socket"],
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
+    "nightly_backup": ["labslurm-backup.timer"],
+    "backup_copies": ["labslurm-backup-copies.socket"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
+    "node_exporter": ["labslurm-node-exporter", "labslurm-host-metrics"],
+    "prometheus": ["labslurm-prometheus", "labslurm-alertmanager", "labslurm-notifier"],
     "former_controller": ["labslurm-former-controller.socket"],
 }
 
@@ -43,6 +53,19 @@ def apply_role(host, role, variables):
         case "slurmd" | "slurmctld":
             host.enabled.add(role)
             host.files[given["spool_dir" if role == "slurmd" else "state_dir"]] = b""
+        case "mail_relay" if given.get("enabled") is False:
+            host.remove(["/etc/labslurm-mail/relay.json"])
+        case "mail_relay":
+            password = base64.b64decode(given["password_base64"]).decode()
+            host.files["/etc/labslurm-mail/relay.json"] = json.dumps(
+                given["settings"] | {"password": password}
+            ).encode()
+        case "prometheus" if given.get("enabled") is False:
+            host.remove(host.under("/etc/labslurm-monitoring").values())
+            stop_services(host, SERVICES[role])
+        case "prometheus":
+            host.files |= {f"/etc/labslurm-monitoring/{it}": text.encode() for it, text in given["secrets"].items()}
+            run_services(host, SERVICES[role])
         case "old_slurm":
             if given["state"] == "copied":
                 host.files["/old/slurm.conf"] = host.files[CONF]

@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 from labslurm.checks.finding import Finding
+from labslurm.cluster.power import may_power_down
 from labslurm.cluster.record import Record
-from labslurm.config.identity import SecretSource
 from labslurm.errors import InputError
 from labslurm.hostlist import expand, fold
 from labslurm.inventory.model import Access
@@ -16,20 +16,6 @@ from labslurm.plan.diffs import setting_changes
 
 _OUR_KEYS = ("suspendprogram", "resumeprogram", "suspendtime", "suspendtimeout", "resumetimeout")
 _IPMI_PASSWORD_BYTES = 20
-
-
-def may_power_down(record: Record) -> list[str]:
-    power = record.config.power_saving
-    if not power.enabled:
-        return []
-    servers = [folder.origin.partition(":/")[0] for folder in record.config.storage.shared if folder.origin]
-    kept_on = {name.lower() for name in (*expand(power.exclude or ""), *servers)}
-    return [
-        name
-        for name, host in record.hosts.items()
-        if host.hardware and not (host.is_controller or host.is_login)
-        if not kept_on & {word.lower() for word in (name, host.inventory_name, host.address, host.fqdn or name)}
-    ]
 
 
 def check_names(record: Record) -> None:
@@ -102,23 +88,16 @@ def passwords(record: Record, previous: Record, stored: Mapping[str, str], acces
             try:
                 password = read(source)
             except InputError as error:
-                if not (before and _label(before) == _label(source) and name in stored):
+                if not (before and before.label == source.label and name in stored):
                     raise InputError(f"the BMC password of {name}: {error.cause}", error.remedy) from None
                 password = stored[name]
             if len(password.encode()) > _IPMI_PASSWORD_BYTES or not password.isprintable():
                 raise InputError(
-                    f"power_saving: {_label(source)} does not hold an IPMI password",
+                    f"power_saving: {source.label} does not hold an IPMI password",
                     f"It must be one line of at most {_IPMI_PASSWORD_BYTES} bytes.",
                 )
             found[name] = password
     return found
-
-
-def _label(source: SecretSource) -> str:
-    """Without folders, which differ from one administrator to the next."""
-    if source.vault:
-        return f"{source.variable} in {source.vault.name}"
-    return source.file.name if source.file else f"${source.env}"
 
 
 def concerns_nodes(previous: Record, wanted: Record) -> bool:
