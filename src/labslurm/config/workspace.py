@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from labslurm.catalog.apptainer import APPTAINER
 from labslurm.config import values
 from labslurm.config.mount_options import mount_options
 from labslurm.config.section import Section
@@ -63,6 +64,12 @@ def _package(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):
         raise ValueError("must be the name of a Debian package, without a version")
     return text
+
+
+def _switched(given: object) -> object:
+    """A section that `true` turns on with its defaults."""
+    word = str(given).lower()
+    return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off") else given
 
 
 _BY_COMMAS = BeforeValidator(values.comma_separated)
@@ -145,8 +152,7 @@ class Storage(Section):
     @field_validator("scratch", mode="before")
     @classmethod
     def _switch(cls, given: object) -> object:
-        word = str(given).lower()
-        return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off") else given
+        return _switched(given)
 
     @model_validator(mode="after")
     def _apart(self) -> Self:
@@ -171,11 +177,39 @@ class CondaInstaller(Section):
         return self
 
 
+class Containers(Section):
+    """With no key, a conda client on this machine fetches the release that labslurm pins."""
+
+    path: values.FilePath | None = Field(default=None, description="Apptainer's conda package, on this machine.")
+    url: values.WebAddress | None = Field(default=None, description="That package, to download.")
+    sha256: values.Sha256 = Field(default=APPTAINER.sha256, description="Its digest, if it is not the pinned release.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path and self.url:
+            raise ValueError("takes only one of path and url")
+        if self.sha256 != APPTAINER.sha256 and not (self.path or self.url):
+            raise EntryError("sha256", "needs the package's path or url")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _never_empty(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A plan leaves defaults out, and must still show that containers are turned on or off."""
+        return {"sha256": self.sha256, **serialize(self)}
+
+
 class Software(Section):
     modules: bool = Field(default=False, description="Environment Modules, with a tree for the lab's own modulefiles.")
     mpi: bool = Field(default=False, description="A compiler and Open MPI.")
     packages: Packages = Field(default=(), description="More packages for every host.")
     conda: CondaInstaller | None = Field(default=None, description="conda as a module. It turns `modules` on.")
+    containers: Containers | None = Field(default=None, description="Apptainer on every host.")
+    lab_command: bool = Field(default=True, description="The users' command `lab`, and its greeting at login.")
+
+    @field_validator("containers", mode="before", json_schema_input_type=Containers | bool | None)
+    @classmethod
+    def _switch(cls, given: object) -> object:
+        return _switched(given)
 
     @property
     def has_modules(self) -> bool:

@@ -15,6 +15,7 @@ from labslurm.features.former_controller import FormerControllerFeature
 from labslurm.features.health import HealthFeature
 from labslurm.features.hooks.feature import HooksFeature
 from labslurm.features.job_network import JobNetworkFeature
+from labslurm.features.lab_command import LabCommandFeature
 from labslurm.features.logs import LogsFeature
 from labslurm.features.mail.feature import MailFeature
 from labslurm.features.monitoring.feature import MonitoringFeature
@@ -22,6 +23,7 @@ from labslurm.features.power.feature import PowerFeature
 from labslurm.features.proxy import ProxyFeature
 from labslurm.features.sampler.feature import SamplerFeature
 from labslurm.features.smt import SmtFeature
+from labslurm.features.software.containers import ContainersFeature
 from labslurm.features.software.feature import SoftwareFeature
 from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.training.cuda import CudaFeature
@@ -40,6 +42,8 @@ FEATURES: list[type[Feature]] = [
     GpuAccessFeature,
     StorageFeature,
     SoftwareFeature,
+    ContainersFeature,
+    LabCommandFeature,
     SmtFeature,
     MariadbFeature,
     AccountingFeature,

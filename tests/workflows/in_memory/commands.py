@@ -31,6 +31,7 @@ FIXED = {
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
     r"apt-get download|\S+/sampler check": "",
+    r"/usr/local/bin/labslurm-lab gpus": "",
     r"busctl": "b false\n",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
@@ -66,6 +67,9 @@ def run(world, host, argv, stdin="", user=None, **_):
             return output()
         case ["sh", "-c", script, "-", *names] if "getent" in script:
             return output("".join(f"{name} {world.hosts[name].address}\n" for name in names))
+        case ["find", "-P", *words]:
+            paths = [it for it in words[: words.index("-maxdepth")] if it in host.files]
+            return output("".join(f"{it}\n" for it in paths if host.files[it].startswith(b"#!/another")))
         case ["find", folder, *_, "-t", target, "{}", "+"]:
             host.files |= {f"{target}/{name}": host.files[path] for name, path in host.under(folder).items()}
             return output()
@@ -177,6 +181,8 @@ def test_job(world, options, script, user):
     world.slurm.tests += [(user, it.name) for it in nodes]
     if "hello" in script:
         return output("".join(f"hello {it.name} {UIDS[user]}\nlimits {it.name} 131072 unlimited\n" for it in nodes))
+    if "apptainer" in script:
+        return output("".join(f"ready {it.name}\n" for it in nodes))
     if "/dev/nvidia[0-9]" in script:
         given = range(int(options.get("--gres", "0").rpartition(":")[2]))
         return output("".join(f"open /dev/nvidia{minor}\n<uuid>{nodes[0].uuid(minor)}</uuid>\n" for minor in given))

@@ -71,6 +71,8 @@ def apply_role(host, role, variables):
                 host.files["/old/slurm.conf"] = host.files[CONF]
             elif given["state"] == "restored":
                 host.files[CONF], host.prefix = host.files["/old/slurm.conf"], "/usr"
+        case "apptainer" if given["prefix"]:
+            host.files[f"{given['prefix']}/.labslurm-installed"] = b""
         case "retire":
             stop_services(host, given["units"])
             host.remove([path for path in host.files if any(map(Path(path).match, given["patterns"]))])

@@ -25,6 +25,13 @@ IN_A_NEW_FOLDER = (
     """ folder=$(mktemp -d -p "$place"); trap 'rm -r "$folder"' EXIT; cd "$folder"; """
 )
 _COMPILE = IN_A_NEW_FOLDER + "cat >sum.c; mpicc -s -o sum sum.c; gzip <sum | base64 -w0"
+# The image is empty, and borrows the node's own programs.
+IN_A_CONTAINER = IN_A_NEW_FOLDER + (
+    "mkdir -p image/etc image/dev image/proc image/sys image/tmp image/var/tmp; binds=;"
+    ' for it in /usr /bin /lib /lib64; do if [ -d $it ]; then mkdir image$it; binds="$binds --bind $it"; fi; done;'
+    """ apptainer --silent exec --no-home --pwd / $binds image /bin/sh -c"""
+    """ '[ ! -e /etc/slurm ] && echo "ready $SLURMD_NODENAME"'"""
+)
 _MODULES = ". /usr/share/modules/init/sh && module purge"
 _CONDA = "module load conda && . $CONDA_HOME/etc/profile.d/conda.sh && conda activate base"
 

@@ -60,14 +60,15 @@ def _per_gpu(text: str) -> int:
 
 
 def places(snapshot: Snapshot, job: Job, named_only: bool = True) -> Iterator[tuple[Node, Partition]]:
-    """The nodes that its partitions, features, reservation and --nodelist allow, each with its first partition."""
+    """The nodes that its partitions, features, reservation and lists allow, each with its first partition."""
     named = values.hosts(job.required_node_list) if named_only else ()
     named = named if len(named) >= node_count(job) else ()
+    excluded = set(values.hosts(job.excluded_node_list))
     reserved = next((it.nodes for it in snapshot.reservations if it.name == job.reservation), ())
     partitions = [snapshot.partitions[name] for name in job.partitions if name in snapshot.partitions]
     for node in snapshot.nodes.values():
         partition = next((it for it in partitions if it.name in node.partitions), None)
-        is_allowed = all(node.name in names for names in (named, reserved) if names)
+        is_allowed = node.name not in excluded and all(node.name in names for names in (named, reserved) if names)
         if partition and is_allowed and _has_features(node, values.given(job.features)):
             yield node, partition
 

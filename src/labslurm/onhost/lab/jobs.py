@@ -13,7 +13,7 @@ FIELDS = (
     *("JobArrayID", "JobID", "UserName", "State", "Reason", "Partition", "QOS", "PriorityLong"),
     *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "ReqNodes", "SchedNodes", "NumNodes", "NumTasks"),
     *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "mem-per-tres"),
-    *("OverSubscribe", "Feature", "Dependency", "Reservation", "Name"),
+    *("OverSubscribe", "Feature", "Dependency", "Reservation", "ExcNodes", "Name"),
 )
 HOLDING_STATES = ("RUNNING", "CONFIGURING", "COMPLETING", "SUSPENDED", "STOPPED")
 # Where Slurm prints a sentence in place of the code.
@@ -56,6 +56,7 @@ class Job(NamedTuple):
     features: str = ""
     dependency: str = ""
     reservation: str = ""
+    excluded_node_list: str = ""  # empty where squeue does not know the field, as in 22.05
     name: str = ""  # the user's own text, which may hold anything
 
     @property
@@ -159,14 +160,19 @@ class Listing:
     """One call of squeue. A job's name may hold any character, so fields end with a mark that nobody can guess."""
 
     def __init__(self, *options: str, fields: Sequence[str] = FIELDS) -> None:
-        self._mark, self._width = f"|{os.urandom(5).hex()}|", len(fields)
-        shape = ",".join(f"{field}:0{self._mark}" for field in fields)
+        self.mark, self._width = f"|{os.urandom(5).hex()}|", len(fields)
+        shape = ",".join(f"{field}:0{self.mark}" for field in fields)
         self.command = ["squeue", "--all", "--noheader", "--noconvert", *options, f"--Format={shape}"]
 
     def rows(self, text: str) -> list[list[str]]:
-        cells = f"\n{text}".split(self._mark)
-        cells[:: self._width] = [first[1:] for first in cells[:: self._width]]
-        return [cells[start : start + self._width] for start in range(0, len(cells) - self._width, self._width)]
+        return split_rows(text, self.mark, self._width)
 
     def jobs(self, text: str) -> tuple[Job, ...]:
         return tuple(map(Job._make, self.rows(text)))
+
+
+def split_rows(text: str, mark: str, width: int) -> list[list[str]]:
+    """Each field ends with the mark, and each row then with a line break."""
+    cells = f"\n{text}".split(mark)
+    cells[::width] = [first[1:] for first in cells[::width]]
+    return [cells[start : start + width] for start in range(0, len(cells) - width, width)]

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 PATH = "/etc/labslurm-lab.json"
+# Also where `lab` is another program.
+PROGRAM = "/usr/local/bin/labslurm-lab"
 
 
 class Site(NamedTuple):
     cluster: str = "cluster"
     gpu_memory_mb: Mapping[str, Mapping[str, int]] = {}  # by node, and then by type
-    apptainer: str = ""  # its path, where the cluster has containers
+    has_containers: bool = False
+    has_jupyter: bool = False  # on the nodes, for the web site's notebooks
+    shared_folders: Sequence[str] = ()
+    open_ports: Sequence[int] = (60001, 63000)  # the first and last that a node's firewall opens to the other hosts
 
 
 def load(path: str = PATH) -> Site:

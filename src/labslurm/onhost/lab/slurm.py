@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from .errors import SlurmError
 
@@ -20,7 +20,10 @@ _UNREACHABLE = ("Unable to contact slurm controller", "Socket timed out", "Zero 
 
 def run(command: Sequence[str]) -> str:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
-    environment |= {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+    return run_in(environment | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}, command)
+
+
+def run_in(environment: Mapping[str, str], command: Sequence[str]) -> str:
     try:
         done = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
@@ -32,6 +35,13 @@ def run(command: Sequence[str]) -> str:
     if done.returncode:
         raise failure(command[0], (done.stderr or done.stdout).decode(errors="replace"))
     return done.stdout.decode(errors="replace")
+
+
+def outside_any_job() -> dict[str, str]:
+    """The user's environment for a new job. With the variables of this one, srun would start a step of it."""
+    is_in_job = "SLURM_JOB_ID" in os.environ
+    of_a_job = ("SLURM_", "SLURMD_", "SRUN_DEBUG", "CUDA_VISIBLE_DEVICES", "TMPDIR") if is_in_job else ()
+    return {name: value for name, value in os.environ.items() if name == "SLURM_CONF" or not name.startswith(of_a_job)}
 
 
 def missing(program: str, error: OSError) -> SlurmError:

@@ -124,7 +124,7 @@ def _ahead(snapshot: Snapshot, job: Job, names: set[str]) -> tuple[Job, ...]:
 
     def competes(other: Job) -> bool:
         request = (other.partition_list, other.required_node_list, other.features, other.reservation, other.tres)
-        key = (*request, other.tres_per_node, other.tres_per_job, other.reason_text)
+        key = (*request, other.tres_per_node, other.tres_per_job, other.excluded_node_list, other.reason_text)
         if key not in verdicts:
             shared = ((node, part) for node, part in fit.places(snapshot, other) if node.name in names)
             verdicts[key] = other.reason in _IN_LINE and any(

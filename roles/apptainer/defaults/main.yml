@@ -1,0 +1,3 @@
+---
+apptainer_scratch: ""
+apptainer_command: /usr/local/bin/apptainer
