@@ -153,7 +153,8 @@ def test_a_job_is_reported_without_a_database(status, words):
     assert found.output == "/w/train-00007.out"
 
 
-def test_a_job_that_slurmctld_has_forgotten_comes_from_the_database():
+@pytest.mark.parametrize(("stored", "output"), [(None, "/w/a-7.out"), ("/x/%j", "/x/7"), ("", "/w/slurm-7.out")])
+def test_a_job_that_slurmctld_has_forgotten_comes_from_the_database(stored, output):
     job = {"JobID": "7", "JobIDRaw": "7", "State": "CANCELLED by 1000", "Start": "100", "End": "200", "WorkDir": "/w"}
     job |= {"NodeList": "gpu", "TotalCPU": "01:30.5", "SubmitLine": "sbatch --output=a-%j.out --wrap x --output=no"}
     used = (NodeUse("gpu", 2, 90, 500, 900),), (CardUse("gpu", "GPU-1", "T4", 55, 1000, 15360),)
@@ -162,13 +163,17 @@ def test_a_job_that_slurmctld_has_forgotten_comes_from_the_database():
     def run(command):
         if command[0] == "squeue":
             raise SlurmError("squeue says: Invalid job id specified")
-        return listing(command, job, {"JobID": "7.batch", "JobIDRaw": "7.batch", "MaxRSS": "524288000"})
+        if stored is None and "StdOut" in " ".join(command):
+            raise SlurmError("sacct says: Invalid field requested")
+        return listing(
+            command, {**job, "StdOut": stored}, {"JobID": "7.batch", "JobIDRaw": "7.batch", "MaxRSS": "524288000"}
+        )
 
     found = report.read(run, "7")
     assert (found.job.state, found.cancelled_by, found.output, found.elapsed(999)) == (
         "CANCELLED",
         1000,
-        "/w/a-7.out",
+        output,
         100,
     )
     assert (found.cpu_seconds, found.memory_peak_mb, found.summary.cards[0].uuid) == (90, 500, "GPU-1")

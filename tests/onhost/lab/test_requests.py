@@ -73,6 +73,30 @@ def test_the_default_time_keeps_to_the_partitions_limit(now):
     assert slurm_options(Request(), now, SITE, 8 * 3600)[-1] == "--time=2:00:00"
 
 
+@pytest.mark.parametrize(
+    ("asked", "options"),
+    [
+        ({}, "--gres=gpu:1 --time=1:00:00 --partition=gpu"),
+        ({"gpus": "0"}, "--time=8:00:00"),
+        ({"node": "c"}, "--time=8:00:00 --nodelist=c"),
+        ({"gpus": "a10"}, "--gres=gpu:a10:1 --time=8:00:00 --partition=vision"),
+    ],
+)
+def test_a_partition_is_named_where_the_default_one_has_no_such_cards(make, asked, options):
+    nodes = [
+        make.node("c"),
+        make.node("a", {"t4": 1}, partitions=("gpu",)),
+        make.node("b", {"a10": 1}, partitions=("vision",)),
+    ]
+    partitions = [
+        Partition("main", is_default=True),
+        Partition("vision", groups=("v",)),
+        Partition("gpu", "UP", False, 3600),
+    ]
+    now = make.snapshot(nodes, partitions=partitions)
+    assert " ".join(slurm_options(Request(**asked), now, Site(), 8 * 3600)) == options
+
+
 def test_a_cluster_without_cards_runs_a_job_without(make):
     assert slurm_options(Request(), make.snapshot([make.node("cpu")]), Site()) == []
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .. import job_summary
@@ -75,10 +75,11 @@ class Report(NamedTuple):
 def read(run: Run, wanted: str) -> Report:
     """Of an array's id, its latest task that has started."""
     queue = Listing("--states=all", f"--jobs={wanted}", fields=(*FIELDS, *_MORE_FIELDS))
-    commands = (queue.command, _sacct(queue.mark, f"--jobs={wanted}"))
-    live_text, stored_text = run_together(lambda command: _unless_unknown(run, command), commands)
+    # The second sacct fails before 24.05, whose database has no output file.
+    asked = (_sacct(queue.mark, wanted, fields) for fields in (_STORED_FIELDS, ("JobIDRaw", "StdOut")))
+    live_text, stored_text, outputs = run_together(lambda it: _unless_unknown(run, it), (queue.command, *asked))
     live = _choose([_from_queue(row) for row in queue.rows(live_text)], wanted)
-    stored = _from_database(stored_text, queue.mark)
+    stored = _from_database(stored_text, outputs, queue.mark)
     if live:
         same = next((it for it in stored if it.job.number == live.job.number and live.has_ended), live)
         ending = {name: getattr(same, name) for name in ("cancelled_by", "cpu_seconds", "memory_peak_mb")}
@@ -130,18 +131,29 @@ def _summary(comment: str, job: Job) -> job_summary.Summary | None:
     return None if job.is_waiting else job_summary.parse(comment, job.starts)
 
 
-def _sacct(mark: str, *options: str) -> list[str]:
-    shape = ("--noheader", "--parsable", "--noconvert", f"--delimiter={mark}", f"--format={','.join(_STORED_FIELDS)}")
-    return ["sacct", *shape, *options]
+def _sacct(mark: str, job: str, fields: Sequence[str]) -> list[str]:
+    shape = ("--noheader", "--parsable", "--noconvert", f"--delimiter={mark}", f"--format={','.join(fields)}")
+    return ["sacct", *shape, f"--jobs={job}"]
 
 
-def _from_database(text: str, mark: str) -> list[Report]:
+def _from_database(text: str, outputs_text: str, mark: str) -> list[Report]:
     rows = [dict(zip(_STORED_FIELDS, row)) for row in split_rows(text, mark, len(_STORED_FIELDS))]
+    outputs = {row[0]: row[1] for row in split_rows(outputs_text, mark, 2)}
     steps: dict[str, list[dict[str, str]]] = {}
     for row in rows:
+        row["StdOut"] = _output_pattern(row, outputs)
         if "." in row["JobIDRaw"]:
             steps.setdefault(row["JobIDRaw"].partition(".")[0], []).append(row)
     return [_stored(row, steps.get(row["JobIDRaw"], ())) for row in rows if "." not in row["JobIDRaw"]]
+
+
+def _output_pattern(row: Mapping[str, str], outputs: Mapping[str, str]) -> str:
+    """Where the database has none, only one that the command line names is known."""
+    if not outputs:
+        named = re.match(r"\S*sbatch (?:(?!--wrap)\S+ )*?(?:--output[= ]|-o ?)(\S+)", row["SubmitLine"])
+        return named[1] if named else ""
+    default = "slurm-%A_%a.out" if "_" in row["JobID"] else "slurm-%j.out"
+    return outputs.get(row["JobIDRaw"]) or (default if f"{row['JobIDRaw']}.batch" in outputs else "")
 
 
 def _stored(row: dict[str, str], steps: Sequence[dict[str, str]]) -> Report:
@@ -165,13 +177,11 @@ def _stored(row: dict[str, str], steps: Sequence[dict[str, str]]) -> Report:
         if it
     ]
     code, _, by_signal = row["ExitCode"].partition(":")
-    # Before 24.05 the database has no output file. Only one that the command line names is then known.
-    named = re.match(r"\S*sbatch (?:(?!--wrap)\S+ )*?(?:--output[= ]|-o ?)(\S+)", row["SubmitLine"])
     array, _, task = job.id.partition("_")
     return Report(
         job,
         _summary(row["AdminComment"], job),
-        output_path(named[1], job, row["WorkDir"], array, task) if named else "",
+        output_path(row["StdOut"], job, row["WorkDir"], array, task),
         row["WorkDir"],
         values.number(code),
         values.number(by_signal),

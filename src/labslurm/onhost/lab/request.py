@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from . import values, words
@@ -37,6 +38,7 @@ def slurm_options(request: Request, snapshot: Snapshot, site: Site, default_seco
     """It raises UsageError for what no node could give."""
     _check_name("partition", request.partition, list(snapshot.partitions))
     _check_name("node", request.node, list(snapshot.nodes))
+    request = request._replace(partition=request.partition or _partition_for(request, snapshot, site))
     options = _gpu_options(request, _cards_in_reach(request, snapshot, site))
     if request.cpus:
         if not re.fullmatch(r"[1-9][0-9]{0,4}", request.cpus):
@@ -102,12 +104,27 @@ def _check_name(kind: str, name: str, known: Sequence[str]) -> None:
 
 
 def _capped(seconds: int, request: Request, snapshot: Snapshot) -> int:
-    own = (
-        it
-        for it in snapshot.partitions.values()
-        if it.name == request.partition or it.is_default > bool(request.partition)
-    )
-    return min([seconds, *(it.max_seconds for it in own if it.max_seconds)])
+    own = snapshot.partitions.get(request.partition or _default_partition(snapshot))
+    return min(seconds, (own and own.max_seconds) or seconds)
+
+
+def _default_partition(snapshot: Snapshot) -> str:
+    return next((it.name for it in snapshot.partitions.values() if it.is_default), "")
+
+
+def _partition_for(request: Request, snapshot: Snapshot, site: Site) -> str:
+    """Nothing if the default one has such cards, and else the first that does, one that is open to all if possible."""
+    if not request.gpus and any(node.gpus for node in snapshot.nodes.values() if request.node in ("", node.name)):
+        request = request._replace(gpus="1")
+    default = _default_partition(snapshot)
+    for partition in sorted(snapshot.partitions.values(), key=lambda it: (not it.is_default, bool(it.groups))):
+        within = request._replace(partition=partition.name)
+        if request.node in snapshot.nodes and partition.name not in snapshot.nodes[request.node].partitions:
+            continue
+        with suppress(UsageError):
+            _gpu_options(within, _cards_in_reach(within, snapshot, site))
+            return "" if partition.name == default else partition.name
+    return ""
 
 
 def _cards_in_reach(request: Request, snapshot: Snapshot, site: Site) -> list[Cards]:
