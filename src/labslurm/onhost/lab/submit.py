@@ -42,7 +42,7 @@ def in_container(image: str, command: Sequence[str], has_gpus: bool, folder: str
         if not os.path.exists(image):
             raise UsageError(f"there is no image {image}", "Name a .sif file, or one such as docker://ubuntu:24.04.")
         image = os.path.join(folder, image)
-    return ["apptainer", "exec", *(["--nv"] if has_gpus else []), image, *command]
+    return ["apptainer", "--quiet", "exec", *(["--nv"] if has_gpus else []), image, *command]
 
 
 def is_shared(folder: str, site: Site) -> bool:
