@@ -129,11 +129,28 @@ def test_it_says_what_happened_in_plain_words(controller, variables, headline, w
     assert words in body
 
 
-def test_it_waits_for_the_last_figures(controller):
-    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - 200, 99))
-    controller.call()
+@pytest.mark.parametrize(
+    ("state", "event", "words"),
+    [("NODE_FAIL", "Requeued", "back in the queue"), ("TIMEOUT", "Reached time limit", "--time")],
+)
+def test_one_end_is_one_mail(controller, state, event, words):
+    controller.call(STATE=state, MAIL_TYPE="Failed")
+    controller.wait(2, 2)
+    controller.call(STATE=state, MAIL_TYPE=event)
+    assert words in controller.one_mail()[1]
+
+
+def test_a_requeue_shows_once_the_job_has_left_its_node(controller):
+    controller.jobs["7"] = Job("COMPLETING")
+    controller.call(STATE="NODE_FAIL", MAIL_TYPE="Failed")
     controller.wait(10)
-    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - 10))
+    controller.jobs["7"] = Job("PENDING")
+    assert "back in the queue" in controller.one_mail()[1]
+
+
+def test_it_shows_what_the_job_used(controller):
+    controller.jobs["7"] = Job("COMPLETED", "UNLIMITED", comment(controller.now - job_summary.REFRESH_SECONDS))
+    controller.call()
     _, body = controller.one_mail()
     assert "GPU 1 (RTX 3090 on gpu0): 4% busy, at most 2.0 GiB of 24.0 GiB of memory GPU 2 (T4 on gpu0): 0%" in body
     assert "CPUs: 4, 25% busy Memory: at most 900 MiB of 8.0 GiB" in body
@@ -296,7 +313,7 @@ def test_the_queue_is_bounded_and_one_user_cannot_fill_it(controller):
     controller.call()
     fill(1001, 2999)
     assert "is dropped" in controller.call().stdout
-    assert controller.call("bob", UID="1002", USER="bob", NAME="n" * 50_000).returncode == 0
+    assert controller.call("bob", "Slurm Job_id=8 Name=", UID="1002", USER="bob", NAME="n" * 50_000).returncode == 0
     assert next(controller.queue.glob("1002.*")).stat().st_size < 1000
     fill(9, 6999)
     assert "is dropped" in controller.call(UID="1003").stdout

@@ -11,12 +11,18 @@ SERVICES = {
     "time_sync": ["chrony"],
     "log_forwarding": ["labslurm-logs"],
     "job_mail": ["labslurm-mail"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
     "slurm_enrol": ["labslurm-enrol.socket"],
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
     "nightly_backup": ["labslurm-backup.timer"],
     "backup_copies": ["labslurm-backup-copies.socket"],
+    "sampler": ["labslurm-sampler"],
+    "collector": ["labslurm-collector"],
+    "node_exporter": ["labslurm-node-exporter", "labslurm-host-metrics"],
+    "prometheus": ["labslurm-prometheus", "labslurm-alertmanager", "labslurm-notifier"],
     "former_controller": ["labslurm-former-controller.socket"],
 }
 
@@ -54,11 +60,19 @@ def apply_role(host, role, variables):
             host.files["/etc/labslurm-mail/relay.json"] = json.dumps(
                 given["settings"] | {"password": password}
             ).encode()
+        case "prometheus" if given.get("enabled") is False:
+            host.remove(host.under("/etc/labslurm-monitoring").values())
+            stop_services(host, SERVICES[role])
+        case "prometheus":
+            host.files |= {f"/etc/labslurm-monitoring/{it}": text.encode() for it, text in given["secrets"].items()}
+            run_services(host, SERVICES[role])
         case "old_slurm":
             if given["state"] == "copied":
                 host.files["/old/slurm.conf"] = host.files[CONF]
             elif given["state"] == "restored":
                 host.files[CONF], host.prefix = host.files["/old/slurm.conf"], "/usr"
+        case "apptainer" if given["prefix"]:
+            host.files[f"{given['prefix']}/.labslurm-installed"] = b""
         case "retire":
             stop_services(host, given["units"])
             host.remove([path for path in host.files if any(map(Path(path).match, given["patterns"]))])
