@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from labslurm.onhost import job_summary
 from labslurm.onhost.lab import values
-from labslurm.onhost.lab.jobs import Listing
+from labslurm.onhost.lab.jobs import Listing, split_rows
 from labslurm.onhost.lab.slurm import Run as RunCommand
 
 _SQUEUE = (
@@ -69,6 +69,5 @@ def accounted(run: RunCommand, *options: str) -> list[Run]:
     """A job's name may hold any character, so fields end with a mark that nobody can guess."""
     mark, width = f"|{os.urandom(5).hex()}|", _SACCT.count(",") + 1
     shape = ("--allocations", "--noheader", "--noconvert", "--parsable", f"--delimiter={mark}", f"--format={_SACCT}")
-    cells = ("\n" + run(["sacct", *shape, *options])).split(mark)
-    rows = ([cells[at][1:], *cells[at + 1 : at + width]] for at in range(0, len(cells) - width, width))
+    rows = split_rows(run(["sacct", *shape, *options]), mark, width)
     return [it for it in map(from_cells, rows) if it.state != "PENDING"]
