@@ -19,8 +19,6 @@ SERVICES = {
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
     "nightly_backup": ["labslurm-backup.timer"],
     "backup_copies": ["labslurm-backup-copies.socket"],
-    "sampler": ["labslurm-sampler"],
-    "collector": ["labslurm-collector"],
     "node_exporter": ["labslurm-node-exporter", "labslurm-host-metrics"],
     "prometheus": ["labslurm-prometheus", "labslurm-alertmanager", "labslurm-notifier"],
     "former_controller": ["labslurm-former-controller.socket"],
