@@ -1,5 +1,6 @@
 """The web site in Chromium, as one person sees it."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -25,7 +26,7 @@ class Visitor:
         self.url, self.faults = url, []
         self.context = browser.new_context(base_url=url, ignore_https_errors=True, **{"viewport": DESKTOP, **options})
         self.context.set_default_timeout(PATIENCE_MS)
-        self.context.route(lambda asked: not asked.startswith(url), self._refuse)
+        self.context.route(re.compile(f"^(?!{re.escape(url)}/)"), self._refuse)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: "/hub/" in self.page.url and self.faults.append(str(error)))
         self.page.on("console", lambda said: "Content Security Policy" in said.text and self.faults.append(said.text))

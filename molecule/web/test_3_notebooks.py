@@ -19,8 +19,10 @@ def notebook_job(lab, user="kai"):
 
 
 def run_cell(page, code):
-    cell = page.locator(".jp-Notebook .jp-CodeCell").last
-    cell.locator(".cm-content").fill(code)
+    editor = page.locator(".jp-Notebook .jp-CodeCell .cm-content").last
+    editor.click()
+    page.keyboard.insert_text(code)
+    expect(editor).to_have_text(code)
     page.keyboard.press("Shift+Enter")
 
 
@@ -50,7 +52,7 @@ def test_a_notebook_waits_with_its_reason_and_keeps_its_place_when_the_hub_resta
     lab.on("control", f"sudo scancel {blocker}")
     wait_until(lambda: lab.job_state(job) == "RUNNING")
     lab.on("control", "sudo systemctl start labslurm-hub")
-    tab.wait_for_url("**/user/kai/lab*")
+    tab.wait_for_url("**/user/kai/lab*", wait_until="commit")
     assert notebook_job(lab) == job
 
 
@@ -75,7 +77,7 @@ print(server.getresponse().status)"""
     claim = f"""import json, subprocess, urllib.request
 credential = subprocess.check_output(["munge", "-s", json.dumps({{"notebook": {notebook_job(lab)}, "port": 60500}})])
 urllib.request.urlopen("{site.url.replace("https", "http")}:299/hub/api/notebook-started", credential)"""
-    assert "HTTP Error 409" in lab.on("gpu", "sudo -u zoe python3 -", typed=claim, status=1)
+    assert "HTTP Error 409" in lab.on("gpu", "sudo -u ada python3 -", typed=claim, status=1)
 
 
 def test_the_pages_say_when_slurm_is_down_and_the_notebook_goes_on(kai, lab):
@@ -149,7 +151,7 @@ def test_a_notebook_follows_one_that_failed_to_load_and_is_stopped_from_its_page
     lab.on("gpu", f"sudo rm {settings}")
     page.get_by_label("No GPU").check()
     page.get_by_role("button", name="Start").click()
-    page.wait_for_url("**/user/kai/lab*")
+    page.wait_for_url("**/user/kai/lab*", wait_until="commit")
     expect(kai.open("notebook").locator("#ready")).to_contain_text("with no GPU")
     page.get_by_text("Stop", exact=True).click()
     page.get_by_role("button", name="Yes, end it").click()

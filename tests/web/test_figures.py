@@ -136,6 +136,6 @@ def test_hours_go_to_the_week_in_which_they_were_held():
 
 
 def test_a_line_has_a_gap_where_the_data_have_one():
-    points = [(0, 0), (15, 130), (90, 65)]
+    points = [(0, 0), (15, 180), (90, 65)]
     plot = plots.draw(plots.Chart("Power", "W", ""), [Series({"host": "a", "minor": "1"}, points)], 0, 100)
-    assert (plot.top, plot.lines) == (200, [plots.Line("a card 1", "M0.0 100.0h0L150.0 35.0M900.0 67.5h0", 65)])
+    assert (plot.top, plot.lines) == (200, [plots.Line("a card 1", "M0.0 100.0h0L150.0 10.0M900.0 67.5h0", 65)])

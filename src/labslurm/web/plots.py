@@ -12,7 +12,7 @@ class Chart:
     title: str
     unit: str
     query: str  # with SELECTOR where the page narrows it down
-    top: float | None = None  # else the data choose it
+    least_top: float = 0
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def fetch(prometheus: Prometheus, charts: Sequence[Chart], selector: str, start:
 
 def draw(chart: Chart, series: Sequence[Series], start: float, end: float) -> Plot:
     series = sorted((it for it in series if it.points), key=_label)
-    top = chart.top or _round_up(max((value for it in series for _, value in it.points), default=0))
+    top = _round_up(max([chart.least_top, *(value for it in series for _, value in it.points)]))
     step = step_for(start, end)
 
     def path(points: Sequence[tuple[float, float]]) -> str:
@@ -61,4 +61,4 @@ def _label(series: Series) -> str:
 
 def _round_up(most: float) -> float:
     power = 10.0 ** math.floor(math.log10(max(most, 1)))
-    return next(power * factor for factor in (1, 2, 3, 4, 6, 8, 10) if power * factor >= most or factor == 10)
+    return next(power * factor for factor in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if power * factor >= most or factor == 10)
