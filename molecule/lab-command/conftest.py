@@ -48,7 +48,8 @@ class Student:
         return self.types(f"squeue -h -t all -j {job} -o %T").stdout.strip()
 
     def wait_for(self, job, state):
-        wait_until(lambda: self.state(job) == state, 180)
+        found = wait_until(lambda: (it := self.state(job)) in (state, "FAILED", "CANCELLED") and it, 180)
+        assert found == state
         return job
 
 

@@ -20,7 +20,7 @@ def test_another_lab_is_neither_replaced_nor_hidden_and_nothing_is_drained(lab, 
 
     lab.configure(**{**settings, "software": {"lab_command": False}})
     assert lab.json("plan")["drains"] == []
-    lab.labslurm("install")
+    lab.labslurm("install", "--yes")
     assert lab.on("control", f"{OURS} 2>/dev/null", status=2) == "/usr/local/bin/lab"
     assert lab.on("gpu", f"{OURS} 2>/dev/null", status=2) == ""
     assert ada.state(job) == "RUNNING"
