@@ -111,7 +111,7 @@ def site_of(record: Record) -> site.Site:
         cluster=config.cluster,
         gpu_memory_mb={name: types for name, types in sizes.items() if types},
         has_containers=config.software.containers is not None,
-        has_jupyter=False,
+        has_jupyter=config.web.enabled,
         shared_folders=[folder.path for folder in config.storage.shared],
         open_ports=record.ports(record.controller)[-1],
     )
