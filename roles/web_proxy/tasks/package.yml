@@ -11,7 +11,7 @@
   vars:
     packages_names: [nginx]
 
-- name: Leave that service off, for the lab to turn on
+- name: Leave that service off, for the lab to turn on  # noqa: command-instead-of-module
   ansible.builtin.shell:
     cmd: systemctl unmask --no-reload nginx.service && systemctl disable nginx.service && rm /etc/labslurm-nginx.installing
   changed_when: true
