@@ -40,3 +40,14 @@ def test_the_last_answer_stays_while_the_source_is_slow_or_down():
 
     released = threading.Event()
     assert asyncio.run(look()) == (Answer("old", 0), Answer("old", 0, "down"), Answer("new", 5))
+
+
+def test_pages_that_look_while_periods_pass_each_get_an_answer():
+    async def keep_looking(cache):
+        return [(await cache.get(None, lambda: "answer")).value for _ in range(20)]
+
+    async def look():
+        cache = Cache(1, clock=itertools.count().__next__)
+        return await asyncio.gather(*(keep_looking(cache) for _ in range(5)))
+
+    assert asyncio.run(look()) == [["answer"] * 20] * 5

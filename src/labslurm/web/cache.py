@@ -43,8 +43,10 @@ class Cache(Generic[T]):
             entry.period, entry.asking = period, asyncio.create_task(self._ask(entry, ask))
         if entry.asking:
             is_first = entry.answer.value is None and not entry.answer.error
-            if (await asyncio.wait([entry.asking], timeout=None if is_first else self._patience))[0]:
-                entry.asking.result()
+            # By the time this wakes, another page may have begun the next period's question.
+            done, _ = await asyncio.wait([entry.asking], timeout=None if is_first else self._patience)
+            for task in done:
+                task.result()
         return entry.answer
 
     async def renew(self, key: Hashable, ask: Callable[[], T]) -> Answer[T]:
