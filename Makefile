@@ -2,16 +2,19 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # The longest go first. slurm-22-05 compiles that series, and is over when released and adoption need the build.
-FIRST := slurm-22-05 busy changes identity years student services moves released faults adoption
+FIRST := slurm-22-05 busy monitoring lab-command web changes identity years student services moves released faults adoption
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: bench demo check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
+.PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
+
+demo-web: setup-sandbox
+	@scripts/demo-web
 
 check: setup-check
 	$(MAKE) --jobs=2 --output-sync=target lint-python lint-roles

@@ -26,6 +26,8 @@ nav:
       - features/hardware.md
       - features/scheduling.md
       - features/training.md
+      - features/lab.md
+      - features/web.md
       - features/accounting.md
       - features/monitoring.md
       - features/gpu-use.md

@@ -4,10 +4,10 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import metrics_disk, on_hosts, sampler, without_hosts
+from benchmarks import long_queue, metrics_disk, on_hosts, open_pages, sampler, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "forty")
+ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "lab", "open-pages", "forty")
 
 
 def main():
@@ -21,7 +21,7 @@ def main():
         if "first-install" in rows:
             os.environ["XDG_CACHE_HOME"] = empty_cache
             on_hosts.first_install()
-        elif rows & {*ON_FOUR_HOSTS, "sampler", "forty"}:
+        elif rows & {*ON_FOUR_HOSTS, "sampler", "lab", "open-pages", "forty"}:
             on_hosts.fill_caches()
         if rows & set(ON_FOUR_HOSTS):
             on_hosts.four_hosts(rows)
@@ -33,6 +33,10 @@ def main():
             metrics_disk.year_of_metrics()
         if "sampler" in rows:
             sampler.sampler()
+        if "lab" in rows:
+            long_queue.long_queue()
+        if "open-pages" in rows:
+            open_pages.open_pages()
         if "forty" in rows:
             on_hosts.forty_hosts()
 

@@ -33,12 +33,18 @@ def with_own_sources(recorded: Config, own: Config) -> tuple[Config, list[Hook]]
     software, power = recorded.software, recorded.power_saving
     if software.conda and own.software.conda and software.conda.sha256 == own.software.conda.sha256:
         software = software.model_copy(update={"conda": own.software.conda})
+    if software.containers and own.software.containers and software.containers.sha256 == own.software.containers.sha256:
+        software = software.model_copy(update={"containers": own.software.containers})
+    web = recorded.web
+    if web.certificate and own.web.certificate:
+        web = web.model_copy(update={"certificate": own.web.certificate, "key": own.web.key})
     if _alike(power, own.power_saving, {"ipmi", "bmcs"}):
         power = power.model_copy(update={"ipmi": own.power_saving.ipmi, "bmcs": own.power_saving.bmcs})
     changes = {
         "hooks": Hooks.model_construct(None, **hooks),
         "software": software,
         "power_saving": power,
+        "web": web,
         "notify": _notify(recorded.notify, own.notify),
         "directory": _directory(recorded.directory, own.directory),
     }

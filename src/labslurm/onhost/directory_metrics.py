@@ -15,7 +15,7 @@ from .check_gpus import text_of
 from .textfile import Gauge
 
 SSSD_CONF = Path("/etc/sssd/sssd.conf")
-CERTIFICATES = (Path("/etc/sssd/labslurm-ca.pem"),)
+CERTIFICATES = (Path("/etc/sssd/labslurm-ca.pem"), Path("/etc/labslurm-nginx/site.pem"))
 SECONDS = 10
 # LDAP's request for StartTLS, and an anonymous bind. Any answer to the second shows a server that is not hung.
 _START_TLS = b"\x30\x1d\x02\x01\x01\x77\x18\x80\x161.3.6.1.4.1.1466.20037"

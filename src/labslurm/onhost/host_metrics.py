@@ -17,7 +17,7 @@ from .textfile import Gauge
 
 DAEMONS = (
     *("munge", "slurmctld", "slurmd", "slurmdbd", "slurmdbd-mariadb"),
-    *("labslurm-slapd", "labslurm-sampler", "labslurm-collector", "labslurm-mail"),
+    *("labslurm-slapd", "labslurm-sampler", "labslurm-collector", "labslurm-mail", "labslurm-hub", "labslurm-nginx"),
 )
 STAMPS = Path("/var/lib/labslurm/stamps")
 SHARED_MOUNTS = Path("/etc/slurm/shared-folders.json")
