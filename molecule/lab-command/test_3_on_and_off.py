@@ -1,5 +1,7 @@
 """Another program of the same name, and turning both off, under a running job."""
 
+from remedies import finding
+
 THEIRS = "printf '#!/bin/sh\\necho theirs\\n' >{0}; chmod 755 {0}"
 OURS = (
     "ls -d /usr/local/bin/*lab /usr/local/bin/apptainer /etc/*-lab.json /etc/motd.d/* /usr/local/libexec/labslurm/lab"
@@ -17,6 +19,7 @@ def test_another_lab_is_neither_replaced_nor_hidden_and_nothing_is_drained(lab, 
         assert lab.on(host, "lab") == "theirs"
         assert "`labslurm-lab run" in lab.on(host, "labslurm-lab gpus")
         assert "  labslurm-lab gpus" in lab.on(host, "cat /etc/motd.d/*")
+    assert finding(lab, "lab-name-taken")["severity"] == "warning"
 
     lab.configure(**{**settings, "software": {"lab_command": False}})
     assert lab.json("plan")["drains"] == []
