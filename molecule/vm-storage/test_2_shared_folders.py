@@ -122,7 +122,6 @@ TRUST = "sed -i s/root_squash/no_root_squash/ /etc/exports.d/labslurm.exports; e
         ("nas-uid-differs", "control", "chown 4321 /sets/kim", "chown kim /sets/kim"),
         ("nas-idmap", "control", "chown nobody /sets/kim", "chown kim /sets/kim"),
         ("not-mounted", "node", "umount /sets", ""),
-        ("server-silent", "control", "systemctl stop nfs-server", "systemctl start nfs-server"),
         ("clock-skew", "node", "date --set='10 minutes'", ""),
     ],
 )
@@ -161,6 +160,16 @@ def test_another_host_than_the_controller_serves_a_folder(lab):
     output = lab.labslurm("install", "--yes")
     assert "passed     node: a file that a job writes in /work is on control" in output
     assert "passed     control: root is nobody in /work" in output
+
+
+def test_a_server_that_does_not_answer(lab):
+    """Not that of the homes, without which a login hangs before `doctor` can look."""
+    lab.as_root("node", "systemctl stop nfs-server")
+    found = finding(lab, "server-silent")
+    lab.as_root("node", "systemctl start nfs-server")
+    follow(lab, found)
+    wait_until(lambda: lab.json("doctor", status=None)["findings"] == [], 300, pause=5)
+    assert lab.on("control", "ls /work && srun -Q -I200 --mem=100M hostname") == "node"
 
 
 def test_uninstall_leaves_the_homes_and_nothing_of_its_own_there(lab):
