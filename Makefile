@@ -35,9 +35,9 @@ test: check scenario-first-install
 
 test-all: test other-scenarios
 
-# Each has its own sandbox and spends much of its time waiting, so three run at once.
+# Each has its own sandbox and spends much of its time waiting, so four run at once.
 other-scenarios: setup-sandbox
-	$(MAKE) --jobs=3 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
+	$(MAKE) --jobs=4 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
 
 # These need further compiles, or run for long.
 test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))
