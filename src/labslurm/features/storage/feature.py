@@ -45,7 +45,8 @@ class StorageFeature(Feature):
         Role("shared_mounts", off=_NO_MOUNTS["shared_mounts"], before_config=True),
         Role("scratch_disks", before_config=True),
         Role("job_folders", off=scratch.folders_task("", None).variables, before_config=True),
-        Role("required_mounts", off=required_task("", (), (), ()).variables),
+        # With the mounts: a slurmd that is restarted to try new settings would wait for a folder that has gone.
+        Role("required_mounts", off=required_task("", (), (), ()).variables, before_config=True),
     )
     needs = ("directory",)
 
