@@ -1,7 +1,7 @@
 """The sections `monitoring`, `notify` and `idle_gpus` of labslurm.yml."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -85,7 +85,12 @@ Address = Annotated[
 ]
 
 
-class _Mail(Section):
+# A class statement cannot have a field named `from`.
+_FROM: dict[str, Any] = {"from": (MailAddress, Field(description="The address that mail comes from."))}
+_WithSender = create_model("_WithSender", __base__=Section, **_FROM)
+
+
+class Mail(_WithSender):
     relay: Annotated[str, AfterValidator(_relay)] = Field(description="The mail server, as HOST or HOST:PORT.")
     domain: Annotated[str, AfterValidator(_domain)] | None = Field(
         default=None, description="A user who has no address in the directory gets mail as USER@DOMAIN."
@@ -112,13 +117,6 @@ class _Mail(Section):
     @property
     def port(self) -> int:
         return int(self.relay.partition(":")[2] or _PORTS[self.tls])
-
-
-if TYPE_CHECKING:
-    Mail = _Mail
-else:  # A class statement cannot have a field named `from`.
-    _FROM = {"from": (MailAddress, Field(description="The address that mail comes from."))}
-    Mail = create_model("Mail", __base__=_Mail, **_FROM)
 
 
 class Notify(Section):
