@@ -74,6 +74,7 @@ def test_a_host_whose_metrics_cannot_be_read_fails_only_a_change_to_its_monitori
     lab.world.hosts["head"].monitoring["unscraped"] = {"b": "no route"}
     lab.configure(monitoring={"enabled": True}, settings={"MaxArraySize": 9})
     lab.run("install --yes")
+    lab.run("rotate-key --yes")
     lab.run("verify", status=1)
     assert "Fault [metrics-unread] b: " in lab.run("doctor", status=1)
 

@@ -38,10 +38,10 @@ class Verifier:
         cluster: Cluster,
         present: Collection[str],
         user: str | None,
-        resuming: bool = False,
+        ends_change: bool = False,
     ) -> None:
-        """`admitting` is whether a failed test keeps nodes drained, or undoes a change."""
-        self.ctx, self.record, self.cluster, self.resuming = ctx, record, cluster, resuming
+        """With `ends_change` a failed test fails a change, so a fault that has nothing to do with it is excused."""
+        self.ctx, self.record, self.cluster, self.ends_change = ctx, record, cluster, ends_change
         self.controller = ctx.pool[record.controller]
         self.present = [name for name in record.hosts if name in present]
         logins = [name for name in self.present if record.hosts[name].is_login] or [record.controller]

@@ -36,7 +36,7 @@ def verify_and_resume(ctx: Change) -> None:
     changed = [name for name in serving if name in touched and name not in entering]
     # A change that concerns no node in particular still ends with a job, where it disturbs least.
     anywhere = sorted(serving, key=lambda name: states[name].cpus_used - states[name].cpus)[:1]
-    verifier = Verifier(ctx, record, proposal.target.cluster, situation.facts, options.verify_as, resuming=True)
+    verifier = Verifier(ctx, record, proposal.target.cluster, situation.facts, options.verify_as, ends_change=True)
     with ctx.report.phase("Verifying with real jobs") as phase:
         tests = verifier.verify_hosts({*entering, *touched, *proposal.plan.added} & situation.facts.keys())
         if entering:

@@ -147,7 +147,7 @@ def _verify(
             claim, (session.name,), "failed", "it does not; see whether /etc/default/munge names another key"
         )
 
-    verifier = Verifier(ctx, record, cluster_of(record), present, user)
+    verifier = Verifier(ctx, record, cluster_of(record), present, user, ends_change=True)
     with ctx.report.phase("Verifying with real jobs") as phase:
         tests = verifier.verify_hosts(present)
         tests += ctx.pool.each(present, refuses_old_key).values() if old_credential else ()

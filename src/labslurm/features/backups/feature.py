@@ -100,7 +100,7 @@ class BackupsFeature(Feature):
 
     def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterator[TestResult]:
         record = verifier.record
-        if not verifier.resuming and _can_be_tried(record, names):
+        if not verifier.ends_change and _can_be_tried(record, names):
             why = _obstacle(verifier.controller, record, names)
             claim = f"can back up {_place(record)}"
             yield TestResult(claim, (record.controller,), "failed" if why else "passed", why or "")

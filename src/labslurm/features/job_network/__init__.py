@@ -38,7 +38,7 @@ class JobNetworkFeature(Feature):
             return
         names = [node.name for node in nodes]
         test = verifier.job(CLAIM, names, ring_command({name: name for name in names}), partial(judge_ring, names))
-        if test.result == "failed" and verifier.resuming:
+        if test.result == "failed" and verifier.ends_change:
             # Jobs on one node still run, so this keeps no node out of service and undoes no change.
             verifier.ctx.report.warn(f"Jobs that span nodes will hang: {test.detail}")
         else:

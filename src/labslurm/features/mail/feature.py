@@ -81,7 +81,7 @@ class MailFeature(Feature):
         claim, hosts = "the mail relay accepts the controller", (record.controller,)
         if not (failure := relay.failure(verifier.controller)):
             yield TestResult(claim, hosts, "passed")
-        elif verifier.resuming:
+        elif verifier.ends_change:
             # A relay that is down must neither undo a change nor keep a node drained.
             verifier.ctx.report.warn(f"no mail can be sent: {failure}. {relay.REMEDY}")
         else:

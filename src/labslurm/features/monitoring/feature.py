@@ -126,7 +126,7 @@ class MonitoringFeature(Feature):
 
         def result(claim: str, host: str, failure: str) -> TestResult:
             # A fault of monitoring must not undo a change to something else.
-            excused = verifier.resuming and host not in self._changing
+            excused = verifier.ends_change and host not in self._changing
             return TestResult(claim, (host,), ("not tested" if excused else "failed") if failure else "passed", failure)
 
         failures: dict[str, str] = {}
