@@ -87,7 +87,7 @@ def test_usage_has_hours_held_and_used(ada, jobs):
     rows = {user: page.locator("#people tr", has_text=user).locator("td.number") for user in ("kai", "zoe")}
     expect(rows["kai"].nth(1)).to_have_text(re.compile(r"0\.[0-9]{2}"))
     expect(rows["zoe"].nth(0)).to_have_text(re.compile(r"0\.(?!00)[0-9]{2}"))
-    expect(rows["zoe"].nth(1)).to_have_text("0")
+    expect(rows["zoe"].nth(1)).to_have_text("\N{EN DASH}")  # Its summary is recorded when it ends.
     expect(page.locator("#weeks tbody tr")).to_have_count(8)
     assert ada.fits_a_phone()
 
