@@ -117,7 +117,6 @@ def test_managed_a_guesser_is_locked_out_but_not_the_hosts_nor_a_key(lab, person
     for account in ("uid=mia,ou=people", "cn=reader", "cn=admin"):
         guess(account)
     assert person.run("mia", MIA) is None
-    assert [mail_address(lab, user) for user in ("lena", "mia")] == ["lena@campus.example", ""]
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["mia"]
     person.runs_a_job("mia", None)
     lab.labslurm("user", "unlock", "mia")
@@ -288,6 +287,7 @@ def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person
         "control", "sudo -u lou su otto; sudo journalctl -t su", typed=campus.passwords["people"] + "\n"
     )
     assert person.run("mia", MIA) is None
+    assert [mail_address(lab, user) for user in ("lena", "mia")] == ["lena@campus.example", ""]
     assert [user["name"] for user in lab.json("user", "list")["users"]] == ["lena", "otto"]
     assert "only lists" in lab.labslurm("user", "remove", "lena", status=1)
     # ssh_needs_job has been turned off too.
