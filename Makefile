@@ -2,13 +2,13 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # The longest go first. slurm-22-05 compiles that series, and is over when released and adoption need the build.
-FIRST := slurm-22-05 busy monitoring lab-command web changes identity years student services moves released faults adoption
+FIRST := slurm-22-05 busy monitoring lab-command changes identity years student services moves released faults adoption
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
-.PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
+.PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-browser setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
@@ -52,5 +52,7 @@ bench: setup-sandbox
 scenario-%: setup-sandbox
 	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*
 
-setup-check setup-sandbox setup-vm: setup-%:
+scenario-slow-web: setup-browser
+
+setup-check setup-sandbox setup-vm setup-browser: setup-%:
 	@scripts/setup $*

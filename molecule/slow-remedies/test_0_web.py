@@ -1,4 +1,4 @@
-"""The findings about the web site."""
+"""The findings about the web site and `lab`."""
 
 import pytest
 from remedies import assert_well, finding, follow
@@ -14,6 +14,15 @@ def site(lab, configure):
     yield
     configure()
     lab.labslurm("install", "--yes")
+
+
+def test_a_stopped_hub_and_another_program_called_lab(lab):
+    lab.as_root("control", "systemctl stop labslurm-hub; cp /bin/true /usr/bin/lab")
+    found = [finding(lab, id) for id in ("web-down", "lab-name-taken")]
+    lab.as_root("control", "rm /usr/bin/lab")
+    for it in found:
+        follow(lab, it)
+    assert_well(lab)
 
 
 def test_a_certificate_near_its_end(lab):

@@ -12,6 +12,8 @@ from labslurm.features.web import certificate
 
 OPEN_CARDS = "import subprocess; said = subprocess.getoutput('whoami; cat /dev/nvidia[0-9]*'); kept = 6 * 7"
 COUNT = "print(said.split()[0], 'opens', said.count('No such device'), 'not', said.count('not permitted'))"
+# Until the status bar says so, JupyterLab drops a cell that it is told to run.
+KERNEL_READY = "Python 3 (ipykernel) | Idle"
 
 
 def notebook_job(lab, user="kai"):
@@ -58,7 +60,7 @@ def test_a_notebook_waits_with_its_reason_and_keeps_its_place_when_the_hub_resta
 
 def test_it_runs_as_its_owner_and_opens_only_its_own_card(tab):
     tab.locator(".jp-LauncherCard[data-category=Notebook]").first.click()
-    expect(tab.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
+    expect(tab.get_by_text(KERNEL_READY)).to_be_visible()
     run_cell(tab, f"{OPEN_CARDS}; {COUNT}")
     expect(tab.locator(".jp-OutputArea-output")).to_have_text("kai opens 1 not 1")
 
@@ -105,7 +107,8 @@ def test_an_install_that_restarts_everything_ends_no_notebook(site, lab, tab):
     assert pair.key.splitlines()[1] not in said
     assert ssl.get_server_certificate((site.url.removeprefix("https://"), 443)) == pair.chain
     assert notebook_job(lab) == job
-    expect(tab.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
+    # Once it has reconnected, JupyterLab does not know the kernel's state until the next cell.
+    expect(tab.get_by_text(re.compile(r"Python 3 \(ipykernel\) \| (Idle|Unknown)"))).to_be_visible()
     for dialog in tab.locator(".jp-Dialog").all():
         dialog.press("Escape")
     run_cell(tab, "print('kept', kept)")
