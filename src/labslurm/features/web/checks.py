@@ -39,6 +39,7 @@ def check_ports(record: Record, seen: Seen, firewall: str | None) -> Iterator[Fi
         }
         cause = f"{firewall} has no rule for port {port}, so browsers may not reach the web site"
         remedy = f"Run {opening[firewall or 'ufw']} there, or a rule that admits only the lab's network."
+        remedy += " Then run `labslurm install`, so that the new rule is not taken for drift."
         yield Finding("web-firewall", (host,), cause, remedy, severity="warning")
 
 
