@@ -14,12 +14,15 @@ from labslurm.config.backups import Backups
 from labslurm.config.diagnosis import Doctor, Logs
 from labslurm.config.hooks import Hooks
 from labslurm.config.identity import Directory, NodeAccess
+from labslurm.config.login import Login
 from labslurm.config.monitoring import IdleGpus, Monitoring, Notify
 from labslurm.config.power import PowerSaving
 from labslurm.config.proxy import Proxy
+from labslurm.config.report import Report
 from labslurm.config.scheduling import Scheduling
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
+from labslurm.config.teams import Spare, Team, TeamName
 from labslurm.config.web import Web
 from labslurm.config.workspace import Software, Storage
 from labslurm.hostlist import expand
@@ -102,6 +105,7 @@ class NodeOptions(Section):
     exclude_gpus: values.Cards = Field(default=(), description="Cards that no job may use, by UUID or PCI address.")
     include_gpus: values.Cards = Field(default=(), description="Small cards that jobs are to use beside large ones.")
     smt: bool = Field(default=True, description="false turns off hardware threads; true leaves them as they are.")
+    shards: int | None = Field(default=None, ge=2, le=64, description="How many small jobs may share each card.")
     gpu_types: dict[str, values.AnyGpuType] = Field(default={}, description="GPU types for these nodes alone.")
     settings: values.NodeSettings = Field(default={}, description="Any other key of a NodeName= line.")
 
@@ -129,6 +133,10 @@ class Config(Section):
     software: Software = Field(default=Software(), description="Modules, MPI, conda and more packages.")
     web: Web = Field(default=Web(), description="Notebooks and the cluster's pages in a browser.")
     accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
+    teams: dict[TeamName, Team] = Field(default={}, description="Teams by name: their people, nodes and limits.")
+    spare: Spare = Field(default=Spare(), description="The terms on which teams' nodes are borrowed.")
+    report: Report = Field(default=Report(), description="The monthly report.")
+    login: Login = Field(default=Login(), description="What one user may take of a login host.")
     hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
     doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
@@ -198,6 +206,7 @@ class Config(Section):
             features=tuple(dict.fromkeys(feature for entry in entries for feature in entry.features)),
             exclude_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.exclude_gpus)),
             include_gpus=tuple(dict.fromkeys(card for entry in entries for card in entry.include_gpus)),
+            shards=next((entry.shards for entry in reversed(ranked) if entry.shards), None),
             gpu_types={product: name for entry in ranked for product, name in entry.gpu_types.items()},
             settings=dict(settings.values()),
         )

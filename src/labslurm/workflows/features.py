@@ -16,16 +16,21 @@ from labslurm.features.health import HealthFeature
 from labslurm.features.hooks.feature import HooksFeature
 from labslurm.features.job_network import JobNetworkFeature
 from labslurm.features.lab_command import LabCommandFeature
+from labslurm.features.login_limits.feature import LoginLimitsFeature
 from labslurm.features.logs import LogsFeature
 from labslurm.features.mail.feature import MailFeature
 from labslurm.features.monitoring.feature import MonitoringFeature
 from labslurm.features.power.feature import PowerFeature
 from labslurm.features.proxy import ProxyFeature
+from labslurm.features.quotas.feature import QuotasFeature
+from labslurm.features.report.feature import ReportFeature
 from labslurm.features.sampler.feature import SamplerFeature
 from labslurm.features.smt import SmtFeature
 from labslurm.features.software.containers import ContainersFeature
 from labslurm.features.software.feature import SoftwareFeature
+from labslurm.features.split_cards.feature import SplitCardsFeature
 from labslurm.features.storage.feature import StorageFeature
+from labslurm.features.teams.feature import TeamsFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
@@ -41,21 +46,26 @@ FEATURES: list[type[Feature]] = [
     NodeFilesFeature,
     GpuAccessFeature,
     StorageFeature,
+    QuotasFeature,
     SoftwareFeature,
     ContainersFeature,
     LabCommandFeature,
     SmtFeature,
     MariadbFeature,
     AccountingFeature,
+    TeamsFeature,
+    SplitCardsFeature,
     JobNetworkFeature,
     FastNetworkFeature,
     LimitsFeature,
+    LoginLimitsFeature,
     IpcFeature,
     CudaFeature,
     HealthFeature,
     BackupsFeature,
     MailFeature,
     SamplerFeature,
+    ReportFeature,
     MonitoringFeature,
     WebFeature,
     FormerControllerFeature,

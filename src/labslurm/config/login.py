@@ -1,0 +1,7 @@
+"""The section `login` of labslurm.yml."""
+
+from labslurm.config.section import Section
+
+
+class Login(Section):
+    pass

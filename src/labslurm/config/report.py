@@ -1,0 +1,7 @@
+"""The section `report` of labslurm.yml."""
+
+from labslurm.config.section import Section
+
+
+class Report(Section):
+    pass

@@ -1,0 +1,1 @@
+"""What one user may take of a login host."""

@@ -1,0 +1,1 @@
+"""Teams that own nodes and lend them."""
