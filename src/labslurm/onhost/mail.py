@@ -9,7 +9,7 @@ import re
 import smtplib
 import socket
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from email import policy, utils
 from email.message import EmailMessage
@@ -73,7 +73,10 @@ def one_line(text: str, most: int = 200) -> str:
     return plain if len(plain) <= most else f"{plain[: most - 3]}..."
 
 
-def compose(relay: Relay, recipients: Sequence[str], subject: str, body: str) -> EmailMessage:
+def compose(
+    relay: Relay, recipients: Sequence[str], subject: str, body: str, pages: Mapping[str, str] | None = None
+) -> EmailMessage:
+    """`pages` are HTML files to attach, by name."""
     if not recipients or not all(map(is_address, recipients)):
         raise MailError(f"{one_line(', '.join(recipients))!r} is not a list of mail addresses", True, True)
     message = EmailMessage(_POLICY)
@@ -85,12 +88,16 @@ def compose(relay: Relay, recipients: Sequence[str], subject: str, body: str) ->
     message["Message-ID"] = utils.make_msgid(domain=relay.sender.partition("@")[2])
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(body.encode(errors="replace").decode())
+    for name, page in (pages or {}).items():
+        message.add_attachment(page, subtype="html", filename=name, cte="base64")
     return message
 
 
-def send(relay: Relay, recipients: Sequence[str], subject: str, body: str) -> str:
+def send(
+    relay: Relay, recipients: Sequence[str], subject: str, body: str, pages: Mapping[str, str] | None = None
+) -> str:
     """Return what the relay answered, with the recipients that it refused if it took others."""
-    message = compose(relay, recipients, subject, body)
+    message = compose(relay, recipients, subject, body, pages)
     with _session(relay) as smtp:
         answers = {recipient: smtp.rcpt(recipient) for recipient in recipients}
         refused = {recipient: answer for recipient, answer in answers.items() if answer[0] not in (250, 251)}

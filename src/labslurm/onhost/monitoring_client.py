@@ -45,7 +45,7 @@ def ask(address: str, port: int, path: str, login: str = "", body: object = None
     return text
 
 
-def _prometheus(path: str) -> Any:
+def prometheus(path: str) -> Any:
     """It answers 503 while it reads its log after a start."""
     address, password = ours.load(ours.HOST)["address"], ours.load(ours.CONTROLLER)["reader_password"]
     deadline = time.monotonic() + 30
@@ -105,14 +105,14 @@ def unscraped() -> dict[str, str]:
 def rule_errors() -> list[str]:
     _local(ours.ALERTMANAGER_PORT, "/-/ready")
     _local(ours.NOTIFIER_PORT, "/")
-    rules = [rule for group in _prometheus("rules")["groups"] for rule in group["rules"]]
+    rules = [rule for group in prometheus("rules")["groups"] for rule in group["rules"]]
     return (
         [f"{it['name']}: {it['lastError']}" for it in rules if it["health"] == "err"] if rules else ["it has no rule"]
     )
 
 
 def firing() -> list[dict[str, str]]:
-    alerts = parse_alerts(_prometheus("alerts")["alerts"])
+    alerts = parse_alerts(prometheus("alerts")["alerts"])
     return [asdict(alert) for alert in alerts if alert.status == "firing" and alert.name != HEARTBEAT]
 
 
