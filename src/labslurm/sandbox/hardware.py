@@ -11,6 +11,7 @@ from pathlib import Path
 from labslurm.errors import LabslurmError
 from labslurm.sandbox import paths
 from labslurm.sandbox.cards import MODELS, Card
+from labslurm.sandbox.guest.nvidia_smi import mig_minors
 from labslurm.sandbox.state import Host
 from labslurm.sandbox.system import write_atomically
 
@@ -31,6 +32,9 @@ def describe(host: Host, folder: Path) -> None:
         _describe_device(devices / card.pci_address, MODELS[card.model].pci_device, "030000", driver)
     if host.fault == "nvswitch":
         _describe_device(devices / _NVSWITCH, "1af1", "068000", "nvidia-nvswitch")
+    if any(MODELS[card.model].mig_capable for card in host.cards):
+        (folder / "driver/nvidia-caps").mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / "driver/nvidia-caps/mig-minors", mig_minors(card.minor for card in host.cards), 0o444)
     cards = [asdict(card) | asdict(MODELS[card.model]) for card in host.cards]
     write_atomically(folder / "driver.json", json.dumps({"cards": cards, "fault": host.fault}))
 

@@ -1,26 +1,35 @@
 #!/usr/bin/python3 -IS
-"""A stand-in for nvidia-smi on a sandbox host. It answers `-q -x`, `-L` and no arguments."""
+"""A stand-in for nvidia-smi on a sandbox host. It answers `-q -x`, `-L` and no arguments, and sets up MIG."""
 
 import json
 import os
+import re
 import stat
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 Card = dict[str, Any]
 
 DESCRIPTION = Path("/run/simulated-hardware/driver.json")
 PROCESSES = Path("/run/simulated-gpu-processes")
+# As on an A100, the mode outlasts a reboot and the instances do not.
+MIG_MODES, MIG_INSTANCES = Path("/var/lib/simulated-mig-modes"), Path("/run/simulated-mig-instances")
 DEV = Path("/dev")
 DRIVER, CUDA = "535.183.01", "12.2"
 MAJOR, CONTROL_MINOR = 195, 255
+CAPS_MAJOR = 121  # Kept for local use, so no driver of the machine answers.
 PROCESS_MIB = 512
 IDLE_WATTS, WATTS_PER_PERCENT, SLOWDOWN_CELSIUS = 20, 3, 95
 NOISE = "\0\x1b[0mWARNING: a stray line & a control byte\n"
+USAGE = (
+    "This simulated nvidia-smi answers only `-q -x`, `-L`, no arguments, `-i CARD -mig 0|1`, "
+    "and `mig -i CARD` with `-cgi PROFILE,... -C`, `-dci` or `-dgi`."
+)
 FAILURES = {
     "mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 535.216"),
     "no-driver": (
@@ -31,18 +40,105 @@ FAILURES = {
 }
 
 
+class Profile(NamedTuple):
+    compute_slices: int  # of 7
+    memory_slices: int  # of 8
+    memory_mib: int
+    ids: range
+
+
+PROFILES = {
+    "1g.10gb": Profile(1, 1, 9728, range(7, 14)),
+    "2g.20gb": Profile(2, 2, 19968, range(3, 6)),
+    "3g.40gb": Profile(3, 4, 40192, range(1, 3)),
+    "4g.40gb": Profile(4, 4, 40192, range(1, 3)),
+    "7g.80gb": Profile(7, 8, 80384, range(1)),
+}
+MULTIPROCESSORS_PER_SLICE = 14
+GPU_INSTANCES, COMPUTE_INSTANCES = 15, 8  # that the driver has numbers for
+
+
+def cap_minor(card_minor: int, gpu_instance: int) -> int:
+    """Its compute instances have the next ones."""
+    return 3 + (card_minor * GPU_INSTANCES + gpu_instance) * (1 + COMPUTE_INSTANCES)
+
+
+def mig_minors(card_minors: Iterable[int]) -> str:
+    lines = ["config 1", "monitor 2"]
+    for card in range(max(32, *(minor + 1 for minor in card_minors))):
+        for gi in range(GPU_INSTANCES):
+            lines.append(f"gpu{card}/gi{gi}/access {cap_minor(card, gi)}")
+            lines += (
+                f"gpu{card}/gi{gi}/ci{ci}/access {cap_minor(card, gi) + 1 + ci}" for ci in range(COMPUTE_INSTANCES)
+            )
+    return "\n".join(lines) + "\n"
+
+
+def caps_of(card: Card, gpu_instance: int) -> dict[Path, int]:
+    first = cap_minor(card["minor"], gpu_instance)
+    return {DEV / f"nvidia-caps/nvidia-cap{minor}": minor for minor in (first, first + 1)}
+
+
+def instances_of(card: Card) -> dict[int, str]:
+    """The profile of each GPU instance, by its id. Each has one compute instance."""
+    return {int(file.name): file.read_text() for file in (MIG_INSTANCES / card["uuid"]).glob("*")}
+
+
+def set_up_mig(card: Card, request: str) -> tuple[int, str]:
+    mode, folder, instances = MIG_MODES / card["uuid"], MIG_INSTANCES / card["uuid"], instances_of(card)
+    if os.geteuid() != 0:
+        return 4, "Insufficient Permissions"
+    if not card["mig_capable"] or (request.startswith("mig") and not mode.exists()):
+        return 3, "Not Supported"
+    if request in ("-mig 0", "mig -dgi"):
+        for gi in instances:
+            (folder / str(gi)).unlink()
+    if request == "-mig 0":
+        mode.unlink(missing_ok=True)
+    elif request == "-mig 1":
+        MIG_MODES.mkdir(exist_ok=True)
+        mode.touch()
+    for name in request.split()[2].split(",") if request.startswith("mig -cgi") else ():
+        if name not in PROFILES:
+            return 2, f"This simulated card has the profiles {', '.join(PROFILES)}."
+        taken = [PROFILES[it] for it in (*instances.values(), name)]
+        free = [gi for gi in PROFILES[name].ids if gi not in instances]
+        if not free or sum(it.compute_slices for it in taken) > 7 or sum(it.memory_slices for it in taken) > 8:
+            return 7, f"Unable to create a GPU instance using profile {name}: Insufficient Resources"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / str(free[0])).write_text(name)
+        instances[free[0]] = name
+    return 0, "All done."
+
+
 def make_device_files(cards: list[Card]) -> None:
     """The real driver has no device files either until root first uses it."""
     for name, minor in {"nvidiactl": CONTROL_MINOR, **{f"nvidia{c['minor']}": c["minor"] for c in cards}}.items():
         with suppress(FileExistsError, PermissionError):
             os.mknod(DEV / name, stat.S_IFCHR, os.makedev(MAJOR, minor))
             (DEV / name).chmod(0o666)
+    for card in (card for card in cards if card["mig_capable"] and card["mig"]):
+        caps = {DEV / f"nvidia-caps/nvidia-cap{minor}": minor for minor in (1, 2)}
+        caps |= {path: minor for gi in card["instances"] for path, minor in caps_of(card, gi).items()}
+        for path, minor in caps.items():
+            with suppress(FileExistsError, PermissionError):
+                path.parent.mkdir(exist_ok=True)
+                path.parent.chmod(0o755)
+                os.mknod(path, stat.S_IFCHR, os.makedev(CAPS_MAJOR, minor))
+                path.chmod(0o400 if minor == 1 else 0o444)
 
 
 def is_denied(card: Card) -> bool:
     # access() asks the device cgroup, and unlike open() never wakes a real card of the machine.
     device = DEV / f"nvidia{card['minor']}"
     return device.exists() and not os.access(device, os.R_OK | os.W_OK)
+
+
+def visible_instances(card: Card) -> dict[int, str]:
+    def is_open(gi: int) -> bool:
+        return all(os.access(path, os.R_OK) or not path.exists() for path in caps_of(card, gi))
+
+    return {gi: name for gi, name in sorted(card["instances"].items()) if is_open(gi)} if card["mig"] else {}
 
 
 def living_processes() -> dict[int, str]:
@@ -81,11 +177,12 @@ def add_card(log: Element, card: Card) -> None:
     add(gpu, product_name=card["product_name"], product_brand=card["brand"], product_architecture=card["architecture"])
     add(gpu, persistence_mode="Disabled", mig_mode={"current_mig": mig, "pending_mig": mig})
     instances = SubElement(gpu, "mig_devices")
-    instances.text = None if card["mig"] else "None"
-    for index in range(2 if card["mig"] else 0):
-        instance = {"index": index, "gpu_instance_id": index + 1, "compute_instance_id": 0}
-        instance_size = {"shared": {"multiprocessor_count": 42}}
-        usage = memory(card["memory_mib"] // 2)
+    instances.text = None if visible_instances(card) else "None"
+    for index, (gi, name) in enumerate(visible_instances(card).items()):
+        instance, profile = {"index": index, "gpu_instance_id": gi, "compute_instance_id": 0}, PROFILES[name]
+        instance_size = {"shared": {"multiprocessor_count": MULTIPROCESSORS_PER_SLICE * profile.compute_slices}}
+        # The card's load is on its first instance.
+        usage = memory(profile.memory_mib, min(profile.memory_mib, used_mib(card)) * (gi == min(card["instances"])))
         add(instances, mig_device={**instance, "device_attributes": instance_size, "fb_memory_usage": usage})
     add(
         gpu,
@@ -132,7 +229,12 @@ def as_xml(cards: list[Card]) -> str:
 
 
 def as_list(cards: list[Card]) -> str:
-    return "\n".join(f"GPU {index}: {card['product_name']} (UUID: {card['uuid']})" for index, card in enumerate(cards))
+    lines = []
+    for index, card in enumerate(cards):
+        lines.append(f"GPU {index}: {card['product_name']} (UUID: {card['uuid']})")
+        for place, (gi, name) in enumerate(visible_instances(card).items()):
+            lines.append(f"  MIG {name:<11} Device {place:>2}: (UUID: MIG-{card['uuid'][4:-2]}{gi:02x})")
+    return "\n".join(lines)
 
 
 def as_table(cards: list[Card]) -> str:
@@ -149,17 +251,27 @@ def answer(arguments: list[str], description: dict[str, Any]) -> tuple[int, str]
     formats = {(): as_table, ("-L",): as_list, ("--list-gpus",): as_list, ("-q", "-x"): as_xml}
     render = formats.get(tuple(sorted(arguments)))
     cards, fault = description["cards"], description["fault"]
-    if render is None:
-        return 2, "This simulated nvidia-smi answers only `-q -x`, `-L` and no arguments."
+    change = re.fullmatch(r"(mig )?-i (\S+) ((?(1)(?:-cgi \S+ -C|-dci|-dgi)|-mig [01]))", " ".join(arguments))
+    if render is None and change is None:
+        return 2, USAGE
     if fault in FAILURES:
         return FAILURES[fault]
+    if change:
+        for slot, card in enumerate(cards):
+            if change[2].lower() in (str(slot), card["uuid"].lower(), card["pci_address"], bus_id(card).lower()):
+                return set_up_mig(card, f"{change[1] or ''}{change[3]}")
+    if render is None:
+        return 6, "No devices were found"
+    for slot, card in enumerate(cards):
+        card["mig"], card["instances"] = (MIG_MODES / card["uuid"]).exists(), instances_of(card)
+        if fault == "mig" and slot == 0:
+            card["mig"], card["instances"] = True, dict.fromkeys((1, 2), "3g.40gb")
     if os.geteuid() == 0:
         make_device_files(cards)
     if fault == "lost":
         cause = "GPU is lost.  Reboot the system to recover this GPU"
         return 15, f"Unable to determine the device handle for GPU {cards[-1]['pci_address'].upper()}: {cause}"
     for slot, card in enumerate(cards):
-        card["mig"] = fault == "mig" and slot == 0
         card["fault"] = fault if slot == len(cards) - 1 else None
         card["processes"] = living_processes() if slot == 0 else {}
     visible = [card for card in cards if not is_denied(card)]

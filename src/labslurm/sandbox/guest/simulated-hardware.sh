@@ -13,3 +13,6 @@ if [ ! -d /sys/bus/pci ]; then
     mkdir /sys/bus/pci
 fi
 mount --bind /run/simulated-hardware/pci /sys/bus/pci
+if [ -d /run/simulated-hardware/driver/nvidia-caps ]; then
+    mount --bind /run/simulated-hardware/driver /proc/driver
+fi
