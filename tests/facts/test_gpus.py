@@ -122,7 +122,7 @@ def test_samples(samples):
         text = (folder / row["file"]).read_text()
         assert "<pid>" not in without_processes(text)
         faults = {
-            "MIG": row["mig"] != "no",
+            "mig-minors": row["mig"] != "no",
             "minor number": not row["minor_numbers"][0].isdigit(),
             "GPU is lost": "GPU is lost" in row["note"],
             "incomplete": "trimmed upstream" in row["note"],

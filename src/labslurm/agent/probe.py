@@ -16,6 +16,7 @@ from typing import Any
 from . import commands, disks, files, network
 
 DRIVER_SECONDS = 30
+MIG_MINORS = "/proc/driver/nvidia-caps/mig-minors"
 
 
 def probe(
@@ -55,7 +56,13 @@ def probe(
             "stamped": [os.path.basename(path) for path in glob.glob(stamps + "/*")],
             "job_steps": _job_steps(),
             "outputs": {name: future.result() for name, future in started.items()},
+            "mig_minors": _mig_minors(started["nvidia-smi"].result()["stdout"]) if "nvidia-smi" in started else None,
         }
+
+
+def _mig_minors(listing: str) -> str | None:
+    """Every recent driver has this table, of some thousand lines."""
+    return files.text(MIG_MINORS) if "<current_mig>Enabled" in listing else None
 
 
 def observe(stamps: str, paths: list[str], texts: list[str], units: list[str]) -> dict[str, Any]:

@@ -71,6 +71,11 @@ class Series:
         return self.name >= "24.11"
 
     @property
+    def shares_cards(self) -> bool:
+        """Whether shards are dependable. They exist since 22.05."""
+        return self.name >= "24.11"
+
+    @property
     def defaults_follow_partition(self) -> bool:
         """22.05 gives a job that is submitted to several partitions no DefCpuPerGPU. 23.02 to 24.05 are untried."""
         return self.name >= "24.11"

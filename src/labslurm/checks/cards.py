@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from labslurm.checks.finding import Finding
-from labslurm.cluster.hardware import Hardware, describe_change
+from labslurm.cluster.hardware import Hardware, count_instances, describe_change
 from labslurm.facts.gpus import GpuReport
 from labslurm.facts.slurm import NodeState
 
@@ -20,6 +20,10 @@ def check_hardware(name: str, accepted: Hardware, seen: Hardware) -> Iterator[Fi
         remedy = f"Look in `dmesg` and reseat the card. If it is gone for good, run `{refresh} --accept-fewer-gpus`."
         cause = f"it has {len(seen.cards)} of its {len(accepted.cards)} GPUs"
         yield Finding("gpu-missing", (name,), cause, remedy, cards)
+    elif (count := count_instances(seen.cards)) < count_instances(accepted.cards):
+        cause = f"it has {count} of its {count_instances(accepted.cards)} MIG instances, which do not survive a reboot"
+        remedy = f"Create them again there. If they are gone for good, run `{refresh} --accept-fewer-gpus`."
+        yield Finding("gpu-missing", (name,), cause, remedy, cards)
     elif cards:
         yield Finding("gpu-changed", (name,), "its GPUs are not the accepted ones", f"Run `{refresh}`.", cards)
     if others := tuple(line for line in changes if line not in cards):
@@ -29,8 +33,8 @@ def check_hardware(name: str, accepted: Hardware, seen: Hardware) -> Iterator[Fi
 
 def check_count(state: NodeState, seen: GpuReport) -> Iterator[Finding]:
     """For a cluster without a record of its cards."""
-    if len(seen.cards) < (offered := sum(state.gpus.values())):
-        cause = f"it has {len(seen.cards)} GPUs, where slurm.conf has {offered}"
+    if (count := sum(card.gpu_count for card in seen.cards)) < (offered := sum(state.gpus.values())):
+        cause = f"it has {count} GPUs, where slurm.conf has {offered}"
         remedy = "Look in `dmesg` and reseat the card, or correct slurm.conf and gres.conf."
         yield Finding("gpu-missing", (state.name,), cause, remedy)
 

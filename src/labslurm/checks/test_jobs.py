@@ -15,9 +15,10 @@ RUNS_JOBS, NO_ROOM = "runs jobs", "busy with other jobs"
 HELLO_JOB = 'echo "hello $SLURMD_NODENAME $(id -u)"'
 # A cgroup's refusal is EPERM. Whether the driver then serves the card is for nvidia-smi to say.
 CARDS_JOB = """
-for device in /dev/nvidia[0-9]*; do
+for device in /dev/nvidia[0-9]* /dev/nvidia-caps/nvidia-cap*; do
   case $( (exec 3<"$device") 2>&1) in
     *"Operation not permitted"*) echo "closed $device" ;;
+    *"No such file"*) ;;
     *"Permission denied"*) echo "forbidden $device" ;;
     *) echo "open $device" ;;
   esac
@@ -50,11 +51,18 @@ def without_room(tests: Iterable[TestResult]) -> set[str]:
 
 def judge_cards(node: Node, gpu_type: str | None, count: int, output: str) -> str | None:
     """What is wrong with the cards that a job could reach, given that it asked for `count` of this type."""
-    if forbidden := re.findall(r"^forbidden (\S+)$", output, re.MULTILINE):
+    listed = {device for gpu in node.gpus for device in gpu.devices}
+
+    def found(state: str) -> list[str]:
+        """The driver has other files in /dev/nvidia-caps than those of MIG instances."""
+        devices = re.findall(rf"^{state} (\S+)$", output, re.MULTILINE)
+        return [device for device in devices if device in listed or re.fullmatch(r"/dev/nvidia\d+", device)]
+
+    if forbidden := found("forbidden"):
         return f"an ordinary user may not open {', '.join(forbidden)}"
-    opened = set(re.findall(r"^open (/dev/nvidia\d+)$", output, re.MULTILINE))
-    own = [gpu for gpu in node.offered if gpu.type == gpu_type and gpu.device in opened]
-    if len(own) != count or len(opened) != count:
+    opened = set(found("open"))
+    own = [gpu for gpu in node.offered if gpu.type == gpu_type and opened.issuperset(gpu.devices)]
+    if len(own) != count or opened != {device for gpu in own for device in gpu.devices}:
         return f"it asked for {count} but could open {', '.join(sorted(opened)) or 'none'}"
     if unseen := [gpu.card.uuid for gpu in own if gpu.card.uuid not in output]:
         said = [line for line in output.splitlines() if not re.match(r"open |closed |\s*<", line)]

@@ -6,18 +6,19 @@ from dataclasses import replace
 
 from labslurm.catalog.series import SERIES, Series
 from labslurm.cluster.display_cards import left_out_cards
-from labslurm.cluster.gpu_type import UNNAMED, gpu_type
+from labslurm.cluster.gpu_type import UNNAMED, gpu_type, instance_type
 from labslurm.cluster.hardware import real_memory
 from labslurm.cluster.model import Cluster, Controller, Gpu, Member, Node
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.node_tuning import can_reserve_cores, knows_sockets, tune_nodes
 from labslurm.cluster.partitions import build_partitions, with_memory_kept, with_shares
 from labslurm.cluster.series_choice import check_retired
+from labslurm.cluster.shards import refuse_unworkable_shards, shard_warnings
 from labslurm.cluster.share_partitions import retired_partitions
 from labslurm.config.model import Config
 from labslurm.errors import InputError, LabslurmError
 from labslurm.facts.gpus import card_key
-from labslurm.hostlist import is_plain_name, natural_order, short_name
+from labslurm.hostlist import fold, is_plain_name, natural_order, short_name
 
 _ADDRESS = re.compile(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*")
 _SLURM_KEYWORDS = ("all", "default")
@@ -65,6 +66,8 @@ def build_cluster(
         series=_series(config.slurm.version),
         cgroup=dict(config.slurm.cgroup),
     )
+    refuse_unworkable_shards(config, cluster)
+    warnings += shard_warnings(config, cluster)
     has_gpus = any(node.gpus for node in nodes)
     if has_gpus and not cluster.assigns_gpus:
         warnings.append(
@@ -75,6 +78,11 @@ def build_cluster(
         warnings.append(
             "a job can open GPUs that it was not given, excluded ones too; to prevent that, "
             "take TaskPlugin and ConstrainDevices out of labslurm.yml"
+        )
+    if not cluster.confines_gpus and (split := [it.name for it in nodes if any(gpu.instance for gpu in it.gpus)]):
+        warnings.append(
+            f"{fold(split)}: only its device files tell a job which MIG instance is its own, so without "
+            "TaskPlugin and ConstrainDevices jobs may all land on one"
         )
     return replace(cluster, warnings=(*warnings, *partition_warnings, *share_warnings))
 
@@ -116,26 +124,29 @@ def _check_host(name: str, address: str) -> None:
 
 def _node(member: Member, config: Config) -> Node:
     options = config.options_for(member.name)
-    left_out = left_out_cards(config, member.name, member.hardware.cards, member.display_cards)
-    topology = member.hardware.topology
+    topology, gpus = member.hardware.topology, tuple(_gpus(member, config))
     return Node(
         name=member.name,
         address=member.address,
         cpus=topology.usable_cpus,
         real_memory=real_memory(topology.memory_mb),
-        gpus=tuple(
-            Gpu(
-                card,
-                gpu_type(card, options.gpu_types, config.gpu_types),
-                card in left_out,
-                member.gpu_sockets.get(card.pci_address),
-            )
-            for card in member.hardware.cards
-        ),
+        gpus=gpus,
         features=options.features,
         topology=topology,
         settings=options.settings,
+        shards=(options.shards or 0) if any(not (gpu.excluded or gpu.instance) for gpu in gpus) else 0,
     )
+
+
+def _gpus(member: Member, config: Config) -> Iterator[Gpu]:
+    overrides = config.options_for(member.name).gpu_types, config.gpu_types
+    left_out = left_out_cards(config, member.name, member.hardware.cards, member.display_cards)
+    for card in member.hardware.cards:
+        whole = Gpu(card, gpu_type(card, *overrides), card in left_out, member.gpu_sockets.get(card.pci_address))
+        if whole.excluded or not card.instances:
+            yield whole
+        else:
+            yield from (replace(whole, type=instance_type(card, it, *overrides), instance=it) for it in card.instances)
 
 
 def _node_warnings(node: Node, config: Config) -> Iterator[str]:

@@ -6,7 +6,9 @@ Users write these names into their scripts, so a card's type must never change, 
 import re
 from collections.abc import Mapping
 
+from labslurm.cluster.mig_profile import profile
 from labslurm.facts.gpus import Card
+from labslurm.facts.mig import Instance
 
 UNNAMED = "unnamed"
 
@@ -44,6 +46,12 @@ def gpu_type(card: Card, overrides: Mapping[str, str], *weaker: Mapping[str, str
         if chosen := table.get(card.name) or table.get(derived) or next(same_product, None):
             return chosen
     return derived
+
+
+def instance_type(card: Card, instance: Instance, *overrides: Mapping[str, str]) -> str:
+    """Its card's type and its profile. An override of its own is keyed by that, with either type of the card."""
+    names = [f"{name}_{profile(card, instance)}" for name in (gpu_type(card, {}, *overrides), _derive(card))]
+    return next((table[name] for table in overrides for name in names if name in table), names[0])
 
 
 def _derive(card: Card) -> str:

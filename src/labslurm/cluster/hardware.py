@@ -1,8 +1,12 @@
 """The hardware that a cluster has accepted for a node, and what counts as a change to it."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from pydantic import BaseModel, ConfigDict
 
 from labslurm.cluster.gpu_type import gpu_type
+from labslurm.cluster.mig_profile import profile
 from labslurm.facts.gpus import Card
 from labslurm.facts.topology import Topology
 
@@ -58,15 +62,30 @@ def describe_change(old: Hardware, new: Hardware) -> list[str]:
     return lines
 
 
+def count_instances(cards: Iterable[Card]) -> int:
+    return sum(len(card.instances) for card in cards)
+
+
+def describe_instances(card: Card) -> str:
+    """Nothing for a whole card."""
+    counts = Counter(profile(card, instance) for instance in card.instances)
+    ids = ",".join(f"{instance.gpu_instance}/{instance.compute_instance}" for instance in card.instances)
+    return f" with MIG instances {', '.join(f'{n} x {name}' for name, n in counts.items())} (ids {ids})" if ids else ""
+
+
 def _is_drift(accepted_mb: int, seen_mb: int) -> bool:
     offered = real_memory(accepted_mb)
     tolerance = min((accepted_mb - offered) // 2, _LARGEST_DRIFT_MB)
     return abs(seen_mb - accepted_mb) <= tolerance and offered * 4 > seen_mb * 3
 
 
-def _identity(card: Card) -> tuple[str, str, int, str]:
+def _identity(card: Card) -> tuple[object, ...]:
     """Leaves out the name and the memory, which a driver update or ECC changes on the same card."""
-    return card.uuid, card.pci_address, card.minor, gpu_type(card, {})
+    instances = tuple(
+        (it.gpu_instance, it.compute_instance, it.minors, it.multiprocessors, profile(card, it))
+        for it in card.instances
+    )
+    return card.uuid, card.pci_address, card.minor, gpu_type(card, {}), instances
 
 
 def _processors(topology: Topology) -> str:
@@ -77,4 +96,4 @@ def _processors(topology: Topology) -> str:
 
 
 def _card(card: Card) -> str:
-    return f"{card.name} ({card.uuid}, PCI {card.pci_address}, minor {card.minor})"
+    return f"{card.name} ({card.uuid}, PCI {card.pci_address}, minor {card.minor}){describe_instances(card)}"

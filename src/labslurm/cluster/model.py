@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 
 from labslurm.catalog.series import Series
 from labslurm.cluster.hardware import Hardware
+from labslurm.cluster.mig_profile import memory_fraction, sharers
 from labslurm.facts.gpus import Card
+from labslurm.facts.mig import Instance
 from labslurm.facts.topology import Topology
 
 # Slurm keeps jobs only from devices that gres.conf lists under a name with a plugin. No job asks for this one.
 FENCE_GRES = "nic"
+SHARD_GRES = "shard"
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,32 @@ class Controller:
 
 @dataclass(frozen=True)
 class Gpu:
+    """A whole card, or one of its MIG instances."""
+
     card: Card
     type: str
     excluded: bool = False
     socket: int | None = None
     cores: range | None = None  # its Cores= in gres.conf
+    instance: Instance | None = None
 
     @property
     def device(self) -> str:
         return f"/dev/nvidia{self.card.minor}"
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """All that a job needs. The instances of a card have the first in common."""
+        return self.device, *(self.instance.devices if self.instance else ())
+
+    @property
+    def memory_mb(self) -> int | None:
+        return (self.instance or self.card).memory_mb
+
+    @property
+    def fraction(self) -> float:
+        """Of its card, going by memory."""
+        return memory_fraction(self.card, self.instance) / sharers(self.card, self.instance) if self.instance else 1
 
 
 @dataclass(frozen=True)
@@ -57,6 +77,7 @@ class Node:
     features: tuple[str, ...]
     topology: Topology
     settings: Mapping[str, str] = field(default_factory=dict)  # the rest of its line: ours and the administrator's
+    shards: int = 0  # of each whole card that it offers
 
     def has(self, key: str) -> bool:
         return key.lower() in map(str.lower, self.settings)
@@ -101,9 +122,20 @@ class Node:
         return dict(Counter(gpu.type for gpu in self.offered))
 
     @property
+    def indexed(self) -> tuple[Gpu, ...]:
+        """Slurm numbers the offered GPUs type by type, in the order of Gres=, and within a type as in gres.conf."""
+        return tuple(gpu for gpu_type in self.gpu_counts for gpu in self.offered if gpu.type == gpu_type)
+
+    @property
+    def shard_counts(self) -> dict[str, int]:
+        cards = Counter(gpu.type for gpu in self.offered if self.shards and not gpu.instance)
+        return {gpu_type: count * self.shards for gpu_type, count in cards.items()}
+
+    @property
     def gres(self) -> str:
         """The value of Gres= in slurm.conf, which is empty on a CPU node."""
         items = [f"gpu:{gpu_type}:{count}" for gpu_type, count in self.gpu_counts.items()]
+        items += (f"{SHARD_GRES}:{gpu_type}:{count}" for gpu_type, count in self.shard_counts.items())
         if fenced := len(self.gpus) - len(self.offered):
             # With no_consume, Slurm hands no device to a job that asks for it, or for GPUs with --exclusive.
             items.append(f"{FENCE_GRES}:no_consume:{fenced}")
@@ -151,6 +183,12 @@ class Cluster:
     def assigns_gpus(self) -> bool:
         # The series with this fault takes select/linear where SelectType is left to it.
         return self.series.linear_assigns_gpus or self._given.get("selecttype") not in ("select/linear", "")
+
+    @property
+    def shards_per_card(self) -> dict[str, int]:
+        """By type. Where nodes differ, the fewest, so that a shard never counts for less than it is."""
+        most_first = sorted(self.nodes, key=lambda node: -node.shards)
+        return {gpu_type: node.shards for node in most_first if node.shards for gpu_type in node.shard_counts}
 
     @property
     def routes_jobs(self) -> bool:

@@ -29,7 +29,7 @@ def tune_nodes(config: Config, nodes: Sequence[Node], controller: str) -> tuple[
 
 def size_of(node: Node) -> int:
     """1 for a CPU node, and else the gigabytes of its largest card. A card of no size shares the node's memory."""
-    return max((max(2, ceil((gpu.card.memory_mb or node.real_memory) / 1024)) for gpu in node.offered), default=1)
+    return max((max(2, ceil((gpu.memory_mb or node.real_memory) / 1024)) for gpu in node.offered), default=1)
 
 
 def knows_sockets(node: Node) -> bool:
@@ -84,7 +84,8 @@ def _with_cores(node: Node, config: Config) -> Node:
 def _cores_for_each_gpu(node: Node) -> int:
     """About three quarters of a card's share, which leaves the rest to any job. 0 where there are too few cores."""
     cards, cores = len(node.offered), node.job_cores
-    if not cards or not knows_sockets(node):
+    # Slurm would keep jobs with shards off these cores too.
+    if not cards or node.shards or not knows_sockets(node):
         return 0
     # Slurm takes them from each card's socket, and the node is invalid if they are not there.
     neighbours = max(Counter(gpu.socket or 0 for gpu in node.offered).values())

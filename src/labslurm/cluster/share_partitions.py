@@ -60,7 +60,7 @@ def retired_partitions(names: Collection[str], live: Sequence[Partition]) -> lis
 
 
 def _kind(node: Node) -> str:
-    return max(node.offered, key=lambda gpu: gpu.card.memory_mb or 0).type if node.offered else "cpu"
+    return max(node.offered, key=lambda gpu: gpu.memory_mb or 0).type if node.offered else "cpu"
 
 
 def _is_much_more(own: tuple[int, int], given: tuple[int, int]) -> bool:

@@ -24,6 +24,7 @@ SLURMD_C = "slurmd-C.txt"
 _SMI_XML = "nvidia-smi.xml"
 _SMI_STATUS = "nvidia-smi.status"
 _SMI_STDERR = "nvidia-smi.stderr"
+_MIG_MINORS = "mig-minors"
 _PCI = "pci.json"
 _HOST = "host.json"
 _TIMEOUT = "timeout"
@@ -68,6 +69,7 @@ def save_host_facts(
         _SMI_XML: without_processes(smi.stdout) if smi else None,
         _SMI_STATUS: f"{_TIMEOUT if smi.exit_code is None else smi.exit_code}\n" if smi else None,
         _SMI_STDERR: smi.stderr if smi and smi.stderr else None,
+        _MIG_MINORS: smi.mig_minors if smi else None,
         _PCI: json.dumps([asdict(device) for device in pci], indent=2) + "\n",
         _HOST: json.dumps(asdict(Identity(name, address, hostname)), indent=2) + "\n",
     }
@@ -104,7 +106,7 @@ def load_identity(folder: Path, inventory_name: str) -> Identity:
 
 def _check_names(host_folder: Path) -> None:
     """Every file is optional, so a misnamed one would be taken for hardware that the host does not have."""
-    known = (_MARKER, SLURMD_C, _SMI_XML, _SMI_STATUS, _SMI_STDERR, _PCI, _HOST)
+    known = (_MARKER, SLURMD_C, _SMI_XML, _SMI_STATUS, _SMI_STDERR, _MIG_MINORS, _PCI, _HOST)
     present = {path.name for path in host_folder.glob("[!.]*")}
     for stray in sorted(present.difference(known)):
         is_smi = re.search(r"nvidia|smi|\.xml$", stray, re.IGNORECASE) and _SMI_XML not in present
@@ -140,7 +142,7 @@ def _load_smi(host_folder: Path) -> SmiOutput | None:
         exit_code = None if status == _TIMEOUT else int(status)
     except ValueError:
         raise InputError(f"{host_folder / _SMI_STATUS} must hold an exit code or the word {_TIMEOUT}") from None
-    return SmiOutput(exit_code, xml or "", _read(host_folder / _SMI_STDERR) or "")
+    return SmiOutput(exit_code, xml or "", _read(host_folder / _SMI_STDERR) or "", _read(host_folder / _MIG_MINORS))
 
 
 def _load_json(path: Path, shape: TypeAdapter[_Value]) -> _Value | None:

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from labslurm.errors import HardwareError
+from labslurm.facts.mig import Instance, read_instances
 from labslurm.facts.pci import ADDRESS, PciDevice, bus_order, pci_address
 from labslurm.facts.smi_xml import Entry, Listing, parse_listing, without_processes
 from labslurm.facts.text import printable
@@ -30,6 +32,17 @@ class Card(BaseModel):
     name: str
     # None where the driver gives no size, as for cards that share the host's memory.
     memory_mb: int | None
+    instances: tuple[Instance, ...] = ()  # in MIG mode, unless it is excluded
+
+    @model_serializer(mode="wrap")
+    def _stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A whole card is stored as it always was, so that no digest or file of a cluster without MIG changes."""
+        return {key: value for key, value in dump(self).items() if key != "instances" or value}
+
+    @property
+    def gpu_count(self) -> int:
+        """The GPUs that it is to Slurm."""
+        return len(self.instances) or 1
 
     @property
     def keys(self) -> frozenset[str]:
@@ -43,6 +56,7 @@ class SmiOutput:
     exit_code: int | None
     stdout: str
     stderr: str = ""
+    mig_minors: str | None = None  # the driver's table, which is read only where a card is in MIG mode
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ def read_gpus(smi: SmiOutput | None, pci: Sequence[PciDevice] | None, excluded: 
             return GpuReport()
     if listing is None or (smi.exit_code not in _ANSWERED and not lost):
         raise _failure(smi, messages)
-    report = _report(listing, shunned)
+    report = _report(listing, shunned, smi.mig_minors)
     _require_whole(listing, lost, report.cards)
     _require_listed(on_bus, {card.pci_address for card in report.cards}, "nvidia-smi does not list it")
     return report
@@ -121,18 +135,24 @@ def _failure(smi: SmiOutput, messages: Sequence[str]) -> HardwareError:
     return HardwareError(f"nvidia-smi failed{status}: {messages[0] if messages else 'it gave no reason'}", _FIX_DRIVER)
 
 
-def _report(listing: Listing, shunned: set[str]) -> GpuReport:
+def _report(listing: Listing, shunned: set[str], mig_minors: str | None) -> GpuReport:
     cards: list[Card] = []
     pids: set[int] = set()
     for entry in listing.entries:
+        instances: tuple[Instance, ...] = ()
         if shunned.isdisjoint(card_key(key) for key in (entry.uuid, entry.address) if key):
             _require_usable(entry)
+            instances = read_instances(entry, mig_minors, _label(entry), _exclude(entry.address))
             pids.update(entry.compute_pids)
         if entry.uuid and entry.address and entry.minor is not None:
-            name = entry.name or "unknown"
             cards.append(
                 Card(
-                    uuid=entry.uuid, pci_address=entry.address, minor=entry.minor, name=name, memory_mb=entry.memory_mb
+                    uuid=entry.uuid,
+                    pci_address=entry.address,
+                    minor=entry.minor,
+                    name=entry.name or "unknown",
+                    memory_mb=entry.memory_mb,
+                    instances=instances,
                 )
             )
     return GpuReport(
@@ -143,18 +163,16 @@ def _report(listing: Listing, shunned: set[str]) -> GpuReport:
     )
 
 
+def _label(entry: Entry) -> str:
+    return f"{entry.name or 'the GPU'} ({entry.uuid or 'no UUID'}) at {entry.address or 'an unknown address'}"
+
+
 def _require_usable(entry: Entry) -> None:
-    label = f"{entry.name or 'the GPU'} ({entry.uuid or 'no UUID'}) at {entry.address or 'an unknown address'}"
+    label = _label(entry)
     if entry.fault == "GPU requires reset":
         raise HardwareError(f'{label} is stuck: the driver says "{entry.fault}"', reset_remedy(entry.address))
     if entry.fault:
         raise HardwareError(f'{label} is broken: the driver says "{entry.fault}"', _revive(entry.address))
-    if entry.mig:
-        raise HardwareError(
-            f"{label} is in MIG mode, or will be after a reset; jobs cannot use it whole, "
-            "and labslurm does not offer MIG instances",
-            f"Turn MIG off with `nvidia-smi -i {entry.address} -mig 0`, or {_exclude(entry.address)}.",
-        )
     needed = {"minor number": entry.minor, "UUID": entry.uuid, "PCI address": entry.address, "name": entry.name}
     if missing := [what for what, value in needed.items() if value is None]:
         raise HardwareError(
@@ -178,6 +196,13 @@ def _require_whole(listing: Listing, lost: set[str], cards: Sequence[Card]) -> N
         for value, count in Counter(getattr(card, field) for card in cards).items():
             if count > 1:
                 raise HardwareError(f"nvidia-smi gives {count} cards the same {what}, {value}", _FIX_DRIVER)
+    instances = [(card.minor, instance) for card in cards for instance in card.instances]
+    minors = [minor for _, _, minor in {(card, it.gpu_instance, it.minors[0]) for card, it in instances}]
+    for minor, count in Counter(minors + [it.minors[1] for _, it in instances]).items():
+        if count > 1:
+            raise HardwareError(
+                f"nvidia-smi and mig-minors give {count} MIG instances the same device number, {minor}", _FIX_DRIVER
+            )
 
 
 def _require_listed(on_bus: Sequence[PciDevice], listed: set[str], why: str) -> None:

@@ -120,7 +120,7 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         slurm_confs=tuple(path for path in SLURM_CONFS if raw["texts"][path] is not None),
         stamped=frozenset(raw["stamped"]),
         job_steps=raw["job_steps"],
-        smi=SmiOutput(smi.code, smi.stdout, smi.stderr) if smi else None,
+        smi=SmiOutput(smi.code, smi.stdout, smi.stderr, raw.get("mig_minors")) if smi else None,
         pci=tuple(
             PciDevice(**{**it, "near_sockets": tuple(map(bool, it.get("near_sockets", ())))}) for it in raw["pci"]
         ),

@@ -17,6 +17,7 @@ SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" f
 # --Format has no name for this field, and --format has no letter for most of those above.
 SHOW_EXCLUSIONS = ("squeue", "--all", "--noheader", "--format", "%i|%x")
 SHOW_PARTITIONS = ("sinfo", "--all", "--noheader", "--format", "%R|%a")
+_SHARDS = re.compile(r"(?<![\w.-])shard(?::([\w.-]*[A-Za-z][\w.-]*))?(?:[:=](\d{1,9}))?(?=,|$)")
 # Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
 _DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
 _ADDED = re.compile(rf"(?: : ({_DOWN}))+$")
@@ -40,9 +41,13 @@ class NodeState:
     memory_mb: int = 0
     memory_used_mb: int = 0
     gpus: Mapping[str, int] = field(default_factory=dict)
-    gpus_used: Mapping[str, int] = field(default_factory=dict)
+    gpus_used: Mapping[str, int] = field(default_factory=dict)  # whole or by shards
+    shards_left: Mapping[str, int] = field(default_factory=dict)  # on the cards that are in use by shards
     partitions: tuple[str, ...] = ()
     owned: bool = False  # by one user's --exclusive=user job, or by one label's
+
+    def has_free_shard(self, gpu_type: str) -> bool:
+        return bool(self.shards_left.get(gpu_type)) or self.gpus.get(gpu_type, 0) > self.gpus_used.get(gpu_type, 0)
 
     @property
     def registered(self) -> bool:
@@ -89,6 +94,7 @@ class Job:
     gpu_types: tuple[str, ...]
     wants_gpus: bool = False
     wanted_nodes: tuple[str, ...] = ()  # with --nodelist
+    shards: tuple[tuple[str, int], ...] = ()  # each type that it asks for, or "" for any, and how many
 
     def __str__(self) -> str:
         left = f", {self.time_left} left" if self.nodes and self.time_left[:1].isdigit() else ""
@@ -118,6 +124,7 @@ def _node(block: str) -> NodeState:
     reason = re.search(r"^\s+Reason=(.*?)(?: \[([^\s@]+)@[^\]]*\])?\s*$", free_text, re.MULTILINE)
     states = frozenset(values.get("State", "UNKNOWN").replace("*", "+NOT_RESPONDING").split("+"))
     why, by = _first_reason(reason[1], reason[2] or "", states) if reason else ("", "")
+    whole, shared = _gpu_counts(values.get("GresUsed", "")), _shared_cards(values.get("GresUsed", ""))
     return NodeState(
         name=values["NodeName"],
         states=states,
@@ -130,7 +137,8 @@ def _node(block: str) -> NodeState:
         memory_mb=int(values.get("RealMemory", 0)),
         memory_used_mb=int(values.get("AllocMem", 0)),
         gpus=_gpu_counts(values.get("Gres", "")),
-        gpus_used=_gpu_counts(values.get("GresUsed", "")),
+        gpus_used=whole | {name: whole.get(name, 0) + len(left) for name, left in shared.items()},
+        shards_left={name: sum(left) for name, left in shared.items()},
         partitions=tuple(filter(None, values.get("Partitions", "").split(","))),
         owned=any(values.get(key, "N/A") != "N/A" for key in ("Owner", "MCS_label")),
     )
@@ -152,6 +160,14 @@ def _gpu_counts(gres: str) -> dict[str, int]:
     return {gpu_type or "gpu": int(count) for gpu_type, count in found}
 
 
+def _shared_cards(gres_used: str) -> dict[str, list[int]]:
+    """By type, the shards that are left on each card of which a job has some. Slurm writes `shard:t4:3(3/4,0/4)`."""
+    return {
+        gpu_type: [int(total) - int(used) for used, total in re.findall(r"(\d+)/(\d+)", cards) if int(used)]
+        for gpu_type, cards in re.findall(r"(?:^|,)shard:([^:,(]+):[1-9]\d*\(([\d/,]+)\)", gres_used)
+    }
+
+
 def parse_partitions(text: str) -> dict[str, str]:
     """The state of each: up, down, drain or inact."""
     return dict(line.partition("|")[::2] for line in text.splitlines())
@@ -170,8 +186,9 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             named_nodes=_asked_for(row[5]) + _asked_for(excluded.get(row[0], "")),
             time_left=row[6],
             gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
-            wants_gpus="gpu" in "".join(row[7:]),
+            wants_gpus=bool(re.search("gpu|shard", "".join(row[7:]))),
             wanted_nodes=_asked_for(row[5]),
+            shards=tuple((name, int(count or 1)) for name, count in _SHARDS.findall(",".join(row[7:]))),
         )
         for row in rows
         if len(row) >= len(_JOB_FIELDS)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -19,6 +20,13 @@ _STRAY_LINE = re.compile(r"^(?!.*</?[A-Za-z]).*[&<].*$", re.MULTILINE)
 _FAULTS = ("GPU is lost", "GPU requires reset")
 
 
+class MigDevice(NamedTuple):
+    gpu_instance: int | None
+    compute_instance: int | None
+    multiprocessors: int | None
+    memory_mb: int | None
+
+
 @dataclass(frozen=True)
 class Entry:
     """One <gpu> element. A value that the driver did not give is None."""
@@ -29,6 +37,8 @@ class Entry:
     name: str | None
     memory_mb: int | None
     mig: bool
+    mig_after_reset: bool
+    mig_devices: tuple[MigDevice, ...]
     fault: str | None
     compute_pids: tuple[int, ...]
     ailment: str | None  # why a card that answers should get no new job
@@ -74,13 +84,16 @@ def _entry(gpu: Element) -> Entry:
     # Healthy cards say this of a fan or a power meter, so it counts only where we need the value.
     if not fault and "Unknown Error" in (name, memory):
         fault = "Unknown Error"
+    mig = _text(gpu, "mig_mode/current_mig") == "Enabled"
     return Entry(
         uuid=uuid if re.fullmatch(r"GPU-[0-9A-Za-z-]+", uuid) else None,
         address=pci_address(_text(gpu, "pci/pci_bus_id")) or pci_address(gpu.get("id", "")),
         minor=_number(_text(gpu, "minor_number")),
         name=name if name and name != "N/A" else None,
         memory_mb=_number(memory.removesuffix(" MiB")),
-        mig="Enabled" in (_text(gpu, "mig_mode/current_mig"), _text(gpu, "mig_mode/pending_mig")),
+        mig=mig,
+        mig_after_reset={"Enabled": True, "Disabled": False}.get(_text(gpu, "mig_mode/pending_mig"), mig),
+        mig_devices=tuple(map(_mig_device, gpu.findall("mig_devices/mig_device"))),
         fault=fault,
         compute_pids=tuple(
             pid
@@ -89,6 +102,15 @@ def _entry(gpu: Element) -> Entry:
         ),
         ailment=_ailment(gpu),
         awaits_fabric=_text(gpu, "fabric/state") in ("Not Started", "In Progress"),
+    )
+
+
+def _mig_device(device: Element) -> MigDevice:
+    return MigDevice(
+        _number(_text(device, "gpu_instance_id")),
+        _number(_text(device, "compute_instance_id")),
+        _number(_text(device, "device_attributes/shared/multiprocessor_count")),
+        _number(_text(device, "fb_memory_usage/total").removesuffix(" MiB")),
     )
 
 

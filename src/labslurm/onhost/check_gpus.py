@@ -20,12 +20,14 @@ from xml.etree import ElementTree
 
 REASON = "labslurm: GPU check: "
 HEALTH_REASON = "labslurm: health check: "
+AGAIN = "create them again"
 DRIVER_SECONDS = 45
 SCONTROL = "/usr/local/bin/scontrol"
 REFUSED = Path("/var/lib/labslurm-gpus-refused")
 # Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
 DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
 UVM, PCI, PROC = Path("/dev/nvidia-uvm"), Path("/sys/bus/pci/devices"), Path("/proc")
+CAPS = Path("/dev/nvidia-caps")
 FABRIC_MANAGER = "nvidia-fabricmanager"
 NO_ACTION = r"(?i)^$|None|N/A|Not Supported|Not Found|Unknown|deprecated|Permission"
 WHEN_YES = {
@@ -76,8 +78,71 @@ def cards_by_minor(gpus: list[ElementTree.Element]) -> dict[int, dict[str, Any]]
                 "name": gpu.findtext("product_name", "").strip(),
                 "memory_mb": int(memory) if memory.isdigit() else 0,
                 "mig": gpu.findtext("mig_mode/current_mig") == "Enabled",
+                "instances": [instance_of(device) for device in gpu.findall("mig_devices/mig_device")],
             }
     return cards
+
+
+def instance_of(device: ElementTree.Element) -> dict[str, int]:
+    """A MIG instance. What the driver does not say is -1."""
+    paths = {
+        "gpu_instance": "gpu_instance_id",
+        "compute_instance": "compute_instance_id",
+        "multiprocessors": "device_attributes/shared/multiprocessor_count",
+        "memory_mb": "fb_memory_usage/total",
+    }
+    found = {key: re.match(r"\s*([0-9]{1,12})", device.findtext(path, "")) for key, path in paths.items()}
+    return {key: int(number[1]) if number else -1 for key, number in found.items()}
+
+
+def instance_ids(instance: dict[str, Any]) -> tuple[int, int]:
+    return instance["gpu_instance"], instance["compute_instance"]
+
+
+def compare_instances(device: str, card: dict[str, Any], accepted: list[dict[str, Any]]) -> str | None:
+    if not accepted:
+        return f"{device} is now in MIG mode" if card["mig"] else None
+    now = {instance_ids(instance): instance for instance in card["instances"]}
+    if len(now) < len(accepted):
+        lost = f"has {len(now)} of its {len(accepted)}" if card["mig"] else "has left MIG mode and lost its"
+        return f"{device} {lost} MIG instances, which do not survive a reboot; {AGAIN}"
+    if now.keys() != set(map(instance_ids, accepted)):
+        return f"the MIG instances of {device} are not those in gres.conf"
+    for then in accepted:
+        found = now[instance_ids(then)]
+        near = abs(found["memory_mb"] - then["memory_mb"]) <= then["memory_mb"] / 8
+        if found["multiprocessors"] != then["multiprocessors"] or not near:
+            return f"a MIG instance of {device} has another size than in gres.conf"
+    return None
+
+
+def instance_files(accepted: list[dict[str, Any]]) -> dict[str, int]:
+    """The minor number of each device file of the MIG instances, by its name in the driver's table."""
+    files: dict[str, int] = {}
+    for entry in accepted:
+        for it in entry.get("instances", ()):
+            name = f"gpu{entry['minor']}/gi{it['gpu_instance']}"
+            files.update(zip((f"{name}/access", f"{name}/ci{it['compute_instance']}/access"), it["minors"]))
+    return files
+
+
+def compare_minors(files: dict[str, int]) -> str | None:
+    """Another driver could number them differently, and gres.conf would then fence the wrong ones."""
+    rows = set(text_of(PROC / "driver/nvidia-caps/mig-minors").splitlines()) if files else set()
+    moved = any(f"{name} {minor}" not in rows for name, minor in files.items())
+    return "the driver's mig-minors does not have the device numbers of gres.conf" if moved else None
+
+
+def make_instance_files(files: dict[str, int]) -> str | None:
+    """Returns one that cannot be made. slurmd does not start without them."""
+    for minor in files.values():
+        path = CAPS / f"nvidia-cap{minor}"
+        if not path.exists() and (major := re.search(r"(?m)^ *(\d+) nvidia-caps$", text_of(PROC / "devices"))):
+            run(["install", "-d", "-m", "755", str(CAPS)], 1)
+            run(["mknod", "-m", "444", str(path), "c", major[1], str(minor)], 1)
+        if not path.exists():
+            return str(path)
+    return None
 
 
 def same_model(card: dict[str, Any], accepted: dict[str, Any]) -> bool:
@@ -99,8 +164,8 @@ def compare(accepted: list[dict[str, Any]], cards: dict[int, dict[str, Any]]) ->
             return f"{device} is now the excluded card {card['uuid']}"
         if not same_model(card, entry):
             return f"{device} is now {card['name']}, not {entry['name']}"
-        if card["mig"]:
-            return f"{device} is now in MIG mode"
+        if problem := compare_instances(device, card, entry.get("instances", [])):
+            return problem
     for minor in sorted(cards.keys() - {entry["minor"] for entry in accepted}):
         return f"/dev/nvidia{minor} ({cards[minor]['name']}) is not in gres.conf, so every job could open it"
     return None
@@ -210,13 +275,16 @@ def find_problem(node: str, path: Path, starting: bool = False) -> str | None:
         gpus = parse(output)
     except ElementTree.ParseError:
         return f"{driver_failure(accepted, code, output)}; run labslurm doctor"
-    changed = compare(accepted, cards_by_minor(gpus))
+    files = instance_files(accepted)
+    changed = compare(accepted, cards_by_minor(gpus)) or compare_minors(files)
+    if not changed and (missing := make_instance_files(files)):
+        return f"{missing}, a MIG instance's device file, cannot be made; look at its driver"
     if starting:
         ready_for_cuda(gpus)
     # A card that requires a reset may also seem to be gone.
     if unfit := (ailing_card(accepted, gpus) if changed else not starting and why_unfit(accepted, gpus)):
         return f"{unfit}; run labslurm doctor"
-    return changed and f"{changed}; run labslurm refresh-gres {node}"
+    return changed and f"{changed}{', or' if changed.endswith(AGAIN) else ';'} run labslurm refresh-gres {node}"
 
 
 def has_jobs() -> bool:

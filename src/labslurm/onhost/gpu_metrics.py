@@ -29,7 +29,13 @@ def gauges(
         for name, figure, factor in _FIGURES:
             if (value := getattr(card, figure)) is not None:
                 yield Gauge(f"gpu_{name}", value * factor, _labels(card))
-    for uuid, job, user in holders:
+        for instance in card.instances:
+            labels = {**_labels(card), "mig": "/".join(map(str, instance.ids))}
+            for name, value in (("used", instance.used_mib), ("total", instance.total_mib)):
+                if value is not None:
+                    yield Gauge(f"gpu_instance_memory_{name}_bytes", value * 2**20, labels)
+    # A job may hold several instances of one card.
+    for uuid, job, user in dict.fromkeys(holders):
         yield Gauge("gpu_job", 1, {"uuid": uuid, "job_id": job, "user": user})
     for card, fault, detail in reading.faults:
         yield Gauge("gpu_fault", 1, {**_labels(card), "fault": fault, "detail": detail})

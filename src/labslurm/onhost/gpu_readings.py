@@ -7,6 +7,7 @@ import re
 import subprocess
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -17,6 +18,15 @@ _POWER = [
     for section in ("gpu_power_readings", "power_readings")
     for kind in ("average_power_draw", "power_draw", "instant_power_draw")
 ]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A MIG instance, of which the driver does not say how busy it is."""
+
+    ids: tuple[int, int]  # of its GPU instance and its compute instance
+    used_mib: float | None
+    total_mib: float | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Card:
     watts: float | None = None
     celsius: float | None = None
     slowdown_celsius: float | None = None
+    instances: tuple[Instance, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,11 +95,18 @@ def _is_lost(gpu: ElementTree.Element) -> bool:
     return "GPU is lost" in "".join(gpu.itertext()) or any("Unknown Error" in text for text in needed)
 
 
-def _card(gpu: ElementTree.Element) -> Card:
-    def figure(*paths: str) -> float | None:
-        found = (re.fullmatch(r"\s*(-?[0-9]{1,9}(?:\.[0-9]+)?)(?: \S+)?\s*", gpu.findtext(it, "")) for it in paths)
-        return next((float(it[1]) for it in found if it), None)
+def _figure(element: ElementTree.Element, *paths: str) -> float | None:
+    found = (re.fullmatch(r"\s*(-?[0-9]{1,9}(?:\.[0-9]+)?)(?: \S+)?\s*", element.findtext(it, "")) for it in paths)
+    return next((float(it[1]) for it in found if it), None)
 
+
+def _instance(device: ElementTree.Element) -> Instance:
+    ids = check_gpus.instance_ids(check_gpus.instance_of(device))
+    return Instance(ids, _figure(device, "fb_memory_usage/used"), _figure(device, "fb_memory_usage/total"))
+
+
+def _card(gpu: ElementTree.Element) -> Card:
+    figure = partial(_figure, gpu)
     minor, percent, celsius = figure("minor_number"), figure("utilization/gpu_util"), figure("temperature/gpu_temp")
     slowdown = figure("temperature/gpu_temp_slow_threshold")
     # From Ada and Hopper on, the driver gives the margin that is left, and the margin at which the card slows down.
@@ -106,6 +124,7 @@ def _card(gpu: ElementTree.Element) -> Card:
         figure(*_POWER),
         celsius,
         slowdown,
+        tuple(map(_instance, gpu.findall("mig_devices/mig_device"))),
     )
 
 

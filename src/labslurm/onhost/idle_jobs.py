@@ -135,7 +135,8 @@ def _named(tallies: Sequence[Tally]) -> str:
 def _listed(tallies: Sequence[Tally]) -> str:
     def line(tally: Tally) -> str:
         count = sum(len(share.gpus) for share in tally.shares.values())
-        return f"  job {tally.job.id}: {count} GPU{'s' * (count > 1)} on {tally.job.nodes}\n"
+        part = "shards of " if any(share.shards for share in tally.shares.values()) else ""
+        return f"  job {tally.job.id}: {part}{count} GPU{'s' * (count > 1)} on {tally.job.nodes}\n"
 
     more = len(tallies) - MOST_LISTED
     return "".join(map(line, tallies[:MOST_LISTED])) + (f"  and {more} more\n" if more > 0 else "")

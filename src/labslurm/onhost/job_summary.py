@@ -4,7 +4,8 @@ Only root can set that field, and Slurm stores it with the job's accounting reco
 
     labslurm{run=START,UNTIL;node=NAME,CPUS,CPU_SECONDS,PEAK_MIB,MIB;gpu=UUID,MODEL,PERCENT,PEAK_MIB,MIB,SECONDS,TYPE}
 
-Each gpu belongs to the node before it. A reader passes over entries and trailing values that it does not know.
+A gpu that the job had only shards of ends with `,SHARDS`. A MIG instance is `mig=UUID,MODEL,PEAK_MIB,MIB,TYPE`.
+Each belongs to the node before it. A reader passes over entries and trailing values that it does not know.
 """
 
 from __future__ import annotations
@@ -34,6 +35,20 @@ class CardUse:
     memory_total_mib: int  # 0 where the driver gives no size
     seconds: int = 0  # how much of the run the mean covers
     type: str = ""  # as in --gres=gpu:TYPE
+    # 0 for a whole card. Else how many shards it had, and the figures are those of all the jobs on it together.
+    shards: int = 0
+
+
+@dataclass(frozen=True)
+class InstanceUse:
+    """A MIG instance, of which the driver does not say how busy it is."""
+
+    node: str
+    uuid: str
+    model: str
+    memory_peak_mib: int
+    memory_total_mib: int
+    type: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,7 @@ class Summary:
     # If its owner has been warned of idle cards: the minutes after which it was to be cancelled, or 0 for never.
     idle_warning: float | None = None
     cancelled_as_idle: bool = False
+    instances: tuple[InstanceUse, ...] = ()
 
     @property
     def cpus(self) -> int:
@@ -104,7 +120,12 @@ def _encode(summary: Summary) -> str:
         for it in summary.cards:
             if it.node == node.name:
                 figures = (round(it.utilization_percent, 2), it.memory_peak_mib, it.memory_total_mib, it.seconds)
-                entries.append(entry("gpu", it.uuid, it.model, *figures, it.type))
+                entries.append(entry("gpu", it.uuid, it.model, *figures, it.type, *filter(None, [it.shards])))
+        entries += (
+            entry("mig", it.uuid, it.model, it.memory_peak_mib, it.memory_total_mib, it.type)
+            for it in summary.instances
+            if it.node == node.name
+        )
         longer = ";".join([text, *entries])
         if len(longer) > MOST_CHARACTERS:
             break
@@ -126,16 +147,20 @@ def _decode(text: str) -> Summary:
 
     (_, run), *entries = [(kind, rest.split(",")) for kind, _, rest in (it.partition("=") for it in text.split(";"))]
     nodes: list[NodeUse] = []
-    cards, warning, cancelled = [], None, False
+    cards, instances, warning, cancelled = [], [], None, False
     for kind, it in entries:
         if kind == "node":
             nodes.append(NodeUse(words(it[0]), whole(it[1]), whole(it[2]), whole(it[3]), whole(it[4])))
         elif kind == "gpu":
             figures = (amount(it[2], 100), whole(it[3]), whole(it[4]), whole(it[5]))
-            cards.append(CardUse(nodes[-1].name, words(it[0]), words(it[1]), *figures, words(it[6])))
+            shards = whole(it[7]) if it[7:] and it[7].isdecimal() else 0
+            cards.append(CardUse(nodes[-1].name, words(it[0]), words(it[1]), *figures, words(it[6]), shards))
+        elif kind == "mig":
+            sizes = whole(it[2]), whole(it[3])
+            instances.append(InstanceUse(nodes[-1].name, words(it[0]), words(it[1]), *sizes, words(it[4])))
         elif kind == "idle":
             warning, cancelled = amount(it[0], 2**53), it[1] == "cancelled"
-    return Summary(whole(run[0]), whole(run[1]), tuple(nodes), tuple(cards), warning, cancelled)
+    return Summary(whole(run[0]), whole(run[1]), tuple(nodes), tuple(cards), warning, cancelled, tuple(instances))
 
 
 def advice(
@@ -153,6 +178,8 @@ def advice(
         notes.append("It was cancelled because its GPUs were idle. Do work that needs no GPU in a job without one.")
     elif summary and summary.until - summary.start >= TELLING_SECONDS:
         notes += _on_cards(summary)
+        if any(it.memory_peak_mib > 0.97 * it.memory_total_mib > 0 for it in summary.instances):
+            notes.append("It filled its MIG instance's memory. If CUDA ran out of it, ask for a larger one.")
     # What a job that was cut short would have needed is not known.
     if state.startswith("COMPLETED") and elapsed_seconds >= TELLING_SECONDS:
         notes += _on_excess(summary) if summary else []
@@ -169,6 +196,9 @@ def _on_cards(summary: Summary) -> list[str]:
     if not used:
         unused = "It did not use its GPU" + "s" * (len(summary.cards) > 1)
         return [f"{unused}. Check that the program can use CUDA, or ask for no GPU."] if summary.cards else []
+    if any(card.shards for card in used):
+        full = any(card.memory_peak_mib > 0.97 * card.memory_total_mib > 0 for card in used)
+        return ["The card that it shared was full. If CUDA ran out of memory, ask for a whole GPU."] if full else []
     notes = []
     if len(used) < len(summary.cards):
         notes.append(

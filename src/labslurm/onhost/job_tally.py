@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import job_summary
-from .job_summary import REFRESH_SECONDS, STALE_SECONDS, CardUse, NodeUse, Summary
+from .job_summary import REFRESH_SECONDS, STALE_SECONDS, CardUse, InstanceUse, NodeUse, Summary
 from .running_jobs import Job, Share
 
 # Of a longer time between two samples, nothing is known.
@@ -42,6 +42,7 @@ class Tally:
         self._until = kept.until
         self._nodes = {node.name: node for node in kept.nodes}
         self._cards = {card.uuid: card for card in kept.cards}
+        self._instances = {instance.uuid: instance for instance in kept.instances}
         self._cpu_seconds = {node.name: float(node.cpu_seconds) for node in kept.nodes}
         self._counters = dict(self._cpu_seconds)
         self._last: dict[tuple[str, int], _Last] = {}
@@ -59,8 +60,10 @@ class Tally:
         self._until = max(self._until, int(sample.time))
         self._add_node(sample, share)
         for index, gpu_type in share.gpus.items():
-            if index in sample.cards:
-                self._add_card(sample, index, gpu_type)
+            if index in sample.cards and sample.cards[index][0].startswith("MIG-"):
+                self._add_instance(sample, index, gpu_type)
+            elif index in sample.cards:
+                self._add_card(sample, index, gpu_type, share.shards.get(index, 0))
 
     def _add_node(self, sample: Sample, share: Share) -> None:
         # A job has no cgroup between its steps, and the next one counts from nought.
@@ -70,7 +73,14 @@ class Tally:
         peak = max(ram, self._nodes[name].ram_peak_mib) if name in self._nodes else ram
         self._nodes[name] = NodeUse(name, share.cpus, round(self._cpu_seconds[name]), peak, share.ram_mib)
 
-    def _add_card(self, sample: Sample, index: int, gpu_type: str) -> None:
+    def _add_instance(self, sample: Sample, index: int, gpu_type: str) -> None:
+        """Nothing tells whether it works, so its job is never taken for idle."""
+        uuid, model, _, used, total = sample.cards[index]
+        peak = max(int(used or 0), self._instances[uuid].memory_peak_mib if uuid in self._instances else 0)
+        self._instances[uuid] = InstanceUse(sample.node, uuid, model, peak, int(total or 0), gpu_type)
+
+    def _add_card(self, sample: Sample, index: int, gpu_type: str, shards: int) -> None:
+        """A job with shards is idle only while all the jobs on its card are."""
         uuid, model, percent, used, total = sample.cards[index]
         last, used = self._last.pop((sample.node, index), None), int(used or 0)
         if percent is None:
@@ -78,7 +88,7 @@ class Tally:
         gap = sample.time - (last.time if last else self.job.start)
         follows = 0 <= gap <= GAP_SECONDS
         weight = max(1, round(gap)) if follows else 1
-        card = self._cards.get(uuid, CardUse(sample.node, uuid, model, 0, 0, int(total or 0), 0, gpu_type))
+        card = self._cards.get(uuid, CardUse(sample.node, uuid, model, 0, 0, int(total or 0), 0, gpu_type, shards))
         self._cards[uuid] = replace(
             card,
             utilization_percent=(card.utilization_percent * card.seconds + percent * weight) / (card.seconds + weight),
@@ -100,7 +110,8 @@ class Tally:
 
     def summary(self) -> Summary:
         nodes, cards = tuple(self._nodes.values()), tuple(self._cards.values())
-        return Summary(self.job.start, self._until, nodes, cards, self.idle_warning, self.cancelled_as_idle)
+        idle = self.idle_warning, self.cancelled_as_idle
+        return Summary(self.job.start, self._until, nodes, cards, *idle, tuple(self._instances.values()))
 
     def needs_saving(self) -> bool:
         # Both as they are read back, since the summary of a very large job is cut short.
@@ -115,11 +126,13 @@ class Tally:
         before = {card.uuid: card for card in old.cards}
         means = [(before[it.uuid].utilization_percent, it.utilization_percent) for it in new.cards]
         peaks = [(before[it.uuid].memory_peak_mib, it.memory_peak_mib) for it in new.cards]
+        instances = {it.uuid: it.memory_peak_mib for it in old.instances}
+        peaks += [(instances.get(it.uuid, 0), it.memory_peak_mib) for it in new.instances]
         return any(abs(a - b) >= TOLERANCE_PERCENT for a, b in [*means, (old.cpu_percent, new.cpu_percent)]) or any(
             b > a * (1 + TOLERANCE_PERCENT / 100) for a, b in [*peaks, (old.ram_peak_mib, new.ram_peak_mib)]
         )
 
 
 def _outline(summary: Summary) -> tuple[object, ...]:
-    names = {node.name for node in summary.nodes}, {card.uuid for card in summary.cards}
+    names = {node.name for node in summary.nodes}, {it.uuid for it in summary.cards}, len(summary.instances)
     return summary.start, summary.idle_warning, summary.cancelled_as_idle, names

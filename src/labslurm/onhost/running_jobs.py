@@ -9,7 +9,7 @@ import os
 import re
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 COMMANDS = "/usr/local/bin"
 SECONDS = 30
@@ -38,6 +38,7 @@ class Share:
     cpus: int
     ram_mib: int
     gpus: dict[int, str]  # each one's type, by Slurm's index
+    shards: dict[int, int] = field(default_factory=dict)  # of the cards that it has only shards of: how many each has
 
 
 def list_jobs(only: str | None = None) -> list[Job]:
@@ -74,7 +75,13 @@ def parse_shares(shown: str, start_time: str, host_names: Callable[[str], list[s
     for nodes, cpus, ram, gres in re.findall(r"Nodes=(\S+) CPU_IDs=(\S*) Mem=(\d+) GRES=(.*)", blocks[0][0]):
         held = re.findall(r"(?:^|,)gpu(?::([^:(,]+)(?=:))?(?::\d+)?\(IDX:([\d,-]+)\)", gres)
         gpus = {index: gpu_type for gpu_type, indexes in held for index in _numbers(indexes)}
-        shares.update(dict.fromkeys(host_names(nodes), Share(len(_numbers(cpus)), int(ram), gpus)))
+        shards = {}
+        # What it has of each of the node's cards, as in shard:t4:2(0/4,2/4).
+        for gpu_type, cards in re.findall(r"(?:^|,)shard(?::([^:(,]+))?:\d+\(([\d/,]+)\)", gres):
+            for index, (own, total) in enumerate(re.findall(r"(\d+)/(\d+)", cards)):
+                if int(own):
+                    gpus[index], shards[index] = gpu_type, max(int(own), int(total))
+        shares.update(dict.fromkeys(host_names(nodes), Share(len(_numbers(cpus)), int(ram), gpus, shards)))
     return shares
 
 

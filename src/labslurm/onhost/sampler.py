@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import gpu_metrics, job_cgroups, sample_link, textfile
+from . import check_gpus, gpu_metrics, job_cgroups, sample_link, textfile
 from .gpu_readings import Card, Driver, Reading, offered_cards
 from .xids import XidLog
 
@@ -34,7 +34,7 @@ class Sampler:
         accepted = self._accepted()
         fresh = self._driver.read(accepted, DRIVER_WAIT_SECONDS) if accepted else Reading()
         self._reading = fresh or self._reading
-        self._report(self._by_index(fresh.cards) if fresh else {})
+        self._report(figures_by_index(self._by_index(fresh.cards), accepted) if fresh else {})
         # A job holds its cards also while the driver does not list them.
         cards = self._by_index((*offered_cards(accepted), *self._reading.cards))
         holders = [(cards[it].uuid, job["id"], job["user"]) for job in self._jobs for it in job["gpus"] if it in cards]
@@ -52,10 +52,9 @@ class Sampler:
         by_minor = {card.minor: card for card in cards}
         return {index: by_minor[minor] for index, minor in enumerate(self._settings["minors"]) if minor in by_minor}
 
-    def _report(self, cards: dict[int, Card]) -> None:
+    def _report(self, figures: dict[int, list[Any]]) -> None:
         jobs = job_cgroups.read_jobs()
-        figures = {index: [it.uuid, it.model, it.percent, it.used_mib, it.total_mib] for index, it in cards.items()}
-        age = time.monotonic() - self._driver.asked_at if cards else 0
+        age = time.monotonic() - self._driver.asked_at if figures else 0
         try:
             self._jobs = _ask(self._settings, {"age": age, "cards": figures, "jobs": jobs})["jobs"]
             self._heard_at, trouble = time.monotonic(), None
@@ -66,6 +65,18 @@ class Sampler:
         if trouble != self._trouble:
             print(trouble or "the collector answers again", flush=True)
             self._trouble = trouble
+
+
+def figures_by_index(cards: dict[int, Card], accepted: list[dict[str, Any]]) -> dict[int, list[Any]]:
+    """Where an index stands for a MIG instance, its own figures and never its card's."""
+    split = {it["index"]: check_gpus.instance_ids(it) for entry in accepted for it in entry.get("instances", ())}
+    figures: dict[int, list[Any]] = {}
+    for index, card in cards.items():
+        if index not in split:
+            figures[index] = [card.uuid, card.model, card.percent, card.used_mib, card.total_mib]
+        elif it := next((it for it in card.instances if it.ids == split[index]), None):
+            figures[index] = [f"MIG-{card.uuid}/{it.ids[0]}/{it.ids[1]}", card.model, None, it.used_mib, it.total_mib]
+    return figures
 
 
 def _ask(settings: dict[str, Any], sample: dict[str, Any] | None) -> Any:

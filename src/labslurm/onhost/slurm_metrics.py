@@ -78,6 +78,14 @@ def _gpu_counts(gres: str) -> dict[str, int]:
     return {kind or "gpu": int(count) for kind, count in re.findall(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=$|[,(])", gres)}
 
 
+def _gpus_in_use(gres_used: str) -> dict[str, int]:
+    """Slurm does not count a card of which jobs have shards, as in `shard:t4:3(3/4,0/4)`. No job can have it whole."""
+    used = _gpu_counts(gres_used)
+    for kind, cards in re.findall(r"(?:^|,)shard:([^:,(]+):\d+\(([\d/,]+)\)", gres_used):
+        used[kind] = used.get(kind, 0) + sum(not card.startswith("0/") for card in cards.split(","))
+    return used
+
+
 def parse_nodes(text: str) -> list[Node]:
     """sinfo has a line for each node in each partition."""
     rows = [line.removesuffix("|").split("|", len(_NODE_FIELDS) - 1) for line in text.splitlines()]
@@ -93,7 +101,7 @@ def parse_nodes(text: str) -> list[Node]:
             int(cpus.split("/")[0]),
             int(cpus.split("/")[3]),
             _gpu_counts(gres),
-            _gpu_counts(used),
+            _gpus_in_use(used),
             signer.partition("(")[0],
             "" if reason == "none" else reason,
         )

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.cluster.display_cards import left_out_cards
+from labslurm.cluster.hardware import count_instances, describe_instances
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.config.times import seconds
+from labslurm.facts.gpus import Card
 from labslurm.facts.slurm import Job, SlurmState
 from labslurm.hostlist import fold
 from labslurm.plan.conf_changes import ConfChange
@@ -89,24 +91,33 @@ def check_lost_types(state: SlurmState, cluster: Cluster) -> Iterator[Finding]:
 def check_fewer_gpus(previous: Record, wanted: Record) -> Iterator[Finding]:
     """A card that exclude_gpus names has been given up in words already, and a display card was never offered."""
 
-    def offered(record: Record, name: str) -> int:
+    def offered(record: Record, name: str) -> list[Card]:
         cards = record.nodes[name].cards
-        return len(cards) - len(left_out_cards(wanted.config, name, cards, record.hosts[name].display_cards))
+        left_out = left_out_cards(wanted.config, name, cards, record.hosts[name].display_cards)
+        return [card for card in cards if card not in left_out]
 
     for name in previous.nodes.keys() & wanted.nodes.keys():
         before, after = offered(previous, name), offered(wanted, name)
-        if after < before:
-            present = {card.uuid for card in wanted.nodes[name].cards}
+        now = {card.uuid: card for card in wanted.nodes[name].cards}
+        if len(after) < len(before):
             yield Finding(
                 "fewer-gpus",
                 (name,),
-                f"it has {after} GPUs where the record has {before}",
+                f"it has {len(after)} GPUs where the record has {len(before)}",
                 "If that is meant, pass --accept-fewer-gpus. If not, reseat the card and look in `dmesg`.",
                 tuple(
                     f"gone: {card.name} ({card.uuid}, PCI {card.pci_address})"
                     for card in previous.nodes[name].cards
-                    if card.uuid not in present
+                    if card.uuid not in now
                 ),
+            )
+        elif (count := count_instances(after)) < count_instances(before):
+            yield Finding(
+                "fewer-gpus",
+                (name,),
+                f"it has {count} MIG instances where the record has {count_instances(before)}",
+                "If that is meant, pass --accept-fewer-gpus. If not, create them again: they do not survive a reboot.",
+                tuple(f"was: {it.name} at {it.pci_address}{describe_instances(it)}" for it in before if it.instances),
             )
 
 

@@ -8,4 +8,10 @@ FILE_NAME = "accepted-gpus.json"
 
 
 def accepted_gpus(node: Node) -> str:
-    return json.dumps([{**gpu.card.model_dump(), "excluded": gpu.excluded} for gpu in node.gpus], indent=2) + "\n"
+    cards = {
+        gpu.card.uuid: {**gpu.card.model_dump(exclude={"instances"}), "excluded": gpu.excluded} for gpu in node.gpus
+    }
+    for index, gpu in enumerate(node.indexed):
+        if gpu.instance:
+            cards[gpu.card.uuid].setdefault("instances", []).append({**gpu.instance.model_dump(), "index": index})
+    return json.dumps(list(cards.values()), indent=2) + "\n"

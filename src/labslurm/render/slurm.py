@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import groupby
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from labslurm.catalog.paths import Layout
 from labslurm.catalog.slurm_keys import REPEATABLE
-from labslurm.cluster.model import FENCE_GRES, Cluster, Node, Partition
+from labslurm.cluster.model import FENCE_GRES, SHARD_GRES, Cluster, Gpu, Node, Partition
 from labslurm.hostlist import fold, fold_in_order
 from labslurm.render.settings import Section, cgroup_sections, sections
 
@@ -97,31 +98,49 @@ def _partition_line(partition: Partition) -> Line:
     }
 
 
+class _Device(NamedTuple):
+    """What gres.conf says of one GPU."""
+
+    type: str | None  # None where it is excluded
+    cores: range | None
+    instance_files: str  # empty for a whole card
+    minor: int
+
+
 def _gres_groups(nodes: Sequence[Node]) -> list[dict[str, list[Line]]]:
-    equal: dict[tuple[tuple[str | None, range | None, int], ...], list[str]] = defaultdict(list)
+    equal: dict[tuple[tuple[_Device, ...], int], list[str]] = defaultdict(list)
     for node in nodes:
         if node.gpus:
-            cards = tuple((None if gpu.excluded else gpu.type, gpu.cores, gpu.card.minor) for gpu in node.gpus)
-            equal[cards].append(node.name)
-    groups: list[dict[str, list[Line]]] = []
-    for cards, names in equal.items():
-        folded = fold(names)
-        offered = [card for card in cards if card[0]]
-        groups.append(
-            {
-                "offered": [
-                    {"NodeName": folded, "Name": "gpu", "Type": gpu_type, "File": files, "Flags": "nvidia_gpu_env"}
-                    | ({"Cores": f"{cores[0]}-{cores[-1]}" if len(cores) > 1 else cores[0]} if cores else {})
-                    for (gpu_type, cores), run in groupby(offered, key=lambda card: card[:2])
-                    for files in _device_files([minor for _, _, minor in run])
-                ],
-                "excluded": [
-                    {"NodeName": folded, "Name": FENCE_GRES, "File": files}
-                    for files in _device_files([minor for gpu_type, _, minor in cards if not gpu_type])
-                ],
-            }
-        )
-    return groups
+            equal[tuple(map(_device, node.gpus)), node.shards].append(node.name)
+    return [_gres_group(fold(names), devices, shards) for (devices, shards), names in equal.items()]
+
+
+def _device(gpu: Gpu) -> _Device:
+    return _Device(
+        None if gpu.excluded else gpu.type, gpu.cores, ",".join(gpu.devices) if gpu.instance else "", gpu.card.minor
+    )
+
+
+def _gres_group(names: str, devices: Sequence[_Device], shards: int) -> dict[str, list[Line]]:
+    offered = [device for device in devices if device.type]
+    return {
+        "offered": [
+            {"NodeName": names, "Name": "gpu", "Type": gpu_type, "MultipleFiles" if instance_files else "File": files}
+            | {"Flags": "nvidia_gpu_env"}
+            | ({"Cores": f"{cores[0]}-{cores[-1]}" if len(cores) > 1 else cores[0]} if cores else {})
+            for (gpu_type, cores, instance_files), run in groupby(offered, key=lambda device: device[:3])
+            for files in ([instance_files] if instance_files else _device_files([device.minor for device in run]))
+        ],
+        "shards": [
+            {"NodeName": names, "Name": SHARD_GRES, "Type": it.type, "File": f"/dev/nvidia{it.minor}", "Count": shards}
+            for it in offered
+            if shards and not it.instance_files
+        ],
+        "excluded": [
+            {"NodeName": names, "Name": FENCE_GRES, "File": files}
+            for files in _device_files([device.minor for device in devices if not device.type])
+        ],
+    }
 
 
 def _device_files(minors: Sequence[int]) -> list[str]:

@@ -105,8 +105,7 @@ class SamplerFeature(Feature):
 
 
 def minors_by_index(node: Node) -> list[int]:
-    """Slurm numbers a node's cards type by type, in the order of its Gres=, and within a type as in gres.conf."""
-    return [gpu.card.minor for gpu_type in node.gpu_counts for gpu in node.offered if gpu.type == gpu_type]
+    return [gpu.card.minor for gpu in node.indexed]
 
 
 def _task(record: Record, host: str, role: str, given: Mapping[str, Any]) -> Task:

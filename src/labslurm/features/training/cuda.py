@@ -55,7 +55,7 @@ class CudaFeature(Feature):
 
 def check_ailments(node: Node, seen: GpuReport) -> Iterator[Finding]:
     ailments = dict(seen.ailments)
-    for card in (gpu.card for gpu in node.offered if gpu.card.uuid in ailments):
+    for card in dict.fromkeys(gpu.card for gpu in node.offered if gpu.card.uuid in ailments):
         cause = f"its {card.name} at {card.pci_address} {ailments[card.uuid]}"
         yield Finding("gpu-unhealthy", (node.name,), cause, reset_remedy(card.pci_address))
 

@@ -225,7 +225,9 @@ def _gpu_types(
 
 
 def old_type(node: OldNode, card: Card) -> str:
-    """The type by which jobs ask for a card today. Empty where it has none."""
+    """The type by which jobs ask for a card today. Empty where it has none, or only its MIG instances have."""
+    if card.instances:
+        return ""
     types = sorted(node.gpu_counts, key=len, reverse=True)
     if listed := dict(node.gpu_files).get(f"/dev/nvidia{card.minor}"):
         return listed

@@ -23,7 +23,8 @@ def against_hardware(old: OldNode, node: Node) -> Iterator[str]:
         yield f"it says {count} GPUs, but there are {len(node.gpus)}"
     if missing := [path for path, _ in old.gpu_files if path not in {gpu.device for gpu in node.gpus}]:
         yield f"it names {', '.join(missing)}, which no card has"
-    for product, (kept, usual) in {gpu.card.name: (gpu.type, gpu_type(gpu.card, {})) for gpu in node.gpus}.items():
+    whole = (gpu for gpu in node.gpus if not gpu.instance)
+    for product, (kept, usual) in {gpu.card.name: (gpu.type, gpu_type(gpu.card, {})) for gpu in whole}.items():
         if kept != usual:
             yield f"its type for the {product} is {kept}, where ours would be {usual}; that name is kept"
 
@@ -32,7 +33,9 @@ def why_jobs_must_end(old: OldNode, node: Node) -> str | None:
     """A running job holds cores and cards by index. It survives less memory, and a type for an untyped card."""
     if old.processors != (node.cpus, node.topology.cores):
         return "its CPUs change"
-    devices = [gpu.device for name in node.gpu_counts for gpu in node.offered if gpu.type == name]
+    if any(gpu.instance for gpu in node.gpus):
+        return "its MIG instances may be numbered anew"
+    devices = [gpu.device for gpu in node.indexed]
     detected = [gpu.device for gpu in node.gpus][: sum(old.gpu_counts.values())]
     renamed = "" not in old.gpu_counts and old.gpu_counts != node.gpu_counts
     if (
