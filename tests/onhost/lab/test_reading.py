@@ -83,6 +83,18 @@ def test_a_jobs_name_cannot_forge_a_field_or_a_job(names):
     assert len(FIELDS) == len(Job._fields)
 
 
+def test_jobs_that_share_their_cells_are_each_read_whole():
+    queue = Listing()
+    rows = [
+        {name: f"{name}{index % 2 if name == odd else ''}" for name in FIELDS} for odd in FIELDS for index in (0, 1)
+    ]
+    assert [list(job) for job in queue.jobs(listing(queue.command, *rows))] == [list(row.values()) for row in rows]
+
+
+def test_a_long_answer_is_read_to_its_end():
+    assert slurm.run(["seq", "300000"]).split() == [str(number) for number in range(1, 300001)]
+
+
 def test_a_node_is_read_without_its_free_text():
     node = nodes.parse_nodes(NODE)["gpu"]
     assert (node.cpus, node.cpus_used, node.memory_mb, node.cpus_kept_per_gpu) == (14, 4, 60000, 4)

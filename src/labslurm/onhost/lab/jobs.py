@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from . import values
 
 # Each of Job's fields, in its order.
 FIELDS = (
-    *("JobArrayID", "JobID", "UserName", "State", "Reason", "Partition", "QOS", "PriorityLong"),
-    *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "ReqNodes", "SchedNodes", "NumNodes", "NumTasks"),
+    *("JobArrayID", "JobID", "UserName", "State", "PriorityLong", "SubmitTime", "StartTime", "EndTime", "Name"),
+    *("TimeLimit", "Reason", "Partition", "QOS", "NodeList", "ReqNodes", "SchedNodes", "NumNodes", "NumTasks"),
     *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "mem-per-tres"),
-    *("OverSubscribe", "Feature", "Dependency", "Reservation", "ExcNodes", "Name"),
+    *("OverSubscribe", "Feature", "Dependency", "Reservation", "ExcNodes"),
 )
+# The fields from here on are alike in many jobs of a long queue.
+_ALIKE = FIELDS.index("Reason")
 HOLDING_STATES = ("RUNNING", "CONFIGURING", "COMPLETING", "SUSPENDED", "STOPPED")
 # Where Slurm prints a sentence in place of the code.
 _CODES = (
@@ -33,14 +35,15 @@ class Job(NamedTuple):
     number: str  # which every task of an array has for itself once it starts
     user: str
     state: str
-    reason_text: str = "None"
-    partition_list: str = ""
-    qos: str = ""
     priority_text: str = "0"
     submit_time: str = ""
     start_time: str = ""
     end_time: str = ""
+    name: str = ""  # the user's own text, which may hold anything
     time_limit: str = ""
+    reason_text: str = "None"
+    partition_list: str = ""
+    qos: str = ""
     node_list: str = ""
     required_node_list: str = ""
     planned_node_list: str = ""
@@ -57,7 +60,6 @@ class Job(NamedTuple):
     dependency: str = ""
     reservation: str = ""
     excluded_node_list: str = ""  # empty where squeue does not know the field, as in 22.05
-    name: str = ""  # the user's own text, which may hold anything
 
     @property
     def is_waiting(self) -> bool:
@@ -85,6 +87,11 @@ class Job(NamedTuple):
     def rank(self) -> tuple[int, int]:
         """Lower goes first."""
         return -int(self.priority_text), int(self.number)
+
+    @property
+    def request(self) -> tuple[str, ...]:
+        """Equal for jobs that want the same room and wait for the same reason."""
+        return self[_ALIKE:]
 
     @property
     def submitted(self) -> float | None:
@@ -160,19 +167,34 @@ class Listing:
     """One call of squeue. A job's name may hold any character, so fields end with a mark that nobody can guess."""
 
     def __init__(self, *options: str, fields: Sequence[str] = FIELDS) -> None:
-        self.mark, self._width = f"|{os.urandom(5).hex()}|", len(fields)
-        shape = ",".join(f"{field}:0{self.mark}" for field in fields)
+        secret = os.urandom(5).hex()
+        self.mark, self._row_end = f"|{secret}|", f"|{secret}/"
+        shape = f":0{self.mark},".join(fields) + f":0{self._row_end}"
         self.command = ["squeue", "--all", "--noheader", "--noconvert", *options, f"--Format={shape}"]
 
     def rows(self, text: str) -> list[list[str]]:
-        return split_rows(text, self.mark, self._width)
+        return [line.split(self.mark) for line in self._lines(text)]
 
     def jobs(self, text: str) -> tuple[Job, ...]:
-        return tuple(map(Job._make, self.rows(text)))
+        """Jobs that ask for the same share their cells, which is what makes a long queue quick to read."""
+        jobs = []
+        requests: dict[str, list[str]] = {}
+        for line in self._lines(text):
+            cells = line.split(self.mark, _ALIKE)
+            if (request := cells.pop()) not in requests:
+                requests[request] = request.split(self.mark)
+            jobs.append(Job._make(cells + requests[request]))
+        return tuple(jobs)
+
+    def _lines(self, text: str) -> Iterator[str]:
+        start = 0
+        while (end := text.find(self._row_end, start)) >= 0:
+            yield text[start:end]
+            start = end + len(self._row_end) + len("\n")
 
 
 def split_rows(text: str, mark: str, width: int) -> list[list[str]]:
-    """Each field ends with the mark, and each row then with a line break."""
+    """From sacct. Each field ends with the mark, and each row then with a line break."""
     cells = f"\n{text}".split(mark)
     cells[::width] = [first[1:] for first in cells[::width]]
     return [cells[start : start + width] for start in range(0, len(cells) - width, width)]

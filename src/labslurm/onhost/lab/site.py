@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -22,6 +21,8 @@ class Site(NamedTuple):
 
 def load(path: str = PATH) -> Site:
     """Without the file, `lab` shows less."""
+    import json  # Only here, since `lab why` starts sooner without it.
+
     try:
         with open(path, encoding="utf-8") as file:
             stored = json.load(file)

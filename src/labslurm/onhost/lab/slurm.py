@@ -20,21 +20,31 @@ _UNREACHABLE = ("Unable to contact slurm controller", "Socket timed out", "Zero 
 
 def run(command: Sequence[str]) -> str:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
-    return run_in(environment | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}, command)
+    # Without TZ, the C library looks at /etc/localtime anew for each time that it prints.
+    return run_in({"TZ": ":/etc/localtime", **environment, "SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}, command)
 
 
 def run_in(environment: Mapping[str, str], command: Sequence[str]) -> str:
+    """The output goes to a file in memory: a pipe would wake this process hundreds of times for a long queue."""
     try:
-        done = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
-        )
+        with open(os.memfd_create("output"), "rb", buffering=0) as output:
+            done = subprocess.run(
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                timeout=_PATIENCE_SECONDS,
+            )
+            output.seek(0)
+            printed = output.read()
     except OSError as error:
         raise missing(command[0], error) from None
     except subprocess.TimeoutExpired:
         raise _silent(f"{command[0]} waited for {_PATIENCE_SECONDS} s") from None
     if done.returncode:
-        raise failure(command[0], (done.stderr or done.stdout).decode(errors="replace"))
-    return done.stdout.decode(errors="replace")
+        raise failure(command[0], (done.stderr or printed).decode(errors="replace"))
+    return printed.decode(errors="replace")
 
 
 def outside_any_job() -> dict[str, str]:

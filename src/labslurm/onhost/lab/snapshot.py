@@ -35,7 +35,7 @@ class Snapshot(NamedTuple):
     @property
     def waiting(self) -> list[Job]:
         """In the order in which Slurm tries them."""
-        return sorted((job for job in self.jobs if job.is_waiting), key=lambda job: job.rank)
+        return sorted([job for job in self.jobs if job.state == "PENDING"], key=lambda job: job.rank)
 
     def find(self, wanted: str) -> Job | None:
         """Of an array, the part that waits."""
@@ -71,7 +71,7 @@ def take(run: Run, with_waiting: bool = True) -> Snapshot:
     )
     in_doubt = [job for job in snapshot.holding if _is_in_doubt(job, snapshot.nodes)][:_MOST_LOOK_UPS]
     commands_more = [("scontrol", "--details", "show", "job", job.number) for job in in_doubt]
-    waits_for_limit = any("PerUser" in job.reason_text for job in snapshot.jobs)
+    waits_for_limit = any("PerUser" in reason for reason in {job.reason_text for job in snapshot.jobs})
     answers = run_together(lambda it: _if_possible(run, it), [*commands_more, *[_LIMITS] * waits_for_limit])
     return snapshot._replace(
         placements={job.number: parse_placement(text) for job, text in zip(in_doubt, answers) if text},

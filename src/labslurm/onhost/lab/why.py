@@ -123,14 +123,12 @@ def _ahead(snapshot: Snapshot, job: Job, names: set[str]) -> tuple[Job, ...]:
     verdicts: dict[tuple[str, ...], bool] = {}
 
     def competes(other: Job) -> bool:
-        request = (other.partition_list, other.required_node_list, other.features, other.reservation, other.tres)
-        key = (*request, other.tres_per_node, other.tres_per_job, other.excluded_node_list, other.reason_text)
-        if key not in verdicts:
+        if (verdict := verdicts.get(other.request)) is None:
             shared = ((node, part) for node, part in fit.places(snapshot, other) if node.name in names)
-            verdicts[key] = other.reason in _IN_LINE and any(
+            verdict = verdicts[other.request] = other.reason in _IN_LINE and any(
                 fit.could_hold(node, fit.need_of(other, part)) or _may_spread(other) for node, part in shared
             )
-        return verdicts[key]
+        return verdict
 
     waiting = snapshot.waiting
     return tuple(filter(competes, waiting[: waiting.index(job)]))

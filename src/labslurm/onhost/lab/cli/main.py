@@ -55,7 +55,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         raise SystemExit(2)
     _, purpose, example = _COMMANDS[name]
     description = f"{purpose[0].upper()}{purpose[1:]}."
-    parser = argparse.ArgumentParser(f"lab {name}", None, description, f"Example: {example}", allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        f"lab {name}", None, description, f"Example: {example}", formatter_class=_help_formatter, allow_abbrev=False
+    )
     parser.set_defaults(command=name)
     if name in ("gpus", "why", "job"):
         _add_report_options(parser, name)
@@ -63,6 +65,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         _add_request_options(parser, name)
         _add_own_options(parser, name)
     return parser.parse_args(arguments[1:])
+
+
+def _help_formatter(prog: str) -> argparse.HelpFormatter:
+    """Left to find the width itself, argparse imports shutil and its compressors for every command."""
+    columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
+    return argparse.HelpFormatter(prog, width=(columns or 80) - 2)
 
 
 def _overview() -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pwd
 import shlex
@@ -43,6 +42,8 @@ def note(*lines: str) -> None:
 
 
 def say_json(report: Mapping[str, object]) -> None:
+    import json  # Only here, since `lab why` starts sooner without it.
+
     print(json.dumps(report, indent=2))
 
 
