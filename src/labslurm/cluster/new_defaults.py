@@ -72,6 +72,11 @@ NEW_DEFAULTS: tuple[NewDefault, ...] = (
     _scheduling("gpu_affinity", "a job gets the cores of its card's own socket first"),
     _scheduling("small_nodes_first", "CPU nodes fill before GPU nodes, and small cards before large ones"),
     _scheduling("share_partitions", "a job on a large node gets that node's share, and not the smallest node's"),
+    NewDefault(
+        "login.limits",
+        "one user can no longer take all the memory or CPUs of a login host. It ends no process",
+        suits=lambda record: not record.config.login.limits,
+    ),
 )
 
 

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from labslurm.catalog.apptainer import APPTAINER
-from labslurm.config import values
+from labslurm.config import sizes, values
 from labslurm.config.mount_options import mount_options
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
@@ -28,6 +28,7 @@ from labslurm.hostlist import is_plain_name
 _PATH = r"(/[A-Za-z0-9_][A-Za-z0-9_.+-]*)+"
 _SYSTEM_TREES = r"/(s?bin|boot|dev|etc|lib\w*|proc|root|run|sys|usr|var|opt/slurm|opt/labslurm-conda)(/.*)?|/opt|/tmp"
 _NOT_SERVED = r"vers=3|sec=krb|xprtsec=m?tls|(proto=)?rdma|noresvport|port=|mount"
+UNLIMITED = "unlimited"
 
 
 def _folder(text: str) -> str:
@@ -64,6 +65,16 @@ def _package(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):
         raise ValueError("must be the name of a Debian package, without a version")
     return text
+
+
+def _user(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", text, re.ASCII):
+        raise ValueError("is not a user's name, which is made of letters, digits, '_', '.', '@' and '-'")
+    return text
+
+
+def _limit(value: object) -> str:
+    return UNLIMITED if str(value).strip().lower() == UNLIMITED else sizes.size(value)
 
 
 def _switched(given: object) -> object:
@@ -134,6 +145,31 @@ class Scratch(Section):
         return {"path": self.path, **serialize(self)}
 
 
+Limit = Annotated[str, BeforeValidator(_limit)]
+
+
+class Quota(Section):
+    limit: Limit = Field(description="What each user may keep on the folder's file system, such as 200G.")
+    users: dict[Annotated[str, AfterValidator(_user)], Limit] = Field(
+        default={}, description="Exceptions: a size or `unlimited`, by user."
+    )
+    warn_percent: int = Field(default=90, ge=10, le=99, description="The share of the limit at which a mail warns.")
+    grace_days: int = Field(
+        default=7, ge=0, le=365, description="How long a new or lower limit waits for a user who is near or above it."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_limit(cls, given: object) -> object:
+        if isinstance(given, str | int | float):
+            return {"limit": _limit(given)}
+        if given is None or (
+            isinstance(given, Mapping) and given.get("limit") is None and set(given) <= cls.model_fields.keys()
+        ):
+            raise ValueError("needs a limit, as in {/home: 200G} or {/home: {limit: 200G, users: {ada: 1T}}}")
+        return given
+
+
 class Storage(Section):
     shared: tuple[SharedFolder, ...] = Field(default=(), description="Folders that are the same on every host.")
     server: Annotated[str, AfterValidator(_host)] | None = Field(
@@ -143,6 +179,14 @@ class Storage(Section):
         default=(), description="Networks of public addresses that only the lab's machines can join."
     )
     scratch: Scratch | None = Field(default=None, description="A private local folder for each job.")
+    quotas: dict[Folder, Quota] = Field(default={}, description="Limits for each user, by folder of the file server.")
+
+    @field_validator("quotas", mode="before", json_schema_input_type=dict[str, Quota | str] | None)
+    @classmethod
+    def _each_once(cls, given: object) -> object:
+        if isinstance(given, Mapping) and len({str(path).strip().rstrip("/") for path in given}) < len(given):
+            raise ValueError("names a folder twice")
+        return given
 
     @field_validator("shared", mode="before", json_schema_input_type=_SharedAsTyped)
     @classmethod
@@ -160,6 +204,16 @@ class Storage(Section):
         for inner, outer in permutations(paths, 2):
             if any(PurePosixPath(inner).is_relative_to(taken) for taken in (outer, f"{outer}.local")):
                 raise EntryError("shared", f"overlaps: {inner} and {outer} must be separate folders")
+        return self
+
+    @model_validator(mode="after")
+    def _quotas_on_own_disks(self) -> Self:
+        for path in self.quotas:
+            around = next((it for it in self.shared if PurePosixPath(path).is_relative_to(it.path)), None)
+            if around and around.origin:
+                raise EntryError("quotas", f"has {path}, which comes from {around.origin}; set its quotas there")
+            if self.server and not around:
+                raise EntryError("quotas", f"has {path}, which {self.server} does not serve; add it to `shared`")
         return self
 
 

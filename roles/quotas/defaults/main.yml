@@ -1,0 +1,5 @@
+---
+quotas_enabled: true
+quotas_folders: {}
+quotas_services: []
+quotas_restart: false
