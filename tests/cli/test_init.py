@@ -16,7 +16,11 @@ def test_a_slip_costs_only_that_answer(monkeypatch):
     left = typing(monkeypatch, "a b", " head ", "gpu[1-", "gpu[1-2]", "-x", "ops", "my lab", "vision", "22.5", "22.05")
     answers = init._ask(Answers("lab", "", ()))
     assert answers == Answers("vision", "head", ["gpu[1-2]"], user="ops", slurm_version="22.05")
-    assert yaml.safe_load(starter_config(answers)) == {"cluster": "vision", "slurm": {"version": "22.05"}}
+    assert yaml.safe_load(starter_config(answers)) == {
+        "cluster": "vision",
+        "scheduling": {"default_time": "1d", "max_time": "7d"},
+        "slurm": {"version": "22.05"},
+    }
     assert left == []
 
 

@@ -15,6 +15,7 @@
   vars:
     sources: >-
       {{ query('ansible.builtin.fileglob', file_module_onhost ~ '/__init__.py', file_module_onhost ~ '/job_summary.py',
+               file_module_onhost ~ '/quota_usage.py',
                file_module_onhost ~ '/lab/*.py', file_module_onhost ~ '/lab/cli/*.py') | sort }}
     texts:
       - {path: /etc/labslurm-lab.json, content: "{{ lab_command_site }}"}

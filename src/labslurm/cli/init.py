@@ -2,6 +2,7 @@
 
 import getpass
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from labslurm.checks.finding import Finding
     from labslurm.inventory.model import Host, Spec
     from labslurm.render.starter import Answers
+    from labslurm.transport.session import Session
 
+Visit = Callable[["Session"], None]
 _HOSTS = "NAME, NAME=ADDRESS or a list such as gpu[1-4]"
 
 
@@ -45,6 +48,7 @@ def init(
     """
     from labslurm.checks.finding import refuse_faults
     from labslurm.render.starter import Answers, starter_config, starter_inventory
+    from labslurm.workflows.init import existing_limits
 
     config = cluster.config or cluster.inventory.with_name("labslurm.yml")
     for path in (cluster.inventory, config):
@@ -63,29 +67,36 @@ def init(
     spec = cluster.load(files[cluster.inventory])
     _write(files)
 
+    def keep_limits(controller: "Session") -> None:
+        if (theirs := existing_limits(controller)) is not None:
+            _write(
+                {config: starter_config(replace(answers, default_time=theirs.default_time, max_time=theirs.max_time))}
+            )
+            results.print(f"{controller.name} has a cluster already, which keeps its time limits.")
+
     refuse_faults(
-        _meet(cluster, spec, yes, asking),
+        _meet(cluster, spec, yes, asking, keep_limits),
         "the files are written; once it is fixed, run `labslurm trust` and `labslurm plan`",
     )
     flags = ["--inventory", str(cluster.inventory), *(["-K"] if cluster.ask_become_pass else [])]
     results.print(f"SSH and sudo work on every host. Next: labslurm install {shlex.join(flags)}")
 
 
-def _meet(cluster: ClusterFlags, spec: "Spec", yes: bool, asking: bool) -> "list[Finding]":
+def _meet(cluster: ClusterFlags, spec: "Spec", yes: bool, asking: bool, on_controller: Visit) -> "list[Finding]":
     """Trust the hosts and log in. Someone who is answering questions is also asked for the passwords needed."""
     from labslurm.transport.openssh import LOGIN_REFUSED, SUDO_ASKS
 
     hosts, faults = _trusted(list(spec.inventory.hosts.values()), yes)
-    failures = _try_logins(cluster, spec, hosts)
+    failures = _try_logins(cluster, spec, hosts, on_controller)
     if asking and not cluster.ask_pass and (refused := _hosts_with(LOGIN_REFUSED, failures)):
         messages.print(f"{fold(refused)}: your SSH key is not accepted. With the password, labslurm installs it.")
         if password := ask_password("SSH password (empty to stop): "):
             _, more = _trusted([_given(host, password=password) for host in hosts if host.name in refused], yes)
             faults, hosts = faults + more, [host for host in hosts if host.name not in _hosts_with("", more)]
-            failures = _try_logins(cluster, spec, hosts)
+            failures = _try_logins(cluster, spec, hosts, on_controller)
     if asking and _hosts_with(SUDO_ASKS, failures):
         password, cluster.ask_become_pass = ask_password("sudo password: "), True
-        failures = _try_logins(cluster, spec, [_given(host, become_password=password) for host in hosts])
+        failures = _try_logins(cluster, spec, [_given(host, become_password=password) for host in hosts], on_controller)
     return faults + failures
 
 
@@ -130,11 +141,13 @@ def _trusted(hosts: "list[Host]", yes: bool) -> "tuple[list[Host], list[Finding]
     return [host for host in hosts if host.name not in _hosts_with("", faults)], faults
 
 
-def _try_logins(cluster: ClusterFlags, spec: "Spec", hosts: "list[Host]") -> "list[Finding]":
+def _try_logins(cluster: ClusterFlags, spec: "Spec", hosts: "list[Host]", on_controller: Visit) -> "list[Finding]":
     from labslurm.checks.finding import Finding
 
     with cluster.run("init", spec=spec) as ctx, ctx.report.phase("Trying SSH and sudo", len(hosts)) as phase:
         ctx.pool.connect(hosts, phase.advance)
+        if controller := ctx.pool.sessions.get(spec.inventory.controller.name):
+            on_controller(controller)
         return [Finding.from_error(error.kind, host, error) for host, error in ctx.pool.failures.items()]
 
 

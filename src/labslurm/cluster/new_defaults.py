@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.record import Record
+from labslurm.cluster.time_limits import has_endless_jobs
 from labslurm.config.accounting import OWN_DATABASE_KEYS
 from labslurm.config.model import Config
 from labslurm.errors import LabslurmError
@@ -73,10 +74,23 @@ NEW_DEFAULTS: tuple[NewDefault, ...] = (
     _scheduling("small_nodes_first", "CPU nodes fill before GPU nodes, and small cards before large ones"),
     _scheduling("share_partitions", "a job on a large node gets that node's share, and not the smallest node's"),
     NewDefault(
+<<<<<<< Updated upstream
         "login.limits",
         "one user can no longer take all the memory or CPUs of a login host. It ends no process",
         suits=lambda record: not record.config.login.limits,
     ),
+=======
+        "scheduling.reservations",
+        "`labslurm reserve`, and no job is killed when its reservation ends. It drains nothing",
+        suits=lambda record: bool(record.nodes),
+        yields=lambda config: config.slurm.names("ResvOverRun"),
+    ),
+)
+# No record holds this one: it ends jobs, so only labslurm.yml may say it, which `init` does.
+_TIME_LIMITS = Offer(
+    "scheduling.max_time",
+    "with a limit such as 7d, short jobs fill gaps and waiting jobs get a start time. INFINITE declines it",
+>>>>>>> Stashed changes
 )
 
 
@@ -112,4 +126,5 @@ def offers(config: Config, record: Record) -> list[Offer]:
         for card in find_display_cards(config, name, hardware.cards)
         if card.uuid not in record.hosts[name].display_cards
     ]
-    return [*keys, *cards]
+    limits = [_TIME_LIMITS] if record.installed and record.nodes and has_endless_jobs(config) else []
+    return [*keys, *limits, *cards]

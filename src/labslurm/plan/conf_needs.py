@@ -28,9 +28,9 @@ _KEYS = {
         MinJobAge MpiDefault OverTimeLimit PriorityCalcPeriod PriorityDecayHalfLife PriorityFavorSmall
         PriorityMaxAge PriorityWeightAge PriorityWeightAssoc PriorityWeightFairshare PriorityWeightJobSize
         PriorityWeightPartition PriorityWeightQOS PriorityWeightTRES PrivateData Prolog PrologSlurmctld
-        PropagateResourceLimits PropagateResourceLimitsExcept RebootProgram ReturnToService SchedulerParameters
-        SlurmctldDebug SlurmctldTimeout SlurmdDebug SlurmdTimeout SrunEpilog SrunPortRange SrunProlog
-        TaskEpilog TaskProlog UnkillableStepProgram UnkillableStepTimeout WaitTime
+        PropagateResourceLimits PropagateResourceLimitsExcept RebootProgram ResvOverRun ReturnToService
+        SchedulerParameters SlurmctldDebug SlurmctldTimeout SlurmdDebug SlurmdTimeout SrunEpilog SrunPortRange
+        SrunProlog TaskEpilog TaskProlog UnkillableStepProgram UnkillableStepTimeout WaitTime
     """,
 }
 _NEEDS = {key.lower(): need for need, keys in _KEYS.items() for key in keys.split()}

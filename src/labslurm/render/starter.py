@@ -27,6 +27,8 @@ class Answers:
     key_file: str | None = None
     jump: str | None = None
     slurm_version: str = DEFAULT_VERSION
+    default_time: str | None = "1d"
+    max_time: str | None = "7d"
 
 
 def starter_inventory(answers: Answers) -> str:
@@ -58,7 +60,11 @@ def starter_config(answers: Answers) -> str:
         known = f"{DEFAULT_VERSION}, {', '.join(SERIES)}"
         raise InputError(f"{answers.slurm_version!r} is not one of {known}", "Correct it; nothing was written.")
     version = None if answers.slurm_version == DEFAULT_VERSION else answers.slurm_version
-    return templates().get_template("labslurm.yml.j2").render(cluster=cluster, version=version)
+    limits = {
+        key: _matching(limit, r"[\w:-]+", "a time limit")
+        for key, limit in (("default_time", answers.default_time), ("max_time", answers.max_time))
+    }
+    return templates().get_template("labslurm.yml.j2").render(cluster=cluster, version=version, **limits)
 
 
 def _lines(hosts: Sequence[str]) -> list[str]:

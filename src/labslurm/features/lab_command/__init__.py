@@ -105,8 +105,8 @@ def site_of(record: Record) -> site.Site:
     config, sizes = record.config, {}
     for node in cluster_of(record).nodes:
         # The smallest comes last, and so counts where cards of one type differ.
-        cards = sorted(node.offered, key=lambda gpu: -(gpu.card.memory_mb or 0))
-        sizes[node.name] = {gpu.type: gpu.card.memory_mb for gpu in cards if gpu.card.memory_mb}
+        cards = sorted(node.offered, key=lambda gpu: -(gpu.memory_mb or 0))
+        sizes[node.name] = {gpu.type: gpu.memory_mb for gpu in cards if gpu.memory_mb}
     return site.Site(
         cluster=config.cluster,
         gpu_memory_mb={name: types for name, types in sizes.items() if types},

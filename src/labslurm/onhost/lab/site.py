@@ -16,6 +16,7 @@ class Site(NamedTuple):
     has_containers: bool = False
     has_jupyter: bool = False  # on the nodes, for the web site's notebooks
     shared_folders: Sequence[str] = ()
+    quota_folders: Sequence[str] = ()
     open_ports: Sequence[int] = (60001, 63000)  # the first and last that a node's firewall opens to the other hosts
 
 

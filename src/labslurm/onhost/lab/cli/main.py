@@ -22,6 +22,7 @@ _COMMANDS = {
     "notebook": ("open_notebook", "start JupyterLab in a job, or find it again", "lab notebook --time 4h"),
     "why": ("show_why", "say why a job waits, and what would start it", "lab why 1234"),
     "job": ("show_job", "show what a job used, and why it ended", "lab job 1234"),
+    "quota": ("show_quota", "show your disk use, and your biggest folders", "lab quota"),
 }
 
 
@@ -59,7 +60,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         f"lab {name}", None, description, f"Example: {example}", formatter_class=_help_formatter, allow_abbrev=False
     )
     parser.set_defaults(command=name)
-    if name in ("gpus", "why", "job"):
+    if name == "quota":
+        parser.add_argument(
+            "folder", nargs="?", metavar="FOLDER", help="measure what is in this one, however long it takes"
+        )
+    if name in ("gpus", "why", "job", "quota"):
         _add_report_options(parser, name)
     else:
         _add_request_options(parser, name)
@@ -85,7 +90,7 @@ def _job_id(text: str) -> str:
 
 
 def _add_report_options(parser: argparse.ArgumentParser, name: str) -> None:
-    if name != "gpus":
+    if name in ("why", "job"):
         default = "your jobs that wait" if name == "why" else "your latest"
         parser.add_argument("job", nargs="?", type=_job_id, metavar="JOB", help=f"its id (default: {default})")
     parser.add_argument("--json", action="store_true", help="print JSON")

@@ -1,0 +1,2 @@
+---
+reservation_flags_enabled: true
