@@ -74,12 +74,11 @@ NEW_DEFAULTS: tuple[NewDefault, ...] = (
     _scheduling("small_nodes_first", "CPU nodes fill before GPU nodes, and small cards before large ones"),
     _scheduling("share_partitions", "a job on a large node gets that node's share, and not the smallest node's"),
     NewDefault(
-<<<<<<< Updated upstream
         "login.limits",
         "one user can no longer take all the memory or CPUs of a login host. It ends no process",
         suits=lambda record: not record.config.login.limits,
     ),
-=======
+    NewDefault(
         "scheduling.reservations",
         "`labslurm reserve`, and no job is killed when its reservation ends. It drains nothing",
         suits=lambda record: bool(record.nodes),
@@ -90,7 +89,6 @@ NEW_DEFAULTS: tuple[NewDefault, ...] = (
 _TIME_LIMITS = Offer(
     "scheduling.max_time",
     "with a limit such as 7d, short jobs fill gaps and waiting jobs get a start time. INFINITE declines it",
->>>>>>> Stashed changes
 )
 
 

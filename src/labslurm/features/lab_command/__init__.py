@@ -113,6 +113,7 @@ def site_of(record: Record) -> site.Site:
         has_containers=config.software.containers is not None,
         has_jupyter=config.web.enabled,
         shared_folders=[folder.path for folder in config.storage.shared],
+        quota_folders=list(config.storage.quotas),
         open_ports=record.ports(record.controller)[-1],
     )
 
