@@ -31,6 +31,8 @@ FIXED = {
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
     r"/usr/local/bin/labslurm-lab gpus": "",
+    r"\S+/keep-quotas check": "",
+    r"systemd-run .* --slice=user-65534": "memory.max:33554432000\ncpu.max:800000 100000\n",
     r"apt-get download": "",
     r"busctl": "b false\n",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
@@ -84,7 +86,7 @@ def run(world, host, argv, stdin="", user=None, **_):
         case ["sinfo", "--version"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:
-            return output(f"{UIDS[name]}\n")
+            return output(f"{UIDS[name]}\n") if name in UIDS else output(code=1)
         case ["munge", *_]:
             return output(credential(host), "munge" not in host.active)
         case ["unmunge", *_]:

@@ -35,6 +35,7 @@ class Machine:
     loaded_key: bytes | None = None
     is_on: bool = True
     relay_failure: str = ""
+    quota_state: str = "enforcing"
     monitoring: dict = field(default_factory=lambda: {"unscraped": {}, "undelivered": {}})
 
     def text(self, path):

@@ -10,6 +10,8 @@ from .slurm import CONF
 SERVICES = {
     "time_sync": ["chrony"],
     "log_forwarding": ["labslurm-logs"],
+    "quotas": ["labslurm-quotas"],
+    "quota_mail": ["labslurm-quota-mail.timer"],
     "job_mail": ["labslurm-mail"],
     "sampler": ["labslurm-sampler"],
     "collector": ["labslurm-collector"],

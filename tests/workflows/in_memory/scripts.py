@@ -25,6 +25,9 @@ def _answer(world, host, name, request):
     match name, request:
         case "rehearse_apt", _:
             return {"result": output(), "update_errors": "", "busy": False}
+        case "quota_kernel", folders:
+            disk = {"mount_point": "/", "type": "ext4", "device": "/dev/sda1", "state": host.quota_state}
+            return dict.fromkeys(folders, disk)
         case "stop_accepting", _:
             return 0
         case "tap", _:
