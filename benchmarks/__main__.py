@@ -4,10 +4,10 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import long_queue, metrics_disk, on_hosts, open_pages, sampler, without_hosts
+from benchmarks import long_queue, metrics_disk, on_hosts, open_pages, report, sampler, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "lab", "open-pages", "forty")
+ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "lab", "open-pages", "report", "forty")
 
 
 def main():
@@ -21,7 +21,7 @@ def main():
         if "first-install" in rows:
             os.environ["XDG_CACHE_HOME"] = empty_cache
             on_hosts.first_install()
-        elif rows & {*ON_FOUR_HOSTS, "sampler", "lab", "open-pages", "forty"}:
+        elif rows & {*ON_FOUR_HOSTS, "sampler", "lab", "open-pages", "report", "forty"}:
             on_hosts.fill_caches()
         if rows & set(ON_FOUR_HOSTS):
             on_hosts.four_hosts(rows)
@@ -37,6 +37,8 @@ def main():
             long_queue.long_queue()
         if "open-pages" in rows:
             open_pages.open_pages()
+        if "report" in rows:
+            report.monthly_report()
         if "forty" in rows:
             on_hosts.forty_hosts()
 

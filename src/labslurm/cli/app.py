@@ -24,6 +24,7 @@ from labslurm.cli import (
     refresh_gres,
     remove_node,
     render,
+    report,
     rotate_key,
     sandbox,
     ssh,
@@ -58,7 +59,7 @@ _add("Start", init.init, trust.trust)
 _add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove_node, refresh_gres.refresh_gres)
 _add("Change", drain.drain, drain.resume, history.history, history.rollback)
 _add("Look", status.status, alerts.alerts, doctor.doctor, verify.verify)
-_add("Look", facts.facts, render.render, logs.logs, usage.usage)
+_add("Look", facts.facts, render.render, logs.logs, usage.usage, report.report)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
 _add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key, uninstall.uninstall)
 _add("Years on", move_controller.move_controller)

@@ -1,13 +1,14 @@
 """What `--json` prints. Users' scripts read it, so a key may be added but never renamed or dropped."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from labslurm.cli.output import print_json
 
 Texts = list[str]
+Amount = Annotated[float, AfterValidator(lambda it: round(it, 4))]
 
 
 class Model(BaseModel):
@@ -155,6 +156,94 @@ class Usage(Model):
     rows: list[dict[str, Any]] = Field(
         description="A key for each of --by, and jobs, cpu_hours, gpu_hours, gpu_hours_used and gpu_hours_sampled."
     )
+
+
+class ReportUse(Model):
+    jobs: int
+    cpu_hours: Amount
+    gpu_hours: Amount
+    gpu_hours_used: Amount | None
+    gpu_hours_sampled: Amount | None
+    wait_median_seconds: int | None
+    wait_p90_seconds: int | None
+
+
+class ReportTeam(ReportUse):
+    name: str | None
+    gpu_hours_owned: Amount | None
+    gpu_hours_lent: Amount
+    gpu_hours_borrowed: Amount
+    preemptions: int
+
+
+class ReportPerson(ReportUse):
+    name: str
+    team: str | None
+
+
+class ReportGpuType(ReportUse):
+    name: str
+    gpu_hours_in_service: Amount | None
+    waits: list[int]
+    still_waiting: int
+    cancelled_waiting: int
+    queued_percent: Amount | None
+    short_percent: Amount | None
+    is_short: bool | None
+
+
+class Loan(Model):
+    lender: str | None
+    borrower: str | None
+    gpu_hours: Amount
+
+
+class Outage(Model):
+    start: int
+    end: int
+    reason: str
+
+
+class ReportNode(Model):
+    name: str
+    team: str | None
+    gpu_hours: Amount
+    hours_out_of_service: Amount | None
+    gpu_hours_out_of_service: Amount | None
+    outages: list[Outage]
+    gpu_kwh: Amount | None
+    hours_metered: Amount | None
+
+
+class ReportDay(Model):
+    date: str
+    hours: Amount
+    gpu_hours_by_team: dict[str, Amount]
+    gpu_hours_by_type: dict[str, Amount]
+    in_service_by_type: dict[str, Amount] | None
+    waiting_by_type: dict[str, Amount]
+    gpu_kwh: Amount | None
+
+
+class Report(Model):
+    cluster: str
+    month: str
+    time_zone: str
+    start: int
+    end: int
+    until: int
+    for_team: str | None
+    total: ReportUse
+    gpu_hours_in_service: Amount | None
+    gpu_hours_out_of_service: Amount | None
+    gpu_kwh: Amount | None
+    teams: list[ReportTeam]
+    loans: list[Loan]
+    people: list[ReportPerson]
+    gpu_types: list[ReportGpuType]
+    nodes: list[ReportNode]
+    days: list[ReportDay]
+    gaps: dict[str, str]
 
 
 class Alert(Model):

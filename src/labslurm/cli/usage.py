@@ -56,15 +56,16 @@ def usage(
         results.print(f"No job ran from {first} to {last}.")
 
 
-def print_csv(groupings: Sequence[str], rows: Sequence[Row]) -> None:
-    def cell(value: object) -> object:
-        # A spreadsheet would run it as a formula.
-        return f"'{value}" if str(value).startswith(("=", "+", "-", "@")) else value
+def csv_cell(value: object) -> object:
+    """A spreadsheet would run some text as a formula."""
+    return f"'{value}" if str(value).lstrip().startswith(("=", "+", "-", "@")) else value
 
+
+def print_csv(groupings: Sequence[str], rows: Sequence[Row]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     columns = [*groupings, *NUMBERS, *(SAMPLED if _sampled(rows) else ())]
     writer.writerow(columns)
-    writer.writerows([cell(row[key]) for key in columns] for row in rows)
+    writer.writerows([csv_cell(row[key]) for key in columns] for row in rows)
 
 
 def print_table(groupings: Sequence[str], rows: Sequence[Row], period: str) -> None:

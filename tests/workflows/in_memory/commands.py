@@ -35,6 +35,7 @@ FIXED = {
     r"systemd-run .* --slice=user-65534": "memory.max:33554432000\ncpu.max:800000 100000\n",
     r"apt-get download": "",
     r"busctl": "b false\n",
+    r"\S+/mail-report check": "",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
 }
 

@@ -20,6 +20,7 @@ SERVICES = {
     "job_ipc": ["labslurm-sweep-ipc.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
     "nightly_backup": ["labslurm-backup.timer"],
+    "monthly_report": ["labslurm-report.timer"],
     "backup_copies": ["labslurm-backup-copies.socket"],
     "node_exporter": ["labslurm-node-exporter", "labslurm-host-metrics"],
     "prometheus": ["labslurm-prometheus", "labslurm-alertmanager", "labslurm-notifier"],

@@ -1,0 +1,3 @@
+---
+monthly_report_enabled: true
+monthly_report_restart: false
