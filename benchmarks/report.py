@@ -1,6 +1,7 @@
 """`labslurm report` on a month of many jobs in a real slurmdbd, against the sacct call that reads them."""
 
 import json
+import os
 import shlex
 import statistics
 import tempfile
@@ -40,7 +41,8 @@ started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - started)
 """
-_CPU = "grep usage_usec /sys/fs/cgroup/cpu.stat"
+# The clock ticks of all its processes, and of those that they have waited for.
+_CPU = "cat /proc/[0-9]*/stat 2>/dev/null | sed 's/.*) //' | awk '{ticks += $12 + $13 + $14 + $15} END {print ticks}'"
 
 
 def monthly_report():
@@ -78,7 +80,7 @@ def _on_controller(line):
 
 
 def _used(*lines):
-    first, last = (int(line.split()[-1]) / 1e6 for line in lines)
+    first, last = (int(line.split()[-1]) / os.sysconf("SC_CLK_TCK") for line in lines)
     return last - first
 
 

@@ -182,7 +182,7 @@ def test_a_node_counts_from_when_it_came():
         120,
         168,
     ]
-    assert "30.0 days" in made.gaps["service"]
+    assert "only 30 d of" in made.gaps["service"]
 
 
 def test_what_is_not_known_is_not_zero():

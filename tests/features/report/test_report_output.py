@@ -53,6 +53,12 @@ def test_the_headlines():
     ]
 
 
+def test_a_queue_beside_free_cards_is_no_shortage():
+    said = headlines(report(run(372, 373, waited=372)))
+    assert said[1] == "No type of card was short."
+    assert said[2].startswith("In 50% of the hours, jobs waited for rtx3090 although some were free")
+
+
 @pytest.mark.parametrize(
     ("rows", "given", "sections"),
     [
@@ -63,7 +69,7 @@ def test_the_headlines():
             {"events": registered(tres="cpu=4"), "owners": {}},
             "summary teams people service energy",
         ),
-        ((), {"events": "", "now": 0.01}, "summary teams loans service energy"),
+        ((), {"events": "", "now": 0.01}, "summary"),
     ],
     ids=["whole", "no-teams", "no-cards", "nothing"],
 )

@@ -6,7 +6,7 @@ import calendar
 from collections.abc import Iterator
 
 from ..lab.words import counted, listed, span
-from .model import GpuType, Report, Team, Use
+from .model import SHORT_PERCENT, GpuType, Report, Team, Use
 
 
 def amount(value: float | None) -> str:
@@ -28,6 +28,8 @@ def title(report: Report) -> str:
 
 
 def headlines(report: Report) -> list[str]:
+    if report.is_blank:
+        return [_of_use(report)]
     own = [line for team in report.teams if team.name and team.name == report.for_team for line in _of_team(team)]
     return [*own, _of_use(report), *_of_shortage(report), *_of_loans(report), *_of_service(report)]
 
@@ -59,6 +61,12 @@ def _of_shortage(report: Report) -> Iterator[str]:
     yield from map(_of_short_type, short)
     if not short and any(it.is_short is not None for it in report.gpu_types):
         yield "No type of card was short."
+    for it in report.gpu_types:
+        if (beside_free := (it.queued_percent or 0) - (it.short_percent or 0)) >= SHORT_PERCENT:
+            yield (
+                f"In {beside_free:.0f}% of the hours, jobs waited for {it.name} although some were free: "
+                "for a limit, for memory or for a node that they may use."
+            )
 
 
 def _of_short_type(it: GpuType) -> str:

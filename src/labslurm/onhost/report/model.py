@@ -55,7 +55,7 @@ class GpuType(Use):
     waits: list[int]  # how many in each of WAIT_RANGES
     still_waiting: int
     cancelled_waiting: int
-    # Of the hours in which the cluster had this type.
+    # Of the hours in which a card of this type was in service.
     queued_percent: float | None
     short_percent: float | None
 
@@ -123,6 +123,11 @@ class Report:
     # Why a part is missing or incomplete, by part: teams, used, service, energy, jobs.
     gaps: dict[str, str] = field(default_factory=dict)
     for_team: str | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        """Slurm has no record at all of the month, which is not to say that nothing ran."""
+        return not self.total.jobs and self.gpu_hours_in_service is None
 
 
 def for_team(report: Report, team: str) -> Report:

@@ -70,7 +70,7 @@ def send_those_due(settings: Any, now: float) -> list[str]:
     if not (due := [copy for copy in copies(settings) if str(copy) not in sent]):
         return []
     report = make(Cluster(**settings["cluster"]), month)
-    if not report.total.jobs and report.gpu_hours_in_service is None:
+    if report.is_blank:
         print(f"Nothing is on record for {month}, so no report is sent.")
         return []
     failures = []

@@ -21,7 +21,10 @@ _WAIT_LABELS = (*(f"Under {span(it)}" for it in WAIT_RANGES), "Longer")
 
 
 def page(report: Report) -> str:
-    sections = (_summary, _days, _teams, _loans, _gpu_types, _waits, _people, _nodes, _energy)
+    if report.is_blank:
+        body = [_section("summary", "No job is on record for this month", _gap(report, *report.gaps))]
+    else:
+        body = [it(report) for it in (_summary, _days, _teams, _loans, _gpu_types, _waits, _people, _nodes, _energy)]
     whose = f"Team {report.for_team} \N{MIDDLE DOT} " if report.for_team else ""
     return f"""<!doctype html>
 <html lang="en">
@@ -36,7 +39,7 @@ def page(report: Report) -> str:
 <body>
 <header><p>{text(whose)}Cluster {text(report.cluster)}</p><h1>{text(month_name(report))}</h1></header>
 <main>
-{"".join(section(report) for section in sections)}</main>
+{"".join(body)}</main>
 <footer>
 <p>A GPU-hour is one card held for one hour. An hour at 50% load is half an hour used. A shard counts as its part of
 a card, and a MIG instance as a GPU of its own type. {_UNKNOWN} is a figure that is not known.</p>
@@ -211,7 +214,7 @@ def _gpu_types(report: Report) -> str:
 
 
 def _gpu_type(report: Report, it: GpuType) -> str:
-    verdict = {True: ("short", "Short"), False: ("enough", "Enough"), None: ("unknown", "Not known")}[it.is_short]
+    verdict = {True: ("short", "Short"), False: ("enough", "Not short"), None: ("unknown", "Not known")}[it.is_short]
     days, count = report.days, _days_in(report)
     held = Series("cards held", "used", [day.gpu_hours_by_type.get(it.name, 0) / day.hours for day in days])
     limit = [day.in_service_by_type.get(it.name, 0) / day.hours if day.in_service_by_type else None for day in days]

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from ..lab.words import counted
+from ..lab.words import counted, span
 from .cluster import Cluster
 from .energy import Energy
 from .holdings import shares_of_nodes
@@ -118,14 +118,13 @@ class Tables:
 
     def _pressure(self, gpu_type: str) -> tuple[float | None, float | None]:
         """A job that waits beside free cards waits for a limit, for memory or for an owner, and not for more cards."""
-        had = self._service.had.get(gpu_type, ())
-        if not (hours := [hour for hour, gpu_hours in enumerate(had) if gpu_hours > 1e-9]):
+        in_service = self._service.in_service.get(gpu_type, [])
+        if not (hours := [hour for hour, gpu_hours in enumerate(in_service) if gpu_hours > 1e-9]):
             return None, None
-        nothing = [0.0] * len(had)
+        nothing = [0.0] * len(in_service)
         held, waiting = self._by_type.get(gpu_type, nothing), self._waiting.get(gpu_type, nothing)
-        in_service = self._service.in_service[gpu_type]
         queued = [hour for hour in hours if waiting[hour] >= 0.5]
-        short = [hour for hour in queued if 1e-9 < in_service[hour] * FULL_PERCENT / 100 <= held[hour]]
+        short = [hour for hour in queued if in_service[hour] * FULL_PERCENT / 100 <= held[hour]]
         return 100 * len(queued) / len(hours), 100 * len(short) / len(hours)
 
     def _nodes(self) -> list[Node]:
@@ -176,7 +175,7 @@ class Tables:
         if not service.known_hours:
             gaps["service"] = "Slurm has no record of the cluster's nodes in this month."
         elif service.known_hours < (month.until - month.start) / HOUR - 1:
-            gaps["service"] = f"Slurm's records cover only {service.known_hours / 24:.1f} days of this month."
+            gaps["service"] = f"Slurm's records cover only {span(service.known_hours * HOUR)} of this month."
         if why := self._energy_gap():
             gaps["energy"] = why
         if runaways := self._tally.runaways:
