@@ -1,0 +1,4 @@
+---
+ansible:
+  env:
+    SANDBOX_HOSTS: --host node:rtx3090 --vm control:EXT --vm node
