@@ -14,6 +14,9 @@ argument_specs:
       slurm_enrol_required:
         description: Whether Slurm refuses a user whom its database lacks. If not, a failure to enter one is silent.
         type: bool
+      slurm_enrol_teams:
+        description: Whether the commands have the role teams complete a job's options.
+        type: bool
       slurm_enrol_restart:
         description: Restart the socket, which also has every user checked again.
         type: bool

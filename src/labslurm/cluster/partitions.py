@@ -10,9 +10,11 @@ from labslurm.cluster.job_defaults import job_defaults
 from labslurm.cluster.model import Member, Node, Partition
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.share_partitions import can_route, share_partitions, short_changed
+from labslurm.cluster.team_partitions import team_nodes, terms_of
 from labslurm.config.model import Config
 from labslurm.config.model import Partition as Wanted
 from labslurm.config.spelling import plain_group
+from labslurm.config.teams import SPARE
 from labslurm.hostlist import fold
 
 MAIN = "main"
@@ -28,6 +30,33 @@ def build_partitions(
     empty: Collection[str],
 ) -> tuple[tuple[Partition, ...], list[str]]:
     """The partitions, and warnings about them."""
+    of_teams = team_nodes(config, known, {name for member in members for name in member.partitions})
+    if not of_teams:
+        return _common_partitions(config, members, nodes, known, empty)
+    others = {name: wanted for name, wanted in config.partitions.items() if name not in of_teams}
+    whole, warnings = _common_partitions(config.model_copy(update={"partitions": others}), members, nodes, known, empty)
+    default = next(partition.name for partition in whole if partition.default)
+    partitions = []
+    for partition in whole:
+        left = [node for node in nodes if node.name in partition.nodes and node.name not in of_teams[SPARE]]
+        if partition.nodes and not left:
+            warnings.append(f"teams own every node of partition {partition.name}, so others can only use {SPARE}")
+        common = _partition(partition.name, left, partition.default, config)
+        partitions.append(replace(common, names_no_nodes=partition.names_no_nodes))
+    terms = config.model_copy(update={"partitions": {name: terms_of(name, config, default) for name in of_teams}})
+    for name, names in of_teams.items():
+        partitions.append(_partition(name, [node for node in nodes if node.name in names], False, terms))
+    return tuple(partitions), warnings
+
+
+def _common_partitions(
+    config: Config,
+    members: Sequence[Member],
+    nodes: Sequence[Node],
+    known: Mapping[str, str | None],
+    empty: Collection[str],
+) -> tuple[tuple[Partition, ...], list[str]]:
+    """As they would be if no team owned a node."""
     warnings = []
     grouped = _groups(config, members, empty)
     chosen, excluded = _memberships(config, grouped, nodes, known)
@@ -69,12 +98,16 @@ def with_shares(
 ) -> tuple[tuple[Partition, ...], list[str]]:
     """The partitions with those of `scheduling.share_partitions` first, and warnings where there can be none."""
     warnings = []
-    for whole in partitions if config.scheduling.share_partitions else ():
+    of_teams = [partition for partition in partitions if partition.name in config.team_partitions]
+    common = [partition for partition in partitions if partition.name not in config.team_partitions]
+    owned = {name for partition in of_teams for name in partition.nodes}
+    for whole in common if config.scheduling.share_partitions else ():
         own = [node for node in nodes if node.name in whole.nodes]
         partition_of = partial(_partition, whole.name, default=False, config=config)
         if richer := short_changed(own, partition_of):
-            if len(own) == len(nodes) and can_route(config, partitions):
-                return (*share_partitions(whole, own, partition_of), whole), []
+            if len(own) + len(owned) == len(nodes) and can_route(config, common):
+                shares = share_partitions(whole, own, partition_of)
+                return (*(it for it in shares if it.name not in config.team_partitions), whole, *of_teams), []
             warnings.append(
                 f"in partition {whole.name}, a job that names only its GPUs gets much less than their share of "
                 f"{fold(node.name for node in richer)}; in a partition of their own it gets that"
@@ -91,6 +124,8 @@ def with_memory_kept(config: Config, partition: Partition, nodes: Sequence[Node]
     own = [node for node in nodes if node.name in partition.nodes]
     wanted = config.partitions.get(partition.name)
     theirs = {key.lower() for key in wanted.settings} if wanted else set()
+    # A team's partition may have these from the default one. We never set them before this.
+    theirs |= {key.lower() for key in partition.settings if key.lower() != "defmempercpu"}
     chosen = config.slurm.names(*_OWN_MEMORY_KEYS) or not theirs.isdisjoint(map(str.lower, _OWN_MEMORY_KEYS))
     keeps_cores = config.scheduling.reserve_for_gpus and any(node.cpus_kept_per_gpu for node in own)
     if chosen or partition.is_share or not keeps_cores:

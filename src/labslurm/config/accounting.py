@@ -1,9 +1,10 @@
 """The keys of labslurm.yml for accounting."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from labslurm.config import values
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
 
@@ -26,12 +27,16 @@ class Accounting(Section):
     max_gpus_per_user: int | None = Field(
         default=None, ge=1, le=100000, description="How many GPUs one user's jobs may hold at once."
     )
+    gpu_weights: dict[values.AnyGpuType, Annotated[float, Field(ge=0.01, le=1000)]] = Field(
+        default={}, description="What a card of each type counts for in fair share. One that is left out counts 1."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _limit_needs_database(cls, given: object) -> object:
-        if isinstance(given, dict) and given.get("max_gpus_per_user") is not None and given.get("enabled") is None:
-            return {**given, "enabled": True}
+        if isinstance(given, dict) and given.get("enabled") is None:
+            needs_it = given.get("max_gpus_per_user") is not None or given.get("gpu_weights")
+            return {**given, "enabled": True} if needs_it else given
         return given
 
     @model_validator(mode="after")

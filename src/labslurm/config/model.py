@@ -22,7 +22,7 @@ from labslurm.config.report import Report
 from labslurm.config.scheduling import Scheduling
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
-from labslurm.config.teams import Spare, Team, TeamName
+from labslurm.config.teams import SPARE, Spare, Team, TeamName, check_one_owner
 from labslurm.config.web import Web
 from labslurm.config.workspace import Software, Storage
 from labslurm.hostlist import expand
@@ -99,6 +99,11 @@ class Partition(Section):
             raise EntryError("default_time", f"is longer than max_time, {self.max_time}")
         return self
 
+    def keys_of_teams(self) -> list[str]:
+        """Those that it has, and that a team's partition cannot be given."""
+        keys = [key for key in ("nodes", "gpus", "exclude_nodes", "default", "priority") if getattr(self, key)]
+        return keys + [key for key in self.settings if key.lower() in ("allowaccounts", "preemptmode", "gracetime")]
+
 
 class NodeOptions(Section):
     features: values.Features = Field(default=(), description="Words that jobs can ask for with --constraint.")
@@ -154,6 +159,44 @@ class Config(Section):
     def samples_jobs(self) -> bool:
         """Whether anything needs to know what jobs do with their cards."""
         return self.is_monitored or self.notify.mail is not None or self.idle_gpus.warn_minutes is not None
+
+    @property
+    def team_partitions(self) -> tuple[str, ...]:
+        """Those of the teams that own nodes, and the one through which others borrow them."""
+        owners = [name for name, team in self.teams.items() if team.owns]
+        return (*owners, SPARE) if owners else ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _teams_need_database(cls, given: object) -> object:
+        if isinstance(given, Mapping) and given.get("teams"):
+            accounting = given.get("accounting") or {}
+            if isinstance(accounting, Mapping) and accounting.get("enabled") is None:
+                return {**given, "accounting": {**accounting, "enabled": True}}
+        return given
+
+    @field_validator("teams")
+    @classmethod
+    def _one_owner(cls, teams: dict[str, Team]) -> dict[str, Team]:
+        check_one_owner(teams)
+        return teams
+
+    @model_validator(mode="after")
+    def _nothing_undoes_teams(self) -> Self:
+        if self.teams and not (self.accounting.enabled and self.accounting.enforce):
+            raise EntryError("teams", "needs accounting, so `accounting.enabled` and `enforce` cannot be false")
+        if self.team_partitions and self.slurm.names("PreemptType", "PreemptMode"):
+            raise EntryError(
+                "teams",
+                "sets PreemptType and PreemptMode, so take them out of `slurm.settings`; a partition of your own "
+                "whose jobs are to give way needs `PreemptMode: REQUEUE` in its `settings`",
+            )
+        if self.team_partitions and "all_partitions" in (self.slurm.setting("JobSubmitPlugins") or "").lower():
+            raise EntryError("teams", f"does not go with the plugin all_partitions, which would put jobs in {SPARE}")
+        for name in (name for name in self.team_partitions if name in self.partitions):
+            if keys := self.partitions[name].keys_of_teams():
+                raise EntryError("partitions", f"gives {name} `{keys[0]}`, which `teams` decides for that partition")
+        return self
 
     @field_validator("proxy", mode="before", json_schema_input_type=Proxy | str | None)
     @classmethod

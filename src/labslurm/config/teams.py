@@ -1,6 +1,7 @@
 """The sections `teams` and `spare` of labslurm.yml."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -9,10 +10,12 @@ from labslurm.config import values
 from labslurm.config.monitoring import MailAddress
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
+from labslurm.hostlist import expand
 
 SPARE = "spare"
 _TAKEN = {
     SPARE: "is the partition through which nodes are borrowed",
+    "main": "is the partition of the nodes that nobody owns",
     "users": "is the account of everyone who is in no team",
     **dict.fromkeys(("root", "default", "all"), "is a word that Slurm reserves"),
 }
@@ -61,6 +64,14 @@ class Team(Section):
         if self.max_gpus and self.max_gpus_per_user and self.max_gpus_per_user > self.max_gpus:
             raise EntryError("max_gpus_per_user", f"is more than the whole team's max_gpus, {self.max_gpus}")
         return self
+
+
+def check_one_owner(teams: Mapping[str, Team]) -> None:
+    owners: dict[str, str] = {}
+    for name, team in teams.items():
+        for node in expand(team.owns) if team.owns else ():
+            if (first := owners.setdefault(node.lower().partition(".")[0], name)) != name:
+                raise EntryError(name, f"owns {node}, which {first} owns already; a node has one owner")
 
 
 class Spare(Section):

@@ -22,6 +22,7 @@ from pathlib import Path
 FOLDER = Path("/run/labslurm-enrol")
 PATIENCE_SECONDS = 15
 BRIEF_SECONDS = 4
+TEAMS = "/usr/local/libexec/labslurm/teams/teams"
 
 
 class Refusal(Exception):
@@ -55,6 +56,11 @@ def add(account: str, name: str) -> None:
         return name in slurm("sacctmgr", "-nP", "show", "associations", f"users={name}", "format=user").splitlines()
 
     check_name(name)
+    if stored():
+        return
+    # A member's first job must be the team's. Without teams, there is no such program.
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run([TEAMS, "sync", name], stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_SECONDS)
     if not stored():
         said = slurm("sacctmgr", "--immediate", "add", "user", f"name={name}", f"account={account}")
         if not stored():

@@ -101,6 +101,7 @@ def _propose(ctx: Change, situation: Situation, build: Build | None = None) -> N
     cluster = cluster_of(record)
     more = [section for feature in ctx.features for section in feature.slurm_conf(record.config, cluster)]
     shares = {*record.share_partitions, *(partition.name for partition in cluster.partitions if partition.is_share)}
+    shares.update(record.config.team_partitions)
     record = record.but(files=render_config(cluster, record.layout, more), share_partitions=tuple(sorted(shares)))
     ctx.propose(plan_towards(ctx, situation, options, record, wanted.in_doubt))
     for feature in ctx.features:

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field, replace
 from labslurm.catalog.paths import Layout
 from labslurm.catalog.series import SERIES
 from labslurm.cluster.model import FENCE_GRES, Cluster, Controller
+from labslurm.cluster.team_partitions import lends_nodes
 from labslurm.errors import LabslurmError
 
-LIST_KEYS = ("AccountingStorageTRES", "JobSubmitPlugins", "PrologFlags", "SchedulerParameters", "SlurmctldParameters")
+LIST_KEYS = (
+    *("AccountingStorageTRES", "GresTypes", "JobSubmitPlugins", "PrologFlags"),
+    *("SchedulerParameters", "SlurmctldParameters"),
+)
 # Defaults that stand only until a feature sets the key.
 _PLACEHOLDERS = ("MailProg",)
 GRES_TYPES = ("gpu", FENCE_GRES)
@@ -17,7 +21,8 @@ _NO_SWAP = {"ConstrainSwapSpace": "yes", "AllowedSwapSpace": "0"}
 # As many as Slurm's default MaxJobCount. By default a cycle also ends at its interval, and starts over at any change.
 _BACKFILL = "bf_max_job_test=10000,bf_max_time=60,bf_continue"
 # Only backfill starts a job that is in all partitions and names its node.
-_ROUTING = {"JobSubmitPlugins": "all_partitions", "SchedulerParameters": f"{_BACKFILL},bf_interval=5"}
+_OFTEN = {"SchedulerParameters": f"{_BACKFILL},bf_interval=5"}
+_ROUTING = {"JobSubmitPlugins": "all_partitions", **_OFTEN}
 CGROUP_DEFAULTS = _CONFINEMENT | _NO_SWAP
 
 
@@ -150,7 +155,8 @@ def _defaults(cluster: Cluster, layout: Layout, gres_types: str) -> list[Section
                 "EnforcePartLimits": "ANY",
                 "ReturnToService": "2",
                 "SchedulerParameters": _BACKFILL,
-                **(_ROUTING if cluster.routes_jobs else {}),
+                # The plugin would put every job in spare, so with teams their wrappers name a job's partitions.
+                **(_OFTEN if lends_nodes(cluster) else _ROUTING if cluster.routes_jobs else {}),
             },
             {
                 "GresTypes": f"Excluded cards are listed as {FENCE_GRES}, which keeps jobs from them.",

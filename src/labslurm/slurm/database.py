@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from labslurm import slurm
+from labslurm.cluster.gpu_limits import Limits
 from labslurm.config.model import Config
 from labslurm.errors import LabslurmError
 from labslurm.polling import poll
@@ -27,17 +28,35 @@ class Rules:
     has_account: bool
     has_verify_qos: bool
     gpu_limit: int | None
+    shard_limit: int | None = None
 
-    def fault(self, gpu_limit: int | None) -> str | None:
-        if self.gpu_limit != gpu_limit:
-            return f"GPUs for one user: {self.gpu_limit or 'no limit'} becomes {gpu_limit or 'no limit'}"
+    @property
+    def limits(self) -> Limits:
+        pairs = (("gres/gpu", self.gpu_limit), ("gres/shard", self.shard_limit))
+        return {name: limit for name, limit in pairs if limit is not None}
+
+    def fault(self, wanted: Limits) -> str | None:
+        for name, what in (("gres/gpu", "GPUs"), ("gres/shard", "shards")):
+            if (before := self.limits.get(name)) != (after := wanted.get(name)):
+                return f"{what} for one user: {before or 'no limit'} becomes {after or 'no limit'}"
         return None if self.has_account and self.has_verify_qos else "restores its entries in the database"
 
 
 def parse_rules(qos_table: str, accounts: str) -> Rules:
     limits = dict(line.partition("|")[::2] for line in qos_table.splitlines())
-    limit = re.search(r"(?:^|,)gres/gpu=(\d+)(?:,|$)", limits.get(USERS_QOS, ""))
-    return Rules(ACCOUNT in accounts.split(), VERIFY_QOS in limits, int(limit[1]) if limit else None)
+    own = parse_limits(limits.get(USERS_QOS, ""))
+    return Rules(ACCOUNT in accounts.split(), VERIFY_QOS in limits, own.get("gres/gpu"), own.get("gres/shard"))
+
+
+def parse_limits(tres: str) -> Limits:
+    """Those on cards and shards."""
+    found = re.findall(r"(?:^|,)(gres/(?:gpu|shard)(?::[^=,]+)?)=(\d+)(?=,|$)", tres.lower())
+    return {name: int(count) for name, count in found}
+
+
+def limit_changes(found: Limits, wanted: Limits) -> str:
+    """As sacctmgr takes them. Empty where there are none."""
+    return ",".join(f"{name}={wanted.get(name, -1)}" for name in found | wanted if found.get(name) != wanted.get(name))
 
 
 def read_rules(controller: Session) -> Rules | None:
@@ -79,10 +98,10 @@ def forget_cluster_id(controller: Session, state_dir: str) -> None:
         controller.check_output("sed", "--in-place", "s/|.*//", path)
 
 
-def set_limit(controller: Session, gpu_limit: int | None) -> None:
+def set_limit(controller: Session, wanted: Limits) -> None:
     """The database knows of GPUs only once slurmctld has told it."""
-    if await_rules(controller).gpu_limit != gpu_limit:
-        limit = f"MaxTRESPerUser=gres/gpu={gpu_limit or -1}"
+    if changes := limit_changes(await_rules(controller).limits, wanted):
+        limit = f"MaxTRESPerUser={changes}"
         controller.check_output(*CHANGE, "modify", "qos", USERS_QOS, "set", limit, "Flags+=DenyOnLimit")
 
 

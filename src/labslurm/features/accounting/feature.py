@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from labslurm import slurm
 from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
+from labslurm.cluster.assemble import cluster_of
+from labslurm.cluster.gpu_limits import at_most, refuse_unknown_types
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
 from labslurm.config.accounting import OWN_DATABASE_KEYS
@@ -54,6 +56,9 @@ class AccountingFeature(Feature):
         if record.config.accounting.enabled and theirs:
             cause = f"slurm.settings sets {theirs[0]}, which `accounting` needs for the database that it runs"
             return record, [Finding("accounting-conflict", (), cause, "Remove one of the two from labslurm.yml.")]
+        if weights := record.config.accounting.gpu_weights:
+            before = situation.record.config.accounting.gpu_weights
+            refuse_unknown_types(cluster_of(record), weights, before, "accounting.gpu_weights")
         return record, ()
 
     def slurm_conf(self, config: Config, cluster: Cluster) -> Iterator[Section]:
@@ -76,7 +81,8 @@ class AccountingFeature(Feature):
             )
             yield replace(server, secrets=_password)
             rules = (seen and seen.rules) or database.Rules(True, True, None)
-            if fault := rules.fault(accounting.max_gpus_per_user):
+            limit = accounting.max_gpus_per_user
+            if fault := rules.fault(at_most(cluster_of(record), limit) if limit else {}):
                 yield Task(host, RULES, fault=fault, stage="own")
         else:
             yield from setup.undoing_server(record, host, facts)
@@ -102,7 +108,9 @@ class AccountingFeature(Feature):
     def set_rules(self, ctx: Change) -> None:
         config, required = ctx.record.config, database.enforced(ctx.record.config)
         if config.accounting.enabled:
-            database.set_limit(ctx.controller, config.accounting.max_gpus_per_user)
+            database.set_limit(
+                ctx.controller, at_most(ctx.proposal.target.cluster, config.accounting.max_gpus_per_user)
+            )
             database.adopt_jobs(ctx.controller, required)
             # The reservation for the test jobs can name only a user whom the database knows.
             verifier = Verifier(
@@ -124,7 +132,7 @@ class AccountingFeature(Feature):
 
     def job_options(self, verifier: Verifier) -> Iterable[str]:
         accounting = verifier.record.config.accounting
-        if not (accounting.enabled and accounting.max_gpus_per_user):
+        if not (accounting.enabled and (accounting.max_gpus_per_user or verifier.record.config.teams)):
             if accounting.enabled and database.enforced(verifier.record.config):
                 database.enrol(verifier.controller, [verifier.user])
             return ()

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
+from labslurm.cluster.gpu_limits import gpu_types
 from labslurm.cluster.model import Cluster
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.facts.host import HostFacts
 from labslurm.features.accounting import mariadb
+from labslurm.features.accounting.billing import billing_weights
 from labslurm.plan.tasks import Task
 from labslurm.render.hosts_file import host_entries, with_entries
 from labslurm.render.settings import Section
 from labslurm.slurm.database import ACCOUNT, DATA_DIR, ENROL_PROGRAM, UNITS, enforced
 
 SERVER, ENROL = "slurmdbd", "slurm_enrol"
-CPUS_PER_GPU = 16
 _PORT = 6819
 
 
@@ -23,7 +24,8 @@ def port(config: Config) -> int:
 
 
 def slurm_section(config: Config, cluster: Cluster) -> Section:
-    types = sorted({gpu_type for node in cluster.nodes for gpu_type in node.gpu_counts})
+    types = gpu_types(cluster)
+    never_preempted = " PreemptMode=OFF" if config.team_partitions else ""
     enforcing = {"AccountingStorageEnforce": "associations,limits,qos"} if config.accounting.enforce else {}
     return Section(
         "Accounting and fair share",
@@ -35,14 +37,14 @@ def slurm_section(config: Config, cluster: Cluster) -> Section:
             "PriorityType": "priority/multifactor",
             "PriorityWeightFairshare": "10000",
             "PriorityWeightAge": "1000",
-            "PartitionName": f'DEFAULT TRESBillingWeights="CPU=1,GRES/gpu={CPUS_PER_GPU}"',
+            "PartitionName": f'DEFAULT TRESBillingWeights="{billing_weights(config, cluster)}"{never_preempted}',
         },
         {
             **dict.fromkeys(enforcing, "sbatch, srun and salloc enter a new user in the database by themselves."),
             "PartitionName": "Without these weights, fair share would count only CPUs.",
         },
         # The weights name gres/gpu, and so does the limit.
-        needed=("AccountingStorageTRES", *(enforcing if config.accounting.max_gpus_per_user else ())),
+        needed=("AccountingStorageTRES", *(enforcing if config.accounting.max_gpus_per_user or config.teams else ())),
     )
 
 
@@ -86,10 +88,12 @@ def server_task(record: Record, facts: HostFacts, fault: str | None) -> Task:
 
 
 def enrol_task(record: Record, host: str) -> Task:
+    variables = {"prefix": record.prefix, "account": ACCOUNT, "required": enforced(record.config)}
+    variables |= {"teams": True} if record.config.teams else {}
     return Task(
         host,
         ENROL,
-        {f"{ENROL}_prefix": record.prefix, f"{ENROL}_account": ACCOUNT, f"{ENROL}_required": enforced(record.config)},
+        {f"{ENROL}_{key}": value for key, value in variables.items()},
         watched=(
             *(f"/usr/local/bin/{command}" for command in ("salloc", "sbatch", "srun")),
             *(f"/etc/systemd/system/labslurm-enrol{unit}" for unit in (".socket", "@.service")),

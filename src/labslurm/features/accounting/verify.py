@@ -33,7 +33,9 @@ def verify_limit(verifier: Verifier, limit: int) -> Iterator[TestResult]:
     """The job is only offered, never queued."""
     claim, login = f"a job with {limit + 1} GPUs is refused", verifier.logins[0]
     cards = {node.name: len(node.offered) for node in verifier.cluster.nodes}
-    partitions = [p for p in verifier.cluster.partitions if sum(cards[name] for name in p.nodes) > limit]
+    # A team's partition is not this user's, and spare may be free of the limit.
+    common = [p for p in verifier.cluster.partitions if p.name not in verifier.record.config.team_partitions]
+    partitions = [p for p in common if sum(cards[name] for name in p.nodes) > limit]
     said = ""
     for partition in partitions:
         options = (f"--qos={USERS_QOS}", f"--partition={partition.name}", f"--gpus={limit + 1}", f"--mem={JOB_MB}")

@@ -1,0 +1,5 @@
+---
+teams_enabled: true
+teams_settings: "{}"
+teams_follow_groups: false
+teams_restart: false
