@@ -51,7 +51,8 @@ def _default_partition(config: Config, cluster: Cluster) -> Iterator[Doubt]:
     default = next(partition for partition in cluster.partitions if partition.default)
     if default.name == "main" or any(wanted.default for wanted in config.partitions.values()):
         return
-    if why := next(filter(None, (harsher_than(default, other) for other in cluster.partitions)), None):
+    others = (other for other in cluster.partitions if other.name not in config.team_partitions)
+    if why := next(filter(None, (harsher_than(default, other) for other in others)), None):
         yield Doubt(
             ("partitions", default.name),
             f"no partition is the default, so jobs that name none go to the first, {default.name}, which {why}",

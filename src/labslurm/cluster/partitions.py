@@ -11,6 +11,7 @@ from labslurm.cluster.model import Member, Node, Partition
 from labslurm.cluster.names import named_nodes
 from labslurm.cluster.share_partitions import can_route, share_partitions, short_changed
 from labslurm.cluster.team_partitions import team_nodes, terms_of
+from labslurm.cluster.time_limits import time_limits
 from labslurm.config.model import Config
 from labslurm.config.model import Partition as Wanted
 from labslurm.config.spelling import plain_group
@@ -188,8 +189,7 @@ def _partition(name: str, nodes: Sequence[Node], default: bool, config: Config) 
     own = {key.lower(): value for key, value in wanted.settings.items()}
     cluster_wide = {key.lower(): value for key, value in config.slurm.settings.items()}
     ours = {
-        "MaxTime": wanted.max_time or "INFINITE",
-        "DefaultTime": wanted.default_time,
+        **time_limits(config, wanted),
         "PriorityTier": None if wanted.priority is None else str(wanted.priority),
         **job_defaults(nodes, cluster_wide | own),
     }

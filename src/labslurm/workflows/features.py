@@ -24,6 +24,7 @@ from labslurm.features.power.feature import PowerFeature
 from labslurm.features.proxy import ProxyFeature
 from labslurm.features.quotas.feature import QuotasFeature
 from labslurm.features.report.feature import ReportFeature
+from labslurm.features.reservations import ReservationsFeature
 from labslurm.features.sampler.feature import SamplerFeature
 from labslurm.features.smt import SmtFeature
 from labslurm.features.software.containers import ContainersFeature
@@ -31,6 +32,7 @@ from labslurm.features.software.feature import SoftwareFeature
 from labslurm.features.split_cards.feature import SplitCardsFeature
 from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.teams.feature import TeamsFeature
+from labslurm.features.time_limits import TimeLimitsFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
@@ -50,6 +52,8 @@ FEATURES: list[type[Feature]] = [
     SoftwareFeature,
     ContainersFeature,
     LabCommandFeature,
+    TimeLimitsFeature,
+    ReservationsFeature,
     SmtFeature,
     MariadbFeature,
     AccountingFeature,

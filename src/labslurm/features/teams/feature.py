@@ -59,7 +59,8 @@ class TeamsFeature(Feature):
             return None
         has_database = situation.record.config.accounting.enabled and "slurmdbd" in facts.stamped
         found = rules.read_rules(session) if has_database else None
-        return Seen(find_people(session, teams), found, ROLE in facts.stamped and slurm.unit_failed(session, SERVICE))
+        sync_fails = ROLE in facts.stamped and session.run("systemctl", "is-failed", SERVICE).ok
+        return Seen(find_people(session, teams), found, sync_fails)
 
     def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
         config, previous, seen = record.config, situation.record, self._seen(situation)
