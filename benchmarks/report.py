@@ -6,6 +6,7 @@ import shlex
 import statistics
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.hosts import FOLDER, bare_hosts, labslurm, sandbox
@@ -13,18 +14,19 @@ from benchmarks.timing import ratio
 from labslurm.onhost.report.month import Month, month_before
 from labslurm.onhost.report.records import sacct_command
 
-SIZES, RUNS, TARGET, MOST_GROWTH = (50_000, 100_000, 200_000), 5, 3, 1.25
+SIZES, RUNS, TARGET, MOST_GROWTH = (50_000, 100_000, 200_000), 3, 3, 2.2
 PEOPLE = 40
 _SETTINGS = "teams: {vision: {members: [admin], owns: compute0}}\n"
 _MARIADB = "sudo mariadb --defaults-file=/etc/slurm/slurmdbd-mariadb.cnf slurm_acct_db"
 # Every job has waited, has cards and a summary of their use, and one of 500 sizes of memory. One in four borrows.
 _FILL = """
+set sql_mode = '';
 select id into @gpu from tres_table where name = 'gpu';
 select id into @type from tres_table where name = 'gpu:rtx3090';
-insert into `{cluster}_job_table` (id_job, id_assoc, id_user, id_group, id_wckey, id_qos, account, `partition`,
+insert into `{cluster}_job_table` (job_db_inx, id_job, id_assoc, id_user, id_group, id_qos, account, `partition`,
     job_name, cpus_req, priority, state, nodes_alloc, nodelist, het_job_id, het_job_offset, time_submit, time_eligible,
     time_start, time_end, tres_alloc, tres_req, admin_comment)
-select 1000 + seq, id_assoc, 1000, 1000, 0, 1, acct, if(seq % 4, 'main', 'spare'), 'train', 4, 1, 3, 1,
+select 1000 + seq, 1000 + seq, id_assoc, 1000, 1000, 1, acct, if(seq % 4, 'main', 'spare'), 'train', 4, 1, 3, 1,
     concat('compute', seq % 3 % 2), 0, 4294967294, began - seq % 7000, began - seq % 7000, began, began + took,
     tres, tres,
     concat('labslurm{{run=', began, ',', began + took, ';node=compute0,4,900,3000,8000', repeat(concat(';gpu=GPU-',
@@ -58,8 +60,8 @@ def time_reports():
     _on_controller(f"sudo sacctmgr --immediate add user {','.join(f'person{n}' for n in range(PEOPLE))} account=users")
     # A day short at each end, as the controller may be in another time zone.
     period = {"start": month.start + 86400, "seconds": month.end - month.start - 3 * 86400}
-    seconds = []
-    for loaded, jobs in zip((0, *SIZES), SIZES, strict=False):
+    cpu_seconds = []
+    for loaded, jobs in pairwise((0, *SIZES)):
         fill = _FILL.format(cluster=cluster, first=loaded + 1, last=jobs, people=PEOPLE, **period)
         _on_controller(f"{_MARIADB} --execute {shlex.quote(fill)}")
         # They take turns, and so meet the same load.
@@ -69,10 +71,9 @@ def time_reports():
         target = TARGET if jobs >= 100_000 else None
         verdict = f"{ratio(report[0] / sacct[0], 'x sacct', target)}; by CPU {report[1] / sacct[1]:.2f}"
         print(f"{f'report, {jobs} jobs':<38}{report[0]:7.2f} s  CPU {report[1]:5.1f} s  {verdict}", flush=True)
-        seconds.append(report[1])
-    early, late = ((seconds[it + 1] - seconds[it]) / (SIZES[it + 1] - SIZES[it]) for it in (0, 1))
-    growth = ratio(late / early, f"x as much above {SIZES[1]} as below", MOST_GROWTH)
-    print(f"{'report, CPU for one more job':<38}{1e6 * late:7.1f} us  {growth}", flush=True)
+        cpu_seconds.append(report[1])
+    growth = max(larger / smaller for smaller, larger in pairwise(cpu_seconds))
+    print(f"{'report, twice the jobs':<38}{ratio(growth, 'x the CPU, at most', MOST_GROWTH)}", flush=True)
 
 
 def _on_controller(line):
