@@ -16,12 +16,17 @@ def verify_teams(verifier: Verifier) -> Iterator[TestResult]:
     people = find_people(verifier.controller, config.teams.values())
     listing = verifier.controller.run(*SHOW, "associations", "format=user,maxsubmit").stdout
     stopped = {line.partition("|")[0] for line in listing.splitlines() if line.endswith("|0")}
+
+    def can_submit(user: str) -> bool:
+        """What keeps one person from Slurm is no fault of the team."""
+        here, there = (host.run("id", "-u", "--", user) for host in (login, verifier.controller))
+        return user == user.lower() and user not in stopped and here.ok and here.stdout == there.stdout
+
     for name, team in settings_of(config, verifier.cluster).teams.items():
-        members = (it for it in people.members_of(config.teams[name]) if it.lower() not in stopped)
-        if member := next((it for it in members if login.run("id", "-u", "--", it).ok), None):
+        if member := next(filter(can_submit, people.members_of(config.teams[name])), None):
             yield from _verify_team(verifier, name, team, member)
         else:
-            yield TestResult(f"the team {name} takes jobs", (login.name,), "not tested", "no member is known there")
+            yield TestResult(f"the team {name} takes jobs", (login.name,), "not tested", "no member can submit there")
 
 
 def _verify_team(verifier: Verifier, name: str, team: Team, member: str) -> Iterator[TestResult]:
