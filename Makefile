@@ -5,8 +5,9 @@ SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule
 FIRST := slurm-22-05 busy monitoring lab-command changes identity years student services moves released faults adoption
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
+FAILURES_FILE := $(CURDIR)/.venv/failures
 # Booting hosts takes root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=FAILURES env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
 .PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-browser setup-check setup-sandbox setup-vm
 
@@ -37,7 +38,9 @@ test-all: test other-scenarios
 
 # Each has its own sandbox and spends much of its time waiting, so four run at once.
 other-scenarios: setup-sandbox
-	$(MAKE) --jobs=4 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS))
+	@: >$(FAILURES_FILE)
+	FAILURES=$(FAILURES_FILE) $(MAKE) --jobs=4 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS)) \
+		|| { cat $(FAILURES_FILE); exit 1; }
 
 # These need further compiles, or run for long.
 test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))

@@ -47,7 +47,7 @@ def test_it_waits_is_cut_off_and_finishes(lab, jobs):
     first = lab.spawn(*UNINSTALL, "--wait")
     wait_until(lambda: lab.node("a") == "draining labslurm: the cluster is being uninstalled")
     lab.on("control", f"scancel {jobs[0]}")
-    next(line for line in first.stdout if "Restoring the hosts" in line)
+    next(line for line in first.stdout if line.startswith("ok") and "Restoring the hosts" in line)
     os.killpg(first.pid, signal.SIGKILL)
     first.communicate()
     output = lab.labslurm(*UNINSTALL)

@@ -65,6 +65,15 @@ def test_jobs():
 
 
 @pytest.mark.parametrize(
+    ("left", "words"),
+    [("365-00:00:00", ""), ("364-23:59:56", ""), ("30-00:00:00", ", 30-00:00:00 left"), ("3:00", ", 3:00 left")],
+)
+def test_the_year_that_backfill_gives_a_job_with_no_limit_is_not_shown(left, words):
+    [job] = parse_jobs(f"7|ada|RUNNING|main|gpu1||{left}|N/A|N/A|N/A|N/A|\n")
+    assert str(job) == f"job 7 of ada (running{words})"
+
+
+@pytest.mark.parametrize(
     ("state", "cpus", "wakes"),
     [
         ("MIXED+NOT_RESPONDING+POWERING_UP", 1, True),

@@ -157,6 +157,11 @@ def parse_partitions(text: str) -> dict[str, str]:
     return dict(line.partition("|")[::2] for line in text.splitlines())
 
 
+def _time_left(shown: str) -> str:
+    """Backfill gives a year to a job that has no limit. Nobody asks for ten months, so that much means none."""
+    return "UNLIMITED" if re.match(r"3[0-6]\d-", shown) else shown
+
+
 def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
     excluded = dict(line.partition("|")[::2] for line in exclusions.splitlines())
     rows = [line.split("|") for line in text.splitlines()]
@@ -168,7 +173,7 @@ def parse_jobs(text: str, exclusions: str = "") -> tuple[Job, ...]:
             partitions=tuple(row[3].split(",")),
             nodes=_names(row[4]),
             named_nodes=_asked_for(row[5]) + _asked_for(excluded.get(row[0], "")),
-            time_left=row[6],
+            time_left=_time_left(row[6]),
             gpu_types=tuple(re.findall(r"gpu:([\w.-]*[A-Za-z][\w.-]*|\d+(?=:))", ",".join(row[7:]))),
             wants_gpus="gpu" in "".join(row[7:]),
             wanted_nodes=_asked_for(row[5]),

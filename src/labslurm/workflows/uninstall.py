@@ -88,7 +88,9 @@ def find_data(ctx: Uninstall) -> None:
         filled = session.run("find", "-H", *folders, "-maxdepth", "0", "!", "-empty").stdout.splitlines()
         return [it for it in data if it.folder in filled]
 
-    found = ctx.pool.each(dict.fromkeys([ctx.contact.controller, *ctx.hosts]), find)
+    # A host that an interrupted run has restored is no longer a member, and still has its data.
+    recorded = [name for name in ctx.contact.record.hosts if name in ctx.situation.facts]
+    found = ctx.pool.each(dict.fromkeys([ctx.contact.controller, *ctx.hosts, *recorded]), find)
     ctx.data = {it: tuple(name for name in found if it in found[name]) for data in found.values() for it in data}
 
 
