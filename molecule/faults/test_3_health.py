@@ -1,6 +1,7 @@
 """The health check, as Slurm itself runs it."""
 
 import pytest
+from lab import wait_until
 
 CHECK = "/usr/local/libexec/labslurm/check-health"
 
@@ -68,17 +69,17 @@ def test_a_persons_drain_outlasts_a_node_that_stops_answering(lab, clinic):
 
 def test_a_reconfigure_that_slurmctld_refuses_is_reported_and_survived(lab, clinic):
     conf, main_pid = "/etc/slurm/slurm.conf", "systemctl show --value --property=MainPID slurmctld"
-    # With a health check's request in flight, Slurm 24.11 itself can hang or crash at this.
-    for node in ("gpu", "cpu"):
-        clinic.root(node, "systemctl stop slurmd")
-    before = clinic.root("control", f"sleep 8; {main_pid}")
-    clinic.root("control", f"cp -p {conf} /tmp/kept.conf; echo PartitionName=typo Nodes=nowhere >>{conf}")
+    # With a request to a node in flight, Slurm 24.11 itself can hang or crash at this. So the health checks pause.
+    clinic.root("control", f"cp -p {conf} /tmp/kept.conf; sed -i '/^HealthCheckInterval=/s/=.*/=0/' {conf}")
+    clinic.root("control", "scontrol reconfigure")
+    clinic.run_a_job()
+    wait_until(lambda: clinic.root("control", "sdiag | awk '/^Agent (queue size|count)/ {print $NF}'") == "0\n0")
+    before = clinic.root("control", f"echo PartitionName=typo Nodes=nowhere >>{conf}; {main_pid}")
     lab.on("control", "sudo scontrol reconfigure", status=1)
     clinic.root("control", f"cp -p /tmp/kept.conf {conf}")
-    for node in ("gpu", "cpu"):
-        clinic.root(node, "systemctl start slurmd")
     clinic.run_a_job()
     assert clinic.root("control", main_pid) == before
+    clinic.root("control", "scontrol reconfigure")
 
 
 def test_a_card_that_vanishes_drains_its_node_kills_no_job_and_comes_back(lab, clinic):
