@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import shutil
 import signal
 
 import pytest
@@ -15,7 +16,8 @@ FEATURES = {
     "storage": {"scratch": True},
     "directory": {"type": "managed"},
     "access": {"ssh_needs_job": True},
-    "software": {"modules": True, "lab_command": False},
+    # The hosts have no way out, so Apptainer comes through this machine's conda client.
+    "software": {"modules": True, "lab_command": False, "containers": bool(shutil.which("micromamba"))},
     "web": {"enabled": True},
     "hooks": {"post_install": [{"script": "hook.sh"}]},
     "logs": {"forward": False},

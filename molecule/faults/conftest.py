@@ -2,7 +2,7 @@ import subprocess
 import time
 
 import pytest
-from lab import wait_until
+from lab import QUICK_LOGIN, wait_until
 
 # Health checks come quickly, so that no test waits minutes for one.
 SETTINGS = {"slurm": {"settings": {"HealthCheckInterval": 5}}}
@@ -22,6 +22,7 @@ class Clinic:
         """Plain ssh, which starts much quicker than labslurm does."""
         options = (
             "-F/dev/null",
+            QUICK_LOGIN,
             f"-i{self.lab.folder}/id_ed25519",
             f"-oUserKnownHostsFile={self.lab.folder}/known_hosts",
         )

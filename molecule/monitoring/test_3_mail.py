@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from lab import wait_until
+from remedies import finding, follow
 
 QUEUE = "/var/lib/labslurm-mail/queue"
 NAME = "x\nBcc: eve@evil.example\n$(id)"
@@ -28,10 +29,6 @@ def is_queue_empty(lab):
 
 def last_failure(lab):
     return lab.on("control", "cat /var/lib/labslurm-mail/last-failure 2>/dev/null", status=None)
-
-
-def findings(lab):
-    return [finding["id"] for finding in lab.json("doctor", status=None)["findings"]]
 
 
 def test_each_end_gives_one_ordinary_mail(lab, about):
@@ -65,16 +62,24 @@ def test_a_refused_mail_is_told_and_mail_waits_for_a_relay_that_is_down(lab, mai
     mailbox.refusals["nobody@lab.example"] = "550 5.1.1 No such user"
     lab.submit("--mem=100M --mail-type=BEGIN --mail-user=nobody", "true")
     wait_until(lambda: "No such user" in last_failure(lab) and is_queue_empty(lab))
-    assert "mail-undelivered" in findings(lab)
+    assert "No such user" in follow(lab, finding(lab, "mail-undelivered"))
     mailbox.stop()
     try:
         job = lab.submit("--mem=100M --mail-type=BEGIN", "true")
         wait_until(lambda: "does not answer" in last_failure(lab) and lab.job_state(job) == "COMPLETED")
-        assert "mail-relay" in findings(lab)
     finally:
         mailbox.start()
     wait_until(lambda: about(job) and is_queue_empty(lab), 240)
     assert (len(about(job)), last_failure(lab)) == (1, "")
+
+
+def test_the_remedy_for_a_relay_with_a_new_password(lab, mailbox, about):
+    mailbox.set_password("the relay's owner changed it")
+    follow(lab, finding(lab, "mail-relay"), unless="^notify")
+    job = lab.submit("--mem=100M --mail-type=END", "true")
+    wait_until(lambda: about(job) and is_queue_empty(lab), 240)
+    left = [it["id"] for it in lab.json("doctor", status=None)["findings"]]
+    assert not {"mail-relay", "mail-undelivered"} & set(left)
 
 
 def test_only_root_reads_the_password(lab, watched):

@@ -14,6 +14,8 @@ import yaml
 from labslurm.sandbox import access, power, state
 
 PROGRAM = Path(sys.executable).with_name("labslurm")
+# Ubuntu 22.04's key exchange. Debian's own takes a tenth of a second, and the scenarios log in thousands of times.
+QUICK_LOGIN = "-oKexAlgorithms=curve25519-sha256"
 
 
 def wait_until(condition, seconds=120, pause=0.5):
@@ -30,7 +32,7 @@ class Lab:
         self.folder = Path("/var/lib/labslurm-sandbox", name)
         self.inventory = self.folder / "hosts.ini"
         self.program = PROGRAM
-        self.variables = {"LABSLURM_SANDBOX": name, "COLUMNS": "200"}
+        self.variables = {"LABSLURM_SANDBOX": name, "COLUMNS": "200", "ANSIBLE_SSH_EXTRA_ARGS": QUICK_LOGIN}
 
     def spawn(self, *arguments, program=None, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, **variables):
         return subprocess.Popen(
@@ -64,7 +66,8 @@ class Lab:
     def on(self, host, line, status=0, typed=""):
         """What `labslurm sandbox ssh` runs, without starting Python for each of a scenario's hundreds of calls."""
         sandbox = state.load(self.name)
-        argv = access.ssh_command(sandbox, sandbox.host(host), [line])
+        ssh, *rest = access.ssh_command(sandbox, sandbox.host(host), [line])
+        argv = [ssh, QUICK_LOGIN, *rest]
         merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(argv, input=typed, text=True, timeout=1200, check=False, **merged)
         assert status in (None, done.returncode), f"{host}: `{line}` gave {done.returncode}:\n{done.stdout}"

@@ -1,5 +1,7 @@
 """The entry point. It imports next to nothing, so that Ctrl-C is quiet from the start."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -8,6 +10,9 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    # Most of a short command is importing, and the collector would go through those objects again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # There is nothing to undo yet, and a library that is being imported may turn KeyboardInterrupt into another error.
     usual = signal.getsignal(signal.SIGINT)
     if usual is signal.default_int_handler:

@@ -4,12 +4,16 @@ ansible-core 2.22 blanks every value of an encrypted file out of all that it pri
 `no_log` hides, among the names of hosts, packages and paths that an error must show.
 """
 
+import gc
 from typing import Any
 
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.inventory import yaml
 
 DOCUMENTATION = yaml.DOCUMENTATION
+# Ansible forks for each task on each host, and a collection in a fork would copy the whole heap.
+gc.freeze()
+gc.set_threshold(50_000)
 
 
 class _Decrypted(DataLoader):  # type: ignore[misc]
