@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from labslurm.onhost.alert_text import Alert, parse_alerts
 from labslurm.onhost.lab.errors import LabError
 
 _MOST_POINTS, _SCRAPE_SECONDS = 240, 20
@@ -18,14 +19,6 @@ _MOST_POINTS, _SCRAPE_SECONDS = 240, 20
 class Series:
     labels: Mapping[str, str]
     points: list[tuple[float, float]]  # times and values
-
-
-@dataclass(frozen=True)
-class Alert:
-    name: str
-    host: str
-    summary: str
-    remedy: str
 
 
 def quoted(value: str) -> str:
@@ -51,11 +44,7 @@ class Prometheus:
 
     def alerts(self) -> list[Alert]:
         """Those that fire and have a remedy, which the heartbeat lacks."""
-        return [
-            Alert(it["labels"]["alertname"], it["labels"].get("host", ""), notes.get("summary", ""), notes["remedy"])
-            for it in self._ask("alerts")["alerts"]
-            if it["state"] == "firing" and "remedy" in (notes := it["annotations"])
-        ]
+        return [it for it in parse_alerts(self._ask("alerts")["alerts"]) if it.status == "firing" and it.remedy]
 
     def _ask(self, path: str, **arguments: object) -> Any:
         connection = http.client.HTTPConnection(self._server, timeout=10)

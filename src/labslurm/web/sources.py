@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from labslurm.onhost.alert_text import Alert
 from labslurm.onhost.lab import slurm
 from labslurm.web import cluster, plots, readings, runs, usage
 from labslurm.web.cache import Answer, Cache
 from labslurm.web.commands import run_as
-from labslurm.web.prometheus import Alert, Prometheus
+from labslurm.web.prometheus import Prometheus
 from labslurm.web.settings import Settings
 
 SLURM_SECONDS = 5
