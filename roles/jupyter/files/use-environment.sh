@@ -17,6 +17,10 @@ if [[ $wanted && ! -e $wanted/.labslurm-installed ]]; then
   PIP_CONFIG_FILE=/dev/null "$wanted/bin/python" -I "${pip[0]}/pip" --isolated --quiet install \
     --no-index --no-deps --no-cache-dir --ignore-installed "$wanted"/wheels/*.whl >&2
   rm -r "$wanted/wheels"
+  # This plugin offers news and looks for updates, both on the internet.
+  mkdir -p "$wanted/etc/jupyter/labconfig"
+  echo '{"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": true}}' \
+    >"$wanted/etc/jupyter/labconfig/page_config.json"
   sync --file-system "$wanted"
   touch "$wanted/.labslurm-installed"
   echo "installed $wanted"
@@ -28,8 +32,17 @@ if [[ $(readlink "$link" || true) != "$wanted" ]]; then
   echo "linked $wanted"
 fi
 
+is_in_use() {
+  local maps
+  while read -r maps; do
+    # With no environment wanted, the hub does not count: its role removes it after this one.
+    if [[ $wanted ]] || ! grep -qs '/labslurm-hub\.service$' "${maps%/maps}/cgroup"; then return 0; fi
+  done < <(grep -lsF "$1/" /proc/[0-9]*/maps)
+  return 1
+}
+
 for old in "$link.d"/*; do
-  if [[ $old != "$wanted" ]] && ! grep -qsF "$old/" /proc/[0-9]*/maps; then
+  if [[ $old != "$wanted" ]] && ! is_in_use "$old"; then
     rm -rf --one-file-system "$old"
     echo "removed $old"
   fi
