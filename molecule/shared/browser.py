@@ -45,6 +45,9 @@ class Visitor:
             self.page.keyboard.press("Enter")
         return "/hub/login" not in self.page.url
 
+    def is_logged_in(self):
+        return {200: True, 302: False}[self.context.request.get("/hub/cluster", max_redirects=0).status]
+
     def open(self, path):
         assert self.page.goto(f"/hub/{path}").status == 200, self.page.inner_text("body")
         return self.page

@@ -11,7 +11,7 @@ SETTINGS = {
 
 
 class Site:
-    """ada is an administrator, kai and zoe are students, and guest is in no group that may log in."""
+    """ada is an administrator, kai, zoe and mia are students, and guest is in no group that may log in."""
 
     password, settings = PASSWORD, SETTINGS
 
@@ -40,12 +40,10 @@ def site(lab):
         site.installed = site.install()
         # Now, since its alert takes two minutes to fire.
         lab.sandbox("load", "gpu", "--card", 1, "--temperature", 105)
-        rows = "".join(f"{name},{PASSWORD}\n" for name in ("ada", "kai", "zoe", "guest"))
-        (lab.folder / "people.csv").write_text(f"username,password\n{rows}")
+        groups = {"ada": "ops", "kai": "students", "zoe": "students", "mia": "students", "guest": ""}
+        rows = "".join(f"{name},{PASSWORD},{group}\n" for name, group in groups.items())
+        (lab.folder / "people.csv").write_text(f"username,password,groups\n{rows}")
         lab.labslurm("user", "add", "--csv", "people.csv")
-        for group, members in {"ops": ["ada"], "students": ["kai", "zoe"]}.items():
-            lab.labslurm("group", "add", group, status=None)
-            lab.labslurm("group", "add-member", group, *members)
         yield site
 
 

@@ -5,6 +5,7 @@ import socket
 import ssl
 from hashlib import sha256
 
+from lab import wait_until
 from person import Person
 from playwright.sync_api import expect
 
@@ -37,34 +38,61 @@ def test_every_page_needs_a_login_and_follows_it(site):
     stranger.page.get_by_role("link", name="Log out").click()
     assert "/hub/login" in stranger.open("cluster").url
     assert "__Host-labslurm-visitor" not in [it["name"] for it in stranger.context.cookies()]
+    stranger.page.close()
 
 
 def test_the_site_refuses_whom_sshd_refuses(site, lab):
-    local = ("plain", "expired", "shell-less", "denied")
+    local = ("plain", "expired", "shell-less", "denied", "keys-only", "changed", "removed", "barred")
     lab.on(
         "control",
         "sudo sh -e",
         typed=f"""for name in {" ".join(local)}; do useradd -m -s /bin/bash $name; done
         for name in root {" ".join(local)}; do echo "$name:{site.password}"; done | chpasswd
         chage -E 1 expired; usermod -s /usr/sbin/nologin shell-less
-        printf 'DenyUsers den*\\nPasswordAuthentication yes\\n' >/etc/ssh/sshd_config.d/00-lab.conf
+        cd /etc/ssh/sshd_config.d
+        printf 'DenyUsers den*\\nMatch User keys-only\\nPasswordAuthentication no\\n' >00-lab.conf
         systemctl reload ssh""",
     )
     person, visitor = Person(lab), site.visitor()
-    refused = [(name, site.password) for name in ("guest", "root", *local[1:], "nobody-at-all")]
+    refused = [(name, site.password) for name in ("guest", "root", *local[1:5], "nobody-at-all")]
     for name, password in [*refused, ("kai", "a wrong one"), ("plain", site.password)]:
         over_ssh = person.run(name, password, "echo in") == "in"
         assert (visitor.log_in(name, password), over_ssh) == (name == "plain",) * 2, name
+    visitor.page.close()
 
 
-def test_a_locked_account_loses_its_session(site, lab):
-    zoe = site.visitor("zoe")
+def test_where_sshd_takes_only_keys_the_site_says_so_for_any_password(site):
+    visitor = site.visitor()
+    for password in (site.password, "a wrong one"):
+        assert not visitor.log_in("keys-only", password)
+        expect(visitor.page.get_by_role("alert")).to_contain_text("administrator can set web.always_take_passwords")
+    visitor.page.close()
+
+
+def test_sessions_end_with_a_lock_a_removal_or_a_new_password(site, lab, kai):
+    """One test, since the hub looks again only every 20 seconds."""
+    visitors = {name: site.visitor(name) for name in ("zoe", "mia", "changed", "removed", "barred")}
+    for name in visitors.keys() - {"zoe"}:
+        visitors[name].page.goto("about:blank")
     lab.labslurm("user", "lock", "zoe")
-    expect(zoe.page.get_by_role("heading", name="Log in")).to_be_visible()
-    assert not zoe.log_in("zoe", site.password)
+    # By herself, so that nothing of labslurm's tells the hosts, and while she is logged in, so that sssd caches.
+    lab.on("control", "sudo systemd-run --uid=mia --unit=logged-in -p PAMName=sshd sleep 3000")
+    answers = (site.password, *["an other pässword"] * 2)
+    assert "successfully" in Person(lab).run("mia", site.password, "passwd", answers=answers)
+    lab.as_root(
+        "control",
+        "echo 'changed:an other pässword' | chpasswd; userdel removed; "
+        "sed -i s/keys-only/keys-only,barred/ /etc/ssh/sshd_config.d/00-lab.conf",
+    )
+    expect(visitors["zoe"].page.get_by_role("heading", name="Log in")).to_be_visible()
+    wait_until(lambda: not any(it.is_logged_in() for it in visitors.values()), pause=2)
+    assert kai.is_logged_in()
+    assert not visitors["zoe"].log_in("zoe", site.password)
+    assert visitors["mia"].log_in("mia", "an other pässword")
+    lab.on("control", "sudo systemctl stop logged-in")
     lab.labslurm("user", "unlock", "zoe")
-    zoe.page.close()
-    site.visitor("zoe").page.close()
+    for visitor in (*visitors.values(), site.visitor("zoe")):
+        visitor.page.close()
 
 
 def test_the_hub_gives_no_token_and_starts_no_server_by_its_own_api(kai):

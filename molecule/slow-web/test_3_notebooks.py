@@ -65,6 +65,13 @@ def test_it_runs_as_its_owner_and_opens_only_its_own_card(tab):
     expect(tab.locator(".jp-OutputArea-output")).to_have_text("kai opens 1 not 1")
 
 
+def test_it_offers_no_news_and_looks_for_no_update(tab):
+    asked = tab.evaluate("performance.getEntriesByType('resource').map(it => it.name)")
+    assert any("/lab/api/settings" in it for it in asked)
+    assert not [it for it in asked if re.search("/lab/api/(news|update)", it)]
+    assert tab.get_by_text("Jupyter news").count() == 0
+
+
 def test_another_user_gets_nothing_from_it(ada, site, lab):
     ada.page.goto("/user/kai/lab")
     assert ada.page.url == f"{site.url}/hub/notebook"
@@ -102,6 +109,7 @@ def test_an_install_that_restarts_everything_ends_no_notebook(site, lab, tab):
     (lab.folder / "web.pem").write_text(pair.chain)
     (lab.folder / "web.key").write_text(pair.key)
     web = {"name": "cluster.lab.example", "certificate": "web.pem", "key": {"file": "web.key"}}
+    web["always_take_passwords"] = True
     private = {"settings": {"PrivateData": "jobs,usage"}}
     said = site.install(web=site.settings["web"] | web, slurm=private, monitoring={"enabled": False}, idle_gpus={})
     assert pair.key.splitlines()[1] not in said
@@ -113,6 +121,12 @@ def test_an_install_that_restarts_everything_ends_no_notebook(site, lab, tab):
         dialog.press("Escape")
     run_cell(tab, "print('kept', kept)")
     expect(tab.locator(".jp-OutputArea-output").last).to_have_text("kept 42")
+
+
+def test_the_administrator_can_let_in_whom_sshd_asks_for_a_key(site):
+    visitor = site.visitor("keys-only")
+    assert not site.visitor().log_in("denied", site.password)
+    visitor.page.close()
 
 
 def test_the_pages_respect_private_data_and_do_without_monitoring(ada, kai, lab):
@@ -127,9 +141,21 @@ def test_the_pages_respect_private_data_and_do_without_monitoring(ada, kai, lab)
     expect(kai.open(f"jobs/{job}").locator("main")).to_contain_text("there are no plots")
 
 
-def test_a_server_that_is_not_the_notebook_is_never_shown(kai, lab, tab):
-    """As when its job has just ended, and the hub does not know yet."""
+def test_a_new_password_closes_the_way_to_the_notebook_and_ends_no_job(site, lab, kai, tab):
     tab.close()
+    kai.page.goto("about:blank")
+    job, earlier = notebook_job(lab), site.visitor("kai")
+    earlier.page.close()
+    assert earlier.context.request.get("/user/kai/api").status == 200
+    lab.labslurm("user", "passwd", "kai", typed="an other pässword\n")
+    kai.context.clear_cookies()
+    assert kai.log_in("kai", "an other pässword")
+    assert [it.context.request.get("/user/kai/api").status for it in (earlier, kai)] == [424, 200]
+    assert notebook_job(lab) == job
+
+
+def test_a_server_that_is_not_the_notebook_is_never_shown(kai, lab):
+    """As when its job has just ended, and the hub does not know yet."""
     job = notebook_job(lab)
     address = lab.on("gpu", "sudo ss -Hltnp | awk '/jupyterhub-sing/ {print $4}'")
     lab.on("control", "sudo systemctl stop slurmctld")

@@ -128,6 +128,31 @@ def test_a_rollback_keeps_the_certificate_that_is_served(lab, hosts):
     assert hosts.chains["head"] == pair.chain
 
 
+KEYS_ONLY = "usepam yes\npasswordauthentication no\nkbdinteractiveauthentication no\nauthenticationmethods any"
+
+
+@pytest.mark.parametrize(
+    ("shown", "always", "warned"),
+    [
+        (KEYS_ONLY, None, True),
+        (KEYS_ONLY, False, False),
+        (KEYS_ONLY, True, False),
+        (KEYS_ONLY.replace("passwordauthentication no", "passwordauthentication yes"), None, False),
+    ],
+)
+def test_the_plan_warns_where_sshd_takes_only_keys_until_the_administrator_has_chosen(
+    lab, hosts, shown, always, warned
+):
+    hosts.more["head"] = shown
+    lab.configure(web=ON if always is None else ON | {"always_take_passwords": always})
+    said = " ".join(lab.run("plan").split())
+    assert ("the web site refuses their passwords too" in said) == warned
+    assert ("even where sshd takes only keys" in said) == bool(always)
+    lab.run("install --yes")
+    assert lab.world.hosts["head"].roles[site.HUB]["web_hub_settings"]["always_take_passwords"] == bool(always)
+    assert ("web-passwords" in {it["id"] for it in lab.json("doctor", status=None)["findings"]}) == warned
+
+
 def test_doctor_tells_of_an_old_certificate_a_firewall_and_a_stopped_hub(lab, hosts):
     lab.configure(web=ON)
     lab.run("install --yes")

@@ -30,6 +30,10 @@ class Web(Section):
     certificate: values.FilePath | None = Field(default=None, description="A PEM file with its certificate chain.")
     key: Password = Field(default=None, description="Where that certificate's private key is.")
     admin_groups: GroupNames = Field(default=(), description="Groups that see the page Health, besides sudo.")
+    always_take_passwords: bool | None = Field(
+        default=None, description="Take a password even where that host's sshd takes only keys."
+    )
+    session_days: int = Field(default=7, ge=1, le=365, description="How long a login lasts at most.")
 
     @model_validator(mode="after")
     def _whole_pair(self) -> Self:

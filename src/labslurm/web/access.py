@@ -1,6 +1,7 @@
-"""Who may use the site: whoever this host's sshd would give a shell."""
+"""Who may use the site: whoever this host's sshd would give a shell for their password."""
 
 import grp
+import hashlib
 import json
 import os
 import pwd
@@ -11,6 +12,7 @@ from collections.abc import Collection, Sequence
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
+from labslurm.onhost.sshd_settings import password_suffices
 from labslurm.web.commands import PATH
 
 _NAME = re.compile(r"\w[\w.@-]{0,63}", re.ASCII)
@@ -39,14 +41,31 @@ def groups_of(name: str) -> set[str]:
     return names
 
 
-def admits(name: str, address: str, password: str | None = None) -> bool:
-    """Without a password, whether a session may go on."""
+def takes_only_keys(name: str, address: str) -> bool:
+    """Also for a name that nobody has, so that the answer does not tell who exists."""
+    settings = _sshd_settings(name, address) if _NAME.fullmatch(name) else ""
+    return bool(settings) and not _takes_password(settings)
+
+
+def admit(name: str, address: str, password: str | None = None, *, always_take_passwords: bool) -> str:
+    """The mark of their password, or nothing if they are refused. Without a password, for a session that goes on."""
     account = account_of(name)
     if account is None or account.pw_name != name or password == "" or "\0" in (password or ""):
-        return False
-    return _pam_admits(name, address, password) and sshd_admits(
-        _sshd_settings(name, address), name, groups_of(name), address
+        return ""
+    settings = _sshd_settings(name, address)
+    is_in = (
+        (always_take_passwords or _takes_password(settings))
+        and _pam_admits(name, address, password)
+        and sshd_admits(settings, name, groups_of(name), address)
     )
+    return _password_mark(account) if is_in else ""
+
+
+def _password_mark(account: pwd.struct_passwd) -> str:
+    """It changes with a local password or one in the managed directory, and for a namesake with another uid."""
+    hashed = _output("getent", "shadow", account.pw_name).split(":")[1:2]
+    changed = _output(sys.executable, "-I", str(Path(__file__).with_name("ask_sssd.py")), account.pw_name)
+    return hashlib.sha256(repr((account.pw_uid, hashed, changed)).encode()).hexdigest()[:32]
 
 
 def _pam_admits(name: str, address: str, password: str | None) -> bool:
@@ -62,7 +81,14 @@ def _pam_admits(name: str, address: str, password: str | None) -> bool:
 def _sshd_settings(name: str, address: str) -> str:
     # An sshd that starts from a socket makes this folder only at the first login, and -T wants it.
     Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
-    command = ["sshd", "-T", "-C", f"user={name},host={address},addr={address}"]
+    return _output("sshd", "-T", "-C", f"user={name},host={address},addr={address}")
+
+
+def _takes_password(settings: str) -> bool:
+    return password_suffices({key: value for key, _, value in (it.partition(" ") for it in settings.splitlines())})
+
+
+def _output(*command: str) -> str:
     try:
         return subprocess.run(command, env={"PATH": PATH}, capture_output=True, text=True, timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,9 +13,11 @@ from jupyterhub.log import log_request
 from jupyterhub.proxy import Proxy
 from traitlets.config import Config
 
+from labslurm.web import access
 from labslurm.web.authenticator import ClusterAuthenticator
 from labslurm.web.pages import ROUTES
 from labslurm.web.pages.base import TEMPLATE_NAMES
+from labslurm.web.sessions import Sessions
 from labslurm.web.settings import Settings
 from labslurm.web.sources import Sources
 from labslurm.web.spawner import JobSpawner
@@ -68,6 +71,7 @@ def serve(settings: Settings) -> None:
         "authenticator_class": ClusterAuthenticator,
         "spawner_class": JobSpawner,
         "proxy_class": NginxProxy,
+        "cookie_max_age_days": settings.session_days,
         "cleanup_servers": False,
         "upgrade_db": True,
         "last_activity_interval": 0,
@@ -86,4 +90,6 @@ def serve(settings: Settings) -> None:
     # Not through Config, which copies what it is given.
     application.template_vars = {"cluster_name": settings.cluster, **TEMPLATE_NAMES}
     application.tornado_settings["sources"] = Sources(settings)
+    admit = partial(access.admit, always_take_passwords=settings.always_take_passwords)
+    application.tornado_settings["sessions"] = Sessions(admit)
     ClusterHub.launch_instance([])

@@ -12,6 +12,8 @@ class Settings:
     node_addresses: dict[str, str]
     notebook_ports: list[int]  # the first and the last
     admin_groups: list[str]
+    session_days: int
+    always_take_passwords: bool
     idle_seconds: int = 600  # how long a held card does nothing before it is shown as idle
     prometheus_url: str = ""  # empty without monitoring
     prometheus_password: str = field(default="", repr=False)

@@ -10,7 +10,8 @@ from labslurm.config.model import Config
 from labslurm.features.directory import senders
 from labslurm.features.directory.client_files import sshd_drop_in
 from labslurm.features.directory.source import source_of
-from labslurm.features.directory.ssh_passwords import check_turned_off, password_suffices
+from labslurm.features.directory.ssh_passwords import check_turned_off
+from labslurm.onhost.sshd_settings import password_suffices
 
 
 def record_with(kept=None, **keys):

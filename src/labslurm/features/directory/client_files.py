@@ -16,6 +16,8 @@ SSHD_DROP_IN = "/etc/ssh/sshd_config.d/labslurm.conf"
 HEADER = "# Written by labslurm from `directory:` in labslurm.yml. Changes made here are overwritten."
 NO_TLS = "ldap_auth_disable_tls_never_use_in_production"
 PASSWORDS_ON = "PasswordAuthentication yes"
+# The web site ends a session when this changes.
+_PASSWORD_CHANGED = "passwordChanged"
 _END = b"\0\1\2\3"
 
 
@@ -68,7 +70,8 @@ def sssd_conf(source: Source) -> str:
     name = domain_name(source)
     # On any error, sssd's monitor would log how it read this file, bind password included.
     lines = [HEADER, "[sssd]", f"domains = {name}", "debug_backtrace_enabled = false", ""]
-    lines += ["[nss]", "entry_negative_timeout = 2", ""]
+    lines += ["[nss]", "entry_negative_timeout = 2"]
+    lines += [f"user_attributes = +{_PASSWORD_CHANGED}", ""] if source.kind == "managed" else [""]
     # While the directory is down, sssd checks passwords against its cache.
     lines += ["[pam]", f"offline_failed_login_attempts = {MOST_GUESSES}"]
     lines += [f"offline_failed_login_delay = {LOCKOUT_MINUTES}", "", f"[domain/{name}]"]
@@ -97,6 +100,8 @@ def _transport(source: Source) -> dict[str, str]:
 
 
 def _schema(source: Source) -> dict[str, str]:
+    if source.kind == "managed":
+        return {"ldap_schema": "rfc2307", "ldap_user_extra_attrs": f"{_PASSWORD_CHANGED}:pwdChangedTime"}
     if source.kind != "ad":
         return {"ldap_schema": "rfc2307"}
     return {

@@ -1,27 +1,18 @@
 """Whether a host's sshd takes a password."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from labslurm.checks.finding import Finding
 from labslurm.features.directory.client import Seen
 from labslurm.features.directory.client_files import PASSWORDS_ON
 from labslurm.features.directory.source import Source
+from labslurm.onhost.sshd_settings import password_suffices
 from labslurm.transport.session import Session
 
 REMEDY = (
     "Give each a key with `labslurm user add-key NAME KEY`, or set `directory.ssh_passwords: true` and run "
     "`labslurm install`."
 )
-_METHODS = {"password": "passwordauthentication", "keyboard-interactive": "kbdinteractiveauthentication"}
-
-
-def password_suffices(settings: Mapping[str, str]) -> bool:
-    """`settings` are those of `sshd -T`."""
-    enabled = {method for method, key in _METHODS.items() if settings.get(key) == "yes"}
-    ways = settings.get("authenticationmethods", "any").split()
-    if ways == ["any"]:
-        return bool(enabled)
-    return any({step.partition(":")[0] for step in way.split(",")} <= enabled for way in ways)
 
 
 def takes_password_of(user: str, session: Session) -> bool:

@@ -43,6 +43,22 @@ def check_ports(record: Record, seen: Seen, firewall: str | None) -> Iterator[Fi
         yield Finding("web-firewall", (host,), cause, remedy, severity="warning")
 
 
+def check_passwords(record: Record, seen: Seen) -> Iterator[Finding]:
+    directory = record.config.directory
+    ssh_passwords = directory.ssh_passwords if directory else None
+    is_closed = seen.takes_only_keys if ssh_passwords is None else not ssh_passwords
+    if is_closed and record.config.web.always_take_passwords is None:
+        whose = "the directory's users" if ssh_passwords is False else "people"
+        cause = f"its sshd takes only keys of {whose}, so the web site refuses their passwords too"
+        remedy = (
+            "Set web.always_take_passwords to true, which lets in every account there that has a password, old local "
+            "ones too, or to false if this is as you want it. "
+            + ("Or set directory.ssh_passwords to true, for the directory's users alone. " if directory else "")
+            + "Then run `labslurm install`."
+        )
+        yield Finding("web-passwords", (site.host_of(record),), cause, remedy, severity="warning")
+
+
 def check_certificate(record: Record, chain: str) -> Iterator[Finding]:
     if (served := certificate.parse(chain)) is None:
         return

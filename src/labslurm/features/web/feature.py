@@ -50,6 +50,7 @@ class WebFeature(Feature):
         if not findings and host in seen:
             self._choose_certificate(ctx, record, seen[host].chain)
             findings += checks.check_ports(record, seen[host], situation.facts[host].firewall)
+            findings += checks.check_passwords(record, seen[host])
             findings += checks.check_certificate(record, self._new_pair.chain if self._new_pair else seen[host].chain)
         self._cache = ArtifactCache(ctx.pool[record.controller]).folder
         return record, findings
@@ -109,6 +110,11 @@ class WebFeature(Feature):
                 ctx.add_to_plan(
                     f"{todo.task.host} stops serving the web site. Its notebooks' jobs run on, out of reach"
                 )
+            elif ctx.record.config.web.always_take_passwords:
+                ctx.add_to_plan(
+                    f"{site.url_of(ctx.record)} lets people log in with their password, even where sshd takes only "
+                    "keys (web.always_take_passwords)"
+                )
             elif HUB not in ctx.situation.facts[todo.task.host].stamped:
                 ctx.add_to_plan(f"{site.url_of(ctx.record)} lets people log in with their password (web.enabled)")
 
@@ -152,6 +158,7 @@ class WebFeature(Feature):
         record = situation.record
         if record.config.web.enabled and (seen := self._seen(situation).get(host := site.host_of(record))):
             yield from checks.check_ports(record, seen, situation.facts[host].firewall)
+            yield from checks.check_passwords(record, seen)
             yield from checks.check_certificate(record, seen.chain)
             if (test := verify.ask_site(ctx.pool[host], record)).result == "failed":
                 remedy = (

@@ -7,6 +7,7 @@ from labslurm.config.web import Web
 from labslurm.facts.host import HostFacts
 from labslurm.features.web import site
 from labslurm.features.web.wheels import SHOW_PLATFORM, Platform
+from labslurm.onhost.sshd_settings import password_suffices
 from labslurm.transport.session import Session
 
 _SHOW = f"""
@@ -21,6 +22,7 @@ case $3 in
   ufw) ufw status verbose | grep -E "^Default: allow .incoming|^([0-9,:]*,)?$2(,[0-9,:]*)?(/tcp)? .*(ALLOW|LIMIT)" ;;
   firewalld) firewall-cmd -q --query-port="$2/tcp" || {{ [ "$2" = 443 ] && firewall-cmd -q --query-service=https; }} ;;
 esac >/dev/null 2>&1 || echo "closed yes"
+sshd -T 2>/dev/null | grep -E '^(usepam|[a-z]*authentication(methods)?) '
 [ -s {site.KEY} ] && cat {site.CERTIFICATE}
 """
 
@@ -31,6 +33,7 @@ class Seen:
     environment: str  # the name of the one that is installed, if any
     taken_ports: dict[int, str]  # with the program that has each, other than our nginx
     closed_by_firewall: bool
+    takes_only_keys: bool  # its sshd, before any Match block
     chain: str  # the site's certificates, if their key is there too
 
 
@@ -45,5 +48,6 @@ def parse(shown: str) -> Seen:
         environment=values.get("environment", ""),
         taken_ports={int(port): name for port, name in re.findall(r"^taken ([0-9]{1,5}) (.*)$", shown, re.MULTILINE)},
         closed_by_firewall="closed" in values,
+        takes_only_keys="usepam" in values and not password_suffices(values),
         chain="".join(shown.partition("-----BEGIN")[1:]),
     )

@@ -47,6 +47,8 @@ def hub_settings(record: Record) -> dict[str, Any]:
         "notebook_ports": list(record.ports(host)[-1]),
         # sssd gives AD's names in lower case.
         "admin_groups": list(dict.fromkeys(["sudo", *groups, *map(str.lower, groups)])),
+        "session_days": config.web.session_days,
+        "always_take_passwords": bool(config.web.always_take_passwords),
         "idle_seconds": int(60 * min(config.idle_gpus.warn_minutes or _IDLE_MINUTES, _IDLE_MINUTES)),
         "prometheus_url": prometheus if config.is_monitored else "",
     }

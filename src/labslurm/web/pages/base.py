@@ -14,12 +14,11 @@ from labslurm.onhost.lab import words
 from labslurm.web import access
 from labslurm.web.cache import Answer, Cache
 from labslurm.web.cluster import Cluster
+from labslurm.web.sessions import VISITOR_COOKIE
 from labslurm.web.sources import Sources
 
 T = TypeVar("T")
 STATIC = Path(__file__).parents[1] / "static"
-# The hub's own cookie is only for /hub/. This one says whose notebook the browser may be led to.
-VISITOR_COOKIE = "__Host-labslurm-visitor"
 _OLD_SECONDS = 90
 _GROUPS: Cache[set[str]] = Cache(30)
 TEMPLATE_NAMES = {
@@ -42,6 +41,8 @@ class Page(BaseHandler):
     async def prepare(self) -> None:
         await super().prepare()
         self.troubles: list[str] = []
+        if self.current_user and not await self.settings["sessions"].goes_on(self.current_user, self.request.remote_ip):
+            self._jupyterhub_user = None
         if not self.current_user:
             if self.request.method != "GET":
                 raise web.HTTPError(403, "You are not logged in.")
@@ -50,7 +51,6 @@ class Page(BaseHandler):
         self.name: str = self.current_user.name
         self.groups = (await _GROUPS.get(self.name, lambda: access.groups_of(self.name))).value or set()
         self.is_admin = not self.groups.isdisjoint(self.sources.settings.admin_groups)
-        self.set_signed_cookie(VISITOR_COOKIE, self.name, expires_days=14, secure=True, httponly=True, samesite="Lax")
 
     def value_of(self, answer: Answer[T]) -> T | None:
         """The page then says if it is old or missing."""

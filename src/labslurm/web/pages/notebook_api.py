@@ -6,11 +6,12 @@ import pwd
 import re
 import subprocess
 
+from jupyterhub import orm
 from jupyterhub.handlers import BaseHandler
 from tornado import web
 
 from labslurm.web import notebook_job, notebook_tls
-from labslurm.web.pages.base import VISITOR_COOKIE
+from labslurm.web.sessions import VISITOR_COOKIE
 from labslurm.web.sources import Sources
 from labslurm.web.spawner import Arrival
 
@@ -19,11 +20,12 @@ class Route(BaseHandler):
     """For each request under /user/: the visitor's own notebook, and never another's."""
 
     async def get(self) -> None:
-        name = (self.get_signed_cookie(VISITOR_COOKIE, max_age_days=14) or b"").decode()
-        user = self.find_user(name) if name else None
+        session = (self.get_signed_cookie(VISITOR_COOKIE, max_age_days=self.cookie_max_age_days) or b"").decode()
+        found = self.db.query(orm.User).filter_by(cookie_id=session).first() if session else None
+        user = self.users[found] if found else None
         path = self.request.headers.get("X-Requested-Path", "")
         is_there = user and path.startswith(user.url) and user.spawner.ready
-        if user and is_there and await self.authenticator.still_admits(name, self.request.remote_ip):
+        if user and is_there and await self.settings["sessions"].goes_on(user, self.request.remote_ip):
             self.set_header("X-Notebook-Url", user.spawner.server.host)
             self.set_header("X-Notebook-Name", notebook_tls.name_of(user.spawner.job))
         else:
