@@ -1,39 +1,8 @@
 """One cluster that is watched, and the far ends of its channels. The tests run in order."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from smtp import Mailbox
-
-from labslurm.sandbox import state
-
-
-class Hooks(ThreadingHTTPServer):
-    """Slack, a webhook and a heartbeat service in one. `calls` has the bodies by the first part of the path."""
-
-    def __init__(self, lab):
-        super().__init__((state.load(lab.name).bridge_address, 0), Hook)
-        self.calls = {"slack": [], "webhook": [], "heartbeat": []}
-        self.status = 200
-
-    def url(self, name):
-        return "http://{}:{}/{}/s3cret-t0ken".format(*self.server_address, name)
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.calls[self.path.split("/")[1]].append(json.loads(body or "null"))
-        self.send_response(self.server.status)
-        self.end_headers()
-        self.wfile.write(b"ok" if self.server.status == 200 else b"no_service")
-
-    do_GET = do_POST
-
-    def log_message(self, *_):
-        pass
+from webhooks import Hooks
 
 
 class Watched:
@@ -54,9 +23,7 @@ def mailbox(lab):
 @pytest.fixture(scope="session")
 def hooks(lab):
     with Hooks(lab) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from labslurm.checks.finding import Finding
 from labslurm.facts.slurm import OUR_REASON, Job, NodeState, SlurmState
 from labslurm.facts.vitals import StuckJob, WaitingJob
+from labslurm.onhost.roll_slurm import REASON as ROLL_REASON
 
 _RESUME = "then run `scontrol update NodeName=NAME State=RESUME`"
 # Slurm's reason, the finding's id, the reason in plain words, and the remedy.
@@ -84,6 +85,8 @@ def _by_person(state: NodeState) -> bool:
 
 
 def plain_reason(state: NodeState) -> str:
+    if state.reason.startswith(ROLL_REASON):
+        return state.reason.removeprefix("labslurm ")
     if _by_person(state):
         return f"{state.reason} (set by {state.reason_by or 'a person'})"
     known = next((words for pattern, _, words, _ in _REASONS if re.match(pattern, state.reason)), None)
@@ -94,7 +97,13 @@ def check_node(state: NodeState, install: str | None, waiting: Iterable[WaitingJ
     """`install` is the remedy where the cluster is labslurm's."""
     hosts, said = (state.name,), (f"Slurm says: {state.reason}",) if state.reason else ()
     resume = "`labslurm resume NAME`" if install else "`scontrol update NodeName=NAME State=RESUME`"
-    if _by_person(state):
+    if state.out_of_service and state.reason.startswith(f"{ROLL_REASON}failed"):
+        remedy = "Fix that, as `labslurm status` says. Then `labslurm reboot NAME` tests it and gives it back."
+        yield Finding("update-failed", hosts, f"its {plain_reason(state).replace(': ', ' ', 1)}", remedy)
+    elif state.out_of_service and state.reason.startswith(ROLL_REASON):
+        remedy = f"Wait for the roll, which `labslurm status` shows. If there is none, run {resume}."
+        yield Finding("node-drained", hosts, f"it is out for an {plain_reason(state)}", remedy, severity="warning")
+    elif _by_person(state):
         cause = f"a person took it out of service: {plain_reason(state)}"
         yield Finding("node-drained", hosts, cause, f"When that is done, run {resume}.", severity="warning")
     elif state.held_by_us and re.match(f"{OUR_REASON}(GPU|health) check: ", state.reason):

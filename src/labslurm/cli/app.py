@@ -30,6 +30,7 @@ from labslurm.cli import (
     status,
     trust,
     uninstall,
+    update,
     upgrade,
     usage,
     user,
@@ -61,7 +62,7 @@ _add("Look", status.status, alerts.alerts, doctor.doctor, verify.verify)
 _add("Look", facts.facts, render.render, logs.logs, usage.usage)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))
 _add("Years on", upgrade.upgrade, backup.backup, backup.restore, rotate_key.rotate_key, uninstall.uninstall)
-_add("Years on", move_controller.move_controller)
+_add("Years on", move_controller.move_controller, update.update, update.reboot)
 user.register(app)
 group.register(app)
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Start")

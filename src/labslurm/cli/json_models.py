@@ -119,6 +119,20 @@ class Node(Resources):
     partitions: Texts
 
 
+class RollNode(Model):
+    stage: Literal["queued", "waiting", "updating", "done", "failed", "left"]
+    detail: str
+    remedy: str
+
+
+class Roll(Model):
+    command: Literal["update", "reboot"]
+    author: str
+    started: str
+    state: Literal["running", "paused", "done", "failed", "cancelled"]
+    members: dict[str, RollNode] = Field(serialization_alias="nodes")
+
+
 class Status(Model):
     cluster: str
     slurm_version: str
@@ -128,6 +142,7 @@ class Status(Model):
     waiting_for: dict[str, int]
     running_by: dict[str, int]
     behind: dict[str, str]
+    roll: Roll | None
 
 
 class Generation(Model):

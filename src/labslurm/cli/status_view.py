@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from labslurm.checks.finding import Finding
+from labslurm.cli.update_view import roll_lines
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
 from labslurm.workflows.status import STATES, NodeStatus, Resources, Status, total
@@ -43,6 +44,10 @@ def print_status(console: Console, status: Status) -> None:
         say(f"Running, by user: {_counts(status.running_by)}")
     if status.waiting_for:
         say(f"Pending, by reason: {_counts(status.waiting_for)}")
+    if status.roll:
+        console.print()
+        for line in roll_lines(status.roll):
+            say(line)
 
 
 def _rows(nodes: Sequence[NodeStatus]) -> list[list[NodeStatus]]:

@@ -20,6 +20,7 @@ from labslurm.config.proxy import Proxy
 from labslurm.config.scheduling import Scheduling
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
+from labslurm.config.updates import Updates
 from labslurm.config.web import Web
 from labslurm.config.workspace import Software, Storage
 from labslurm.hostlist import expand
@@ -130,6 +131,7 @@ class Config(Section):
     web: Web = Field(default=Web(), description="Notebooks and the cluster's pages in a browser.")
     accounting: Accounting = Field(default=Accounting(), description="Job records, fair share and a GPU limit.")
     hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
+    updates: Updates = Field(default=Updates(), description="Patching and rebooting the hosts.")
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
     doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
     logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")

@@ -1,4 +1,4 @@
-"""The cluster's lock, as the nightly backup takes it. agent/lock.py is how a run of labslurm does."""
+"""The cluster's lock, as the nightly backup and a roll of updates take it. agent/lock.py is how a run does."""
 
 from __future__ import annotations
 
@@ -17,21 +17,21 @@ class Busy(Exception):
 
 
 @contextlib.contextmanager
-def held(path: str, patience: float) -> Iterator[None]:
+def held(path: str, patience: float, holder: str = HOLDER) -> Iterator[None]:
     deadline = time.monotonic() + patience
     while True:
         with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
             if _take(file.fileno(), path):
                 try:
                     file.truncate()
-                    file.write(HOLDER.encode())
+                    file.write(holder.encode())
                     yield
                     return
                 finally:
                     os.unlink(path)
             if time.monotonic() >= deadline:
-                holder = file.readline(200).decode(errors="replace").strip()
-                raise Busy(f"all night, the cluster was being changed by {holder}")
+                other = file.readline(200).decode(errors="replace").strip()
+                raise Busy(f"all night, the cluster was being changed by {other}")
         time.sleep(1)
 
 

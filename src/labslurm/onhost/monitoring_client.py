@@ -6,6 +6,7 @@ The first argument is a key of QUESTIONS. The answer is JSON, or else one line o
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -118,6 +119,20 @@ def firing() -> list[dict[str, str]]:
 
 def undelivered() -> Any:
     return json.loads(_local(ours.NOTIFIER_PORT, "/"))
+
+
+def announce(posted: object) -> None:
+    """News that no rule gives, for each channel if there are any. One that is down is tried for an hour."""
+    channels = ours.load(ours.CONTROLLER)["channels"] if os.path.exists(ours.CONTROLLER) else []
+    left = [channel for channel in channels if channel != "heartbeat"]
+    for attempt in range(60):
+        for channel in tuple(left):
+            try:
+                _local(ours.NOTIFIER_PORT, f"/{channel}", posted, 120)
+                left.remove(channel)
+            except (Silent, ValueError) as error:
+                print(f"{channel}: {error}", flush=True)
+        time.sleep(min(1 + 5 * attempt, 60) if left else 0)
 
 
 def test() -> list[dict[str, Any]]:

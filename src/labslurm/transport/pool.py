@@ -15,7 +15,7 @@ from typing import Self, TypeVar
 from labslurm.errors import LabslurmError
 from labslurm.facts.text import harmless
 from labslurm.inventory.model import Host
-from labslurm.onhost import backup_lock
+from labslurm.onhost import backup_lock, roll_state
 from labslurm.transport.log import RunLog
 from labslurm.transport.openssh import ConnectError
 from labslurm.transport.run_folder import new_run_folder
@@ -26,6 +26,8 @@ Result = TypeVar("Result")
 TIDY_SECONDS = 330
 LOCK_SECONDS = 8
 BACKUP_SECONDS = 1800
+# What takes the lock on the controller by itself, and is waited for.
+_OWN_HOLDERS = {backup_lock.HOLDER: "labslurm-backup", roll_state.LOCK_HOLDER: roll_state.CONTROLLER_UNIT}
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
@@ -131,14 +133,14 @@ class ConnectionPool:
         began, told = time.monotonic(), False
         deadline = began + TIDY_SECONDS
         while other := session.call("lock", path=path, holder=holder, patience=LOCK_SECONDS):
-            if other["holder"] == backup_lock.HOLDER:
+            if unit := _OWN_HOLDERS.get(other["holder"]):
                 if time.monotonic() > began + BACKUP_SECONDS:
                     raise LabslurmError(
-                        f"{session.name}: the nightly backup has not ended in {BACKUP_SECONDS // 60} minutes",
-                        "Wait for it, or give it up with `systemctl stop labslurm-backup` there.",
+                        f"{session.name}: {other['holder']} has not ended in {BACKUP_SECONDS // 60} minutes",
+                        f"Wait for it, or give it up with `systemctl stop {unit}` there.",
                     )
                 if not told:
-                    self._note(f"{session.name}: waiting for the nightly backup to end")
+                    self._note(f"{session.name}: waiting for {other['holder']}")
                     told = True
                 continue
             if other["alive"]:

@@ -14,6 +14,7 @@ from labslurm.engine.gather import gather_situation
 from labslurm.errors import InputError
 from labslurm.facts.slurm import OUR_REASON, Job
 from labslurm.hostlist import fold
+from labslurm.onhost import roll_slurm
 from labslurm.phases.planning import plan_towards
 from labslurm.phases.run_test_jobs import verify_and_resume
 from labslurm.plan.model import Plan
@@ -90,6 +91,8 @@ def _checked(reason: str | None) -> str | None:
     reason = reason.replace('"', "'").strip()
     if reason.startswith(OUR_REASON.strip()):
         raise InputError(f"`{OUR_REASON}` marks the drains that labslurm clears by itself", "Start with other words.")
+    if reason.startswith(roll_slurm.REASON.strip()):
+        raise InputError(f"`{roll_slurm.REASON}` marks the drains that an update clears", "Start with other words.")
     return reason
 
 

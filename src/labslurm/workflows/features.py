@@ -29,6 +29,7 @@ from labslurm.features.storage.feature import StorageFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
+from labslurm.features.updates.feature import UpdatesFeature
 from labslurm.features.web.feature import WebFeature
 
 FEATURES: list[type[Feature]] = [
@@ -53,6 +54,7 @@ FEATURES: list[type[Feature]] = [
     IpcFeature,
     CudaFeature,
     HealthFeature,
+    UpdatesFeature,
     BackupsFeature,
     MailFeature,
     SamplerFeature,

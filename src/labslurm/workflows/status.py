@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labslurm import slurm
 from labslurm.checks.queue import plain_reason
@@ -12,6 +12,8 @@ from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.facts.vitals import SHOW_WAITING, StuckJob, WaitingJob, parse_waiting
+from labslurm.features.updates.rolling import is_news, read_roll
+from labslurm.onhost.roll_state import Roll
 
 STATES = ("idle", "busy", "asleep", "waking", "draining", "drained", "down", "silent", "stuck")
 
@@ -52,6 +54,7 @@ class Status:
     running_by: dict[str, int]
     # Hosts that missed a change, and nodes whose slurmd has another version, with what each lacks.
     behind: dict[str, str]
+    roll: Roll | None = None  # the last one, unless all went well and it is over
 
 
 def read_status(ctx: Context) -> Status:
@@ -60,9 +63,9 @@ def read_status(ctx: Context) -> Status:
     state = slurm.state_if_up(controller)
     if state is None:
         raise LabslurmError(f"{contact.controller}: slurmctld does not answer", "Run `labslurm doctor` to learn why.")
-    return describe(
-        contact.record, state, parse_waiting(controller.check_output(*SHOW_WAITING)), slurm.read_stuck(controller)
-    )
+    waiting, roll = parse_waiting(controller.check_output(*SHOW_WAITING)), read_roll(controller)
+    status = describe(contact.record, state, waiting, slurm.read_stuck(controller))
+    return replace(status, roll=roll if roll and is_news(roll, state.nodes) else None)
 
 
 def describe(

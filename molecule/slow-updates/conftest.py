@@ -1,0 +1,76 @@
+"""Three busy nodes with a local apt repository, which offers a stand-in for NVIDIA's driver. The tests run in order."""
+
+import pytest
+from lab import wait_until
+from webhooks import Hooks
+
+NODES = ("a", "b", "c")
+# offer NAME VERSION [DEPENDS] [broken]. The repository keeps every version, so that there is a way back.
+OFFER = r"""#!/bin/sh -e
+tree=$(mktemp -d); chmod 755 $tree; mkdir -p $tree/DEBIAN /srv/repo; cd /srv/repo
+printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: x\nDescription: x\n' $1 $2 >$tree/DEBIAN/control
+[ -z "$3" ] || echo "Depends: $3" >>$tree/DEBIAN/control
+if [ "$4" ]; then
+  mkdir -p $tree/usr/local/bin
+  printf '#!/bin/sh\necho "Failed to initialize NVML: Unknown Error"; exit 255\n' >$tree/usr/local/bin/nvidia-smi
+  chmod 755 $tree/usr/local/bin/nvidia-smi
+fi
+dpkg-deb -Znone --build $tree $1_$2.deb >/dev/null
+sum() { sha256sum $1 | cut -d' ' -f1; }
+{ cat $tree/DEBIAN/control; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' $1_$2.deb $(stat -c%s $1_$2.deb) $(sum $1_$2.deb); } >>Packages
+printf 'Origin: lab\nDate: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sum Packages) $(stat -c%s Packages) >Release
+echo 'deb [trusted=yes] copy:/srv/repo ./' >/etc/apt/sources.list.d/lab.list
+"""
+UNHARMED = {"PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED"}
+
+
+class Shop:
+    def __init__(self, lab):
+        self.lab = lab
+        for node in NODES:
+            lab.on(node, "sudo install /dev/stdin /usr/local/sbin/offer", typed=OFFER)
+        self.offer(1)
+        for node in NODES:
+            packages = "labtool labplugin nvidia-utils-999" + " unattended-upgrades" * (node == "a")
+            lab.as_root(node, f"apt-get -qq update; apt-get -qq install -y --no-install-recommends {packages}")
+        # Debian's own updates would make the runs differ from week to week.
+        for host in ("control", *NODES):
+            lab.as_root(host, ": >/etc/apt/sources.list")
+
+    def offer(self, version, broken="", nodes=NODES):
+        """The plugin depends on the driver, so it must wait with that."""
+        lines = f"offer labtool {version}; offer nvidia-utils-999 {version} '' {broken};"
+        for node in nodes:
+            self.lab.as_root(node, f"{lines} offer labplugin {version} 'nvidia-utils-999 (>= {version})'")
+
+    def versions(self, package):
+        return [self.lab.on(node, f"dpkg-query -Wf '${{Version}}' {package}") for node in NODES]
+
+
+@pytest.fixture(scope="session")
+def hooks(lab):
+    with Hooks(lab) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def settings(hooks):
+    return {"notify": {"webhook": hooks.url("webhook")}, "slurm": {"settings": {"MinJobAge": 7200}}}
+
+
+@pytest.fixture(scope="session")
+def shop(lab, settings):
+    lab.configure(**settings)
+    lab.labslurm("install", "--yes")
+    return Shop(lab)
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_harmed(lab, shop):
+    """A stream of short jobs runs through each test."""
+    stream = lab.submit("-J load --array=1-1000 --mem=100M -t 5 --nice=10000", "sleep 8")
+    yield
+    states = f"squeue -ah -t all -j {stream} -o %T"
+    wait_until(lambda: "COMPLETED" in lab.on("control", states))
+    assert set(lab.on("control", states).split()) <= UNHARMED
+    lab.on("control", f"scancel --state=PENDING {stream}")

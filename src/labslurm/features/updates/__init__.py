@@ -1,0 +1,1 @@
+"""Patching and rebooting the hosts, and keeping unattended upgrades from the driver."""

@@ -1,0 +1,1 @@
+"""The steps of `labslurm update` and `labslurm reboot`."""
