@@ -18,6 +18,7 @@ nav:
       - how-to/a-student.md
       - how-to/moving.md
       - how-to/upgrading.md
+      - how-to/updates.md
       - how-to/backup.md
       - how-to/munge-key.md
       - how-to/uninstall.md

@@ -5,7 +5,7 @@ import pytest
 from lab import QUICK_LOGIN, wait_until
 
 # Health checks come quickly, so that no test waits minutes for one.
-SETTINGS = {"slurm": {"settings": {"HealthCheckInterval": 5}}}
+SETTINGS = {"slurm": {"settings": {"HealthCheckInterval": 5}}, "updates": {"hold_drivers": False}}
 
 
 class Clinic:

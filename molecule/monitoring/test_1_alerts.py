@@ -48,7 +48,7 @@ def test_a_lost_card_gives_one_mail_within_three_minutes_and_another_when_it_is_
     lab.sandbox("break", "gpu", "lost")
     [mail] = wait_until(lambda: alert_mails(mailbox), 180)
     assert re.fullmatch(r"\[lab\] gpu: the NVIDIA GeForce RTX 3090 at \S+ \(GPU-\S+\) is lost", mail["Subject"])
-    assert "Run `labslurm drain gpu --wait --reason gpu`, reboot it" in mail.get_content()
+    assert "Run `labslurm reboot gpu`" in mail.get_content()
     [alert] = lab.json("alerts")["alerts"]
     assert (alert["name"], alert["host"]) == ("GpuLost", "gpu")
     assert wait_until(lambda: hooks.calls["webhook"][-1]["alerts"] == [{**alert, "status": "firing"}])

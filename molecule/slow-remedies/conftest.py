@@ -7,6 +7,7 @@ SCRIPTS = {"Epilog": "test ! -e /tmp/hang || exec sleep 900", "Prolog": "test ! 
 def configure(lab):
     def write(settings=(), **more):
         hooks = {name: f"/opt/{name}" for name in SCRIPTS}
+        more["updates"] = {"hold_drivers": False}  # Else unattended-upgrades would be no fault to plant.
         lab.configure(slurm={"settings": hooks | dict(settings)}, accounting={"max_gpus_per_user": 1}, **more)
 
     return write

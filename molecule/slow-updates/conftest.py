@@ -17,7 +17,8 @@ if [ "$4" ]; then
 fi
 dpkg-deb -Znone --build $tree $1_$2.deb >/dev/null
 sum() { sha256sum $1 | cut -d' ' -f1; }
-{ cat $tree/DEBIAN/control; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' $1_$2.deb $(stat -c%s $1_$2.deb) $(sum $1_$2.deb); } >>Packages
+deb=$1_$2.deb; cat $tree/DEBIAN/control >>Packages
+printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' $deb $(stat -c%s $deb) $(sum $deb) >>Packages
 printf 'Origin: lab\nDate: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sum Packages) $(stat -c%s Packages) >Release
 echo 'deb [trusted=yes] copy:/srv/repo ./' >/etc/apt/sources.list.d/lab.list
 """

@@ -103,7 +103,8 @@ def test_a_reboot_lifts_no_persons_drain_and_ends_nobodys_training(lab):
     lab.sandbox("gpu-process", "b", training)
     lab.as_root("b", "touch /run/reboot-required")
     before = boots(lab)
-    assert "less than a day" in (found := finding(lab, "reboot-needed"))["cause"]
+    found = finding(lab, "reboot-needed")
+    assert "less than a day" in found["cause"]
     follow(lab, found)
     wait_until(lambda: "for GPU processes that run outside Slurm" in lab.labslurm("status"), 240, 2)
     lab.as_root("control", "systemctl stop labslurm-roll")

@@ -54,9 +54,8 @@ def _run(cluster: ClusterFlags, flags: RollFlags, command: str, names: list[str]
     from labslurm.onhost.roll_state import CANCELLED, PAUSED, RUNNING
     from labslurm.workflows.updating.roll import find_unfinished, follow, steer
 
-    wishes = [
-        wish for wish, asked in ((PAUSED, flags.pause), (RUNNING, flags.go_on), (CANCELLED, flags.cancel)) if asked
-    ]
+    asked = {PAUSED: flags.pause, RUNNING: flags.go_on, CANCELLED: flags.cancel}
+    wishes = [wish for wish in asked if asked[wish]]
     if len(wishes) + flags.only_plan > 1 or (wishes and names):
         raise InputError(
             "--plan, --pause, --continue and --cancel go alone, and the last three take no host", "Give one."

@@ -30,7 +30,7 @@ KERNEL = tuple(
 _UNDER_JOBS = (
     *("libc6", "libc-", "(lib.*)?systemd", "(lib)?udev", "(lib)?dbus", ".*microcode", ".*firmware", "dkms", "zfs"),
     *("(lib)?munge", "(lib)?slurm", "libpmix", "libhwloc", "(lib)?openmpi", "rdma-core", ".*ibverbs", "mlnx-"),
-    *("(lib)?mariadb", "slapd", "nfs-", "rpcbind", "docker", "containerd", "runc", "netplan", "ifupdown"),
+    *("(lib)?mariadb", "slapd", "sssd", "nfs-", "rpcbind", "docker", "containerd", "runc", "netplan", "ifupdown"),
 )
 _KINDS = {"driver": DRIVER, "kernel": KERNEL, "system": _UNDER_JOBS}
 _ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "LC_ALL": "C.UTF-8"}

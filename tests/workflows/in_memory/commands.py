@@ -31,7 +31,7 @@ FIXED = {
     r"sacct ": "admin|cpu=1,gres/gpu=1\n",
     r"id -Gnz": "admin\0sudo\0",
     r"/usr/local/bin/labslurm-lab gpus": "",
-    r"apt-get download": "",
+    r"apt-get download|sh -c \s*echo .now|systemctl stop labslurm-roll": "",
     r"busctl": "b false\n",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
 }

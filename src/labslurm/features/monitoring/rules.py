@@ -79,7 +79,7 @@ _DISK_FULL = (
     " or (node_filesystem_files_free == 0 and node_filesystem_files > 0)) unless node_filesystem_readonly == 1"
 )
 _CLOCK_SKEW = "abs(node_time_seconds - timestamp(node_time_seconds)) > 60"
-_REBOOT = "Run `labslurm drain {host} --wait --reason gpu`, reboot it, and run `labslurm resume {host}`."
+_REBOOT = "Run `labslurm reboot {host}`, which waits for its jobs."
 _DOCTOR = "`labslurm doctor` says why"
 
 

@@ -25,9 +25,9 @@ class UpdatesFeature(Feature):
     roles = (Role(ROLE, off=_OFF, reloads_systemd="never"),)
 
     def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:
-        """A roll would stay behind on the old controller, which is the one that the last record names."""
-        old = ctx.pool.sessions.get(ctx.contact.record.controller) if ctx.options.moves_controller else None
-        return record, _in_the_way(old) if old else ()
+        """A move begins with an ordinary change on the old controller, where a roll would stay behind."""
+        is_about_to_move = ctx.options.command == "move-controller" and not ctx.options.moves_controller
+        return record, _in_the_way(ctx.pool[situation.controller]) if is_about_to_move else ()
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
         facts, hardware = situation.facts[host], record.hosts[host].hardware

@@ -105,8 +105,6 @@ def check_interactive_jobs(controller: Session, record: Record, servers: Collect
     rows = [line.split("|") for line in controller.check_output(*_SHOW_SOURCES).splitlines()] if servers else []
     for name in servers:
         known_as = {name, record.hosts[name].hostname, record.hosts[name].address}
-        if jobs := [
-            f"job {id} of {user}" for id, user, batch, source, _ in rows if batch == "0" and source in known_as
-        ]:
+        if jobs := [f"job {id} of {user}" for id, user, batch, at, _ in rows if batch == "0" and at in known_as]:
             cause = "interactive jobs were started there, and a reboot would end them"
             yield Finding("jobs-running", (name,), cause, "Wait for them, or cancel them.", tuple(jobs[:10]))
