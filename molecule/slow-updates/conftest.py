@@ -56,7 +56,9 @@ def hooks(lab):
 
 @pytest.fixture(scope="session")
 def settings(hooks):
-    return {"notify": {"webhook": hooks.url("webhook")}, "slurm": {"settings": {"MinJobAge": 7200}}}
+    # A new user's fair share is 0 at first, and --nice needs some priority to take from.
+    own = {"MinJobAge": 7200, "PriorityWeightJobSize": 10000}
+    return {"notify": {"webhook": hooks.url("webhook")}, "slurm": {"settings": own}}
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +71,7 @@ def shop(lab, settings):
 @pytest.fixture(autouse=True)
 def no_job_is_harmed(lab, shop):
     """A stream of short jobs runs through each test."""
-    stream = lab.submit("-J load --array=1-1000 --mem=100M -t 5 --nice=10000", "sleep 8")
+    stream = lab.submit("-J load --array=1-1000 --mem=100M -t 5 --nice=100000", "sleep 8")
     yield
     states = f"squeue -ah -t all -j {stream} -o %T"
     wait_until(lambda: "COMPLETED" in lab.on("control", states))
