@@ -23,6 +23,7 @@ from labslurm.config.scheduling import Scheduling
 from labslurm.config.section import Section
 from labslurm.config.slurm_settings import EntryError
 from labslurm.config.teams import SPARE, Spare, Team, TeamName, check_one_owner
+from labslurm.config.updates import Updates
 from labslurm.config.web import Web
 from labslurm.config.workspace import Software, Storage
 from labslurm.hostlist import expand
@@ -143,6 +144,7 @@ class Config(Section):
     report: Report = Field(default=Report(), description="The monthly report.")
     login: Login = Field(default=Login(), description="What one user may take of a login host.")
     hooks: Hooks = Field(default=Hooks(), description="Your own scripts, each run once on each host.")
+    updates: Updates = Field(default=Updates(), description="Patching and rebooting the hosts.")
     power_saving: PowerSaving = Field(default=PowerSaving(), description="Power idle nodes off, and on for a job.")
     doctor: Doctor = Field(default=Doctor(), description="What `labslurm doctor` reports.")
     logs: Logs = Field(default=Logs(), description="The copy of each host's logs on the controller.")

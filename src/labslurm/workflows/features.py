@@ -36,6 +36,7 @@ from labslurm.features.time_limits import TimeLimitsFeature
 from labslurm.features.training.cuda import CudaFeature
 from labslurm.features.training.ipc import IpcFeature
 from labslurm.features.training.limits import LimitsFeature
+from labslurm.features.updates.feature import UpdatesFeature
 from labslurm.features.web.feature import WebFeature
 
 FEATURES: list[type[Feature]] = [
@@ -66,6 +67,7 @@ FEATURES: list[type[Feature]] = [
     IpcFeature,
     CudaFeature,
     HealthFeature,
+    UpdatesFeature,
     BackupsFeature,
     MailFeature,
     SamplerFeature,

@@ -33,7 +33,7 @@ FIXED = {
     r"/usr/local/bin/labslurm-lab gpus": "",
     r"\S+/keep-quotas check": "",
     r"systemd-run .* --slice=user-65534": "memory.max:33554432000\ncpu.max:800000 100000\n",
-    r"apt-get download": "",
+    r"apt-get download|sh -c \s*echo .now|systemctl stop labslurm-roll": "",
     r"busctl": "b false\n",
     r"\S+/mail-report check": "",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
