@@ -16,6 +16,7 @@ nav:
       - how-to/adding-a-node.md
       - how-to/swapping-a-gpu.md
       - how-to/a-student.md
+      - how-to/deadlines.md
       - how-to/moving.md
       - how-to/upgrading.md
       - how-to/updates.md
@@ -25,11 +26,14 @@ nav:
       - how-to/roles.md
   - Features:
       - features/hardware.md
+      - features/split-cards.md
       - features/scheduling.md
       - features/training.md
       - features/lab.md
       - features/web.md
       - features/accounting.md
+      - features/teams.md
+      - features/report.md
       - features/monitoring.md
       - features/gpu-use.md
       - features/mail.md
@@ -38,6 +42,7 @@ nav:
       - features/uids.md
       - features/access.md
       - features/storage.md
+      - features/quotas.md
       - features/software.md
       - features/hooks.md
       - features/networks.md

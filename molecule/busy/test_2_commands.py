@@ -26,6 +26,9 @@ FEATURES = {
     "monitoring": {"enabled": True},
     "idle_gpus": {"warn_minutes": 60},
     "fast_network": "10.77.0.0/24",
+    "teams": {"vision": {"members": ["ada", "admin"], "owns": "a"}},
+    "report": {"to": ["dean@lab.example"]},
+    "scheduling": {"default_time": "1d", "max_time": "7d"},
 }
 
 
@@ -57,6 +60,7 @@ def test_features_are_turned_on(lab, load, sandbox):
     output = load.install(**FEATURES, notify=notify, proxy=proxy, accounting={"enabled": True, "max_gpus_per_user": 2})
     assert "on the fast network 10.77.0.0/24: a,b" in output
     assert "passed     a,b: a job has a private $TMPDIR" in output
+    assert lab.on("control", f"squeue -hj {load.waiting} -o '%a %P'") == "vision vision,main"
 
 
 def test_a_restart_that_would_end_jobs_is_refused(lab):
@@ -92,6 +96,11 @@ def test_install_finishes_an_add_node_that_was_killed(lab):
     )
 
 
+def test_a_node_is_updated_and_rebooted(lab):
+    lab.on("new", "sudo touch /run/reboot-required")
+    assert "new: done (it passed its test jobs)" in lab.labslurm("update", "new", "--yes", "--wait")
+
+
 def test_a_card_is_swapped_and_a_node_is_drained_resumed_and_removed(lab):
     lab.labslurm("drain", "new", "--reason", "new card", "--wait")
     lab.sandbox("gpus", "new", "rtx4090")
@@ -109,6 +118,7 @@ def test_the_directory_stays_while_its_users_have_jobs(lab, load):
 
 def test_features_are_turned_off_and_rolled_back_to(lab, load):
     assert "no longer storage.scratch" in load.install(accounting={"enabled": False}, access={"gpus_need_job": False})
+    assert lab.on("control", "sinfo -hp spare -o %D") == "0"
     assert "passed     a,b: a job has a private $TMPDIR" in lab.labslurm("rollback", "--yes")
 
 
