@@ -21,12 +21,14 @@ class Tile:
     cards: Cards
     job: Job | None = None  # None also where Slurm hides it
     reading: Reading | None = None
+    shards_used: int = 0  # of a card that jobs share
 
 
 @dataclass(frozen=True)
 class Panel:
     node: Node
     tiles: list[Tile]
+    owner: str = ""  # a team
 
 
 def panels(snapshot: Snapshot, site: Site, readings: Readings, idle_seconds: int) -> list[Panel]:
@@ -44,9 +46,14 @@ def panels(snapshot: Snapshot, site: Site, readings: Readings, idle_seconds: int
                 yield Tile("idle" if reading and reading.is_quiet and has_had_time else "busy", cards, job, reading)
 
     for cards in cards_of(snapshot, site):
-        known = list(held(cards))[: cards.used]
-        rest = Tile("out" if cards.out_of_service else "free" if cards.free else "blocked", cards)
-        tiles[cards.node] += (
-            known + [Tile("busy", cards)] * (cards.used - len(known)) + [rest] * (cards.total - cards.used)
-        )
-    return sorted((Panel(snapshot.nodes[name], own) for name, own in tiles.items()), key=lambda it: not it.tiles)
+        whole = cards.used - len(cards.split)
+        known = list(held(cards))[:whole]
+        tiles[cards.node] += [
+            *known,
+            *[Tile("busy", cards)] * (whole - len(known)),
+            *(Tile("busy", cards, shards_used=used) for used in cards.split),
+            *[Tile("free", cards)] * cards.free,
+            *[Tile("out" if cards.out_of_service else "blocked", cards)] * (cards.total - cards.used - cards.free),
+        ]
+    every = (Panel(snapshot.nodes[name], own, snapshot.ownership.owner_of(name)) for name, own in tiles.items())
+    return sorted(every, key=lambda it: not it.tiles)

@@ -105,7 +105,7 @@ def test_a_reservation_of_some_cores_does_not_take_the_node():
     line = (
         "ReservationName=r StartTime=10 EndTime=20 Nodes=a[1-2] Flags=  NodeName=a1 CoreIDs=0 Users=ada Comment=Nodes=b"
     )
-    assert nodes.parse_reservations(line) == (nodes.Reservation("r", 10, 20, ("a2",), ("ada",)),)
+    assert nodes.parse_reservations(line) == (nodes.Reservation("r", 10, 20, ("a2",), ("ada",), part_of="a1"),)
     assert nodes.parse_reservations("No reservations in the system\n") == ()
 
 

@@ -32,7 +32,7 @@ def now(make):
     [
         ({}, "--gres=gpu:1"),
         ({"gpus": "0", "cpus": "8", "memory": "1.5G"}, "--cpus-per-task=8 --mem=1536M"),
-        ({"gpus": "a6000:2", "time": "1d12h"}, "--gres=gpu:rtxa6000:2 --time=1-12:00:00"),
+        ({"gpus": "a6000:2", "time": "1h30m"}, "--gres=gpu:rtxa6000:2 --time=1:30:00"),
         ({"gpus": "4090"}, "--gres=gpu:rtx4090:1"),
         ({"gpus": "A100"}, "--gres=gpu:a100_80gb:1"),
         ({"gpus": "a10"}, "--gres=gpu:a10:1"),
@@ -103,7 +103,16 @@ def test_a_cluster_without_cards_runs_a_job_without(make):
 
 @pytest.mark.parametrize(
     ("text", "minutes"),
-    [("90", 90), ("10:30", 11), ("2:00:00", 120), ("1-2", 1560), ("1-0:30", 1470), ("1.5h", 90), ("45min", 45)],
+    [
+        ("90", 90),
+        ("10:30", 11),
+        ("2:00:00", 120),
+        ("1-2", 1560),
+        ("1-0:30", 1470),
+        ("1.5h", 90),
+        ("45min", 45),
+        ("1d12h", 2160),
+    ],
 )
 def test_a_time_means_what_it_does_to_slurm(text, minutes):
     assert parse_time("--time", text) == 60 * minutes

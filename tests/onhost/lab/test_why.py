@@ -29,7 +29,7 @@ def test_a_card_that_no_job_could_get_is_not_free(make, node, free, obstacle):
 
 def test_holders_are_named_as_far_as_slurm_shows_them(make):
     now = make.snapshot([make.node("a", {"t4": 3}, {"t4": 3})], [make.running(7, "a", "1")])
-    text = "\n".join(show_gpus.as_text(cards_of(now, Site(gpu_memory_mb={"a": {"t4": 15360}})), make.now))
+    text = "\n".join(show_gpus.as_text(cards_of(now, Site(gpu_memory_mb={"a": {"t4": 15360}})), now))
     assert "15 GB   0 of 3  ada holds 1 until 12:50 at the latest (job 7)" in text
     assert "other users hold 2" in text
 

@@ -11,8 +11,8 @@ from . import values
 # Each of Job's fields, in its order.
 FIELDS = (
     *("JobArrayID", "JobID", "UserName", "State", "PriorityLong", "SubmitTime", "StartTime", "EndTime", "Name"),
-    *("TimeLimit", "Reason", "Partition", "QOS", "NodeList", "ReqNodes", "SchedNodes", "NumNodes", "NumTasks"),
-    *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "mem-per-tres"),
+    *("TimeLimit", "Reason", "Partition", "Account", "QOS", "NodeList", "ReqNodes", "SchedNodes", "NumNodes"),
+    *("NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "cpus-per-tres", "mem-per-tres"),
     *("OverSubscribe", "Feature", "Dependency", "Reservation", "ExcNodes"),
 )
 # The fields from here on are alike in many jobs of a long queue.
@@ -43,6 +43,7 @@ class Job(NamedTuple):
     time_limit: str = ""
     reason_text: str = "None"
     partition_list: str = ""
+    account: str = ""
     qos: str = ""
     node_list: str = ""
     required_node_list: str = ""
@@ -132,7 +133,14 @@ class Job(NamedTuple):
     @property
     def gpus(self) -> dict[str, int]:
         """On all its nodes together, by type. Only with accounting does Slurm count them in `tres`."""
-        if self.is_holding and (held := values.gpu_counts(self.tres)):
+        return self._counts("gpu")
+
+    @property
+    def shards(self) -> dict[str, int]:
+        return self._counts("shard")
+
+    def _counts(self, kind: str) -> dict[str, int]:
+        if self.is_holding and (held := values.gpu_counts(self.tres, kind)):
             return {name: count for name, count in held.items() if name} or held
         requests = (
             (self.tres_per_job, "1"),
@@ -140,9 +148,9 @@ class Job(NamedTuple):
             (self.tres_per_task, self.task_count),
         )
         for request, times in requests:
-            if counts := values.gpu_counts(request):
+            if counts := values.gpu_counts(request, kind):
                 return {name: count * max(1, values.number(times)) for name, count in counts.items() if count}
-        return values.gpu_counts(self.tres)
+        return values.gpu_counts(self.tres, kind)
 
     @property
     def gpu_count(self) -> int:

@@ -36,6 +36,9 @@ class Node(NamedTuple):
     partitions: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     cpus_kept_per_gpu: int = 0  # only a job that has the card gets them
+    threads_per_core: int = 1
+    shards_per_card: Mapping[str, int] = {}  # by type
+    split: Mapping[str, tuple[int, ...]] = {}  # by type, the shards in use of each card that has any in use
 
     @property
     def is_asleep(self) -> bool:
@@ -53,7 +56,20 @@ class Node(NamedTuple):
 
     @property
     def idle_gpus(self) -> dict[str, int]:
-        return {name: max(0, count - self.gpus_used.get(name, 0)) for name, count in self.gpus.items()}
+        """Slurm does not count a card as used for its shards, though no job can have it whole."""
+        return {
+            name: max(0, count - self.gpus_used.get(name, 0) - len(self.split.get(name, ())))
+            for name, count in self.gpus.items()
+        }
+
+    def idle_shards(self, gpu_type: str = "") -> list[int]:
+        """Of each card that is not held whole."""
+        return [
+            each - used
+            for name, each in self.shards_per_card.items()
+            if gpu_type in ("", name)
+            for used in (*self.split.get(name, ()), *[0] * self.idle_gpus[name])
+        ]
 
 
 class Partition(NamedTuple):
@@ -66,6 +82,7 @@ class Partition(NamedTuple):
     memory_per_gpu_mb: int = 0
     memory_per_cpu_mb: int = 0
     most_memory_per_cpu_mb: int = 0  # a job that asks for more is given more CPUs
+    default_seconds: int | None = None
 
 
 class Reservation(NamedTuple):
@@ -74,6 +91,15 @@ class Reservation(NamedTuple):
     ends: float
     nodes: tuple[str, ...]  # those that it takes whole
     users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    flags: frozenset[str] = frozenset()
+    part_of: str = ""  # the one node of which it takes only the next two
+    gpus: Mapping[str, int] = {}
+    cpus: int = 0
+
+    def admits(self, user: str, account: str) -> bool:
+        is_named = (not self.users or user in self.users) and (not self.accounts or account in self.accounts)
+        return is_named and bool(self.users or self.accounts)
 
 
 def parse_nodes(text: str) -> dict[str, Node]:
@@ -85,6 +111,8 @@ def _node(block: str) -> Node:
     facts, *free_text = re.split(r"\n +(?=Reason=|Comment=|Extra=)", block, maxsplit=1)
     told = values.pairs(facts)
     reason = re.match(r"Reason=(.*?)(?: \[[^\s@]+@[^\]]*\])?$", "".join(free_text), re.MULTILINE)
+    gpus, shards = (values.gpu_counts(told.get("Gres", ""), kind) for kind in ("gpu", "shard"))
+    threads = values.number(told.get("ThreadsPerCore", "1"))
     return Node(
         name=told["NodeName"],
         states=frozenset(told.get("State", "UNKNOWN").replace("*", "+NOT_RESPONDING").split("+")),
@@ -94,13 +122,23 @@ def _node(block: str) -> Node:
         cpus_used=values.number(told.get("CPUAlloc", "")),
         memory_mb=values.number(told.get("RealMemory", "")) - values.number(told.get("MemSpecLimit", "")),
         memory_used_mb=values.number(told.get("AllocMem", "")),
-        gpus=values.gpu_counts(told.get("Gres", "")),
+        gpus=gpus,
         gpus_used=values.gpu_counts(told.get("GresUsed", "")),
         partitions=_items(told.get("Partitions", "")),
         features=_items(told.get("AvailableFeatures", "")),
-        cpus_kept_per_gpu=values.number(told.get("RestrictedCoresPerGPU", ""))
-        * values.number(told.get("ThreadsPerCore", "1")),
+        cpus_kept_per_gpu=values.number(told.get("RestrictedCoresPerGPU", "")) * threads,
+        threads_per_core=threads,
+        shards_per_card={name: count // gpus[name] for name, count in shards.items() if count and gpus.get(name)},
+        split=_split_cards(told.get("GresUsed", "")) if shards else {},
     )
+
+
+def _split_cards(used: str) -> dict[str, tuple[int, ...]]:
+    """From items such as shard:rtx3090:3(3/4,0/4)."""
+    return {
+        name: tuple(filter(None, map(values.number, cards.split(","))))
+        for name, cards in re.findall(r"shard:([^:,()]+):[1-9][0-9]*\(([0-9/,]+)\)", used)
+    }
 
 
 def parse_partitions(text: str) -> dict[str, Partition]:
@@ -121,6 +159,7 @@ def _partition(told: Mapping[str, str]) -> Partition:
         memory_per_gpu_mb=values.number(defaults.get("DefMemPerGPU", "")),
         memory_per_cpu_mb=values.number(told.get("DefMemPerCPU", "")),
         most_memory_per_cpu_mb=values.number(told.get("MaxMemPerCPU", "")),
+        default_seconds=values.seconds(told.get("DefaultTime", "")),
     )
 
 
@@ -131,12 +170,18 @@ def parse_reservations(text: str) -> tuple[Reservation, ...]:
 def _reservation(line: str) -> Reservation:
     told = values.pairs(line)
     only_some_cores = re.findall(r"NodeName=(\S+) CoreIDs=", line)
+    tres, is_part = told.get("TRES", ""), len(only_some_cores) == 1
     return Reservation(
         name=told["ReservationName"],
         starts=values.moment(told.get("StartTime", "")) or 0,
         ends=values.moment(told.get("EndTime", "")) or 0,
         nodes=tuple(name for name in values.hosts(told.get("Nodes", "")) if name not in only_some_cores),
         users=_items(told.get("Users", "")),
+        accounts=_items(told.get("Accounts", "")),
+        flags=frozenset(_items(told.get("Flags", ""))),
+        part_of=only_some_cores[0] if is_part else "",
+        gpus={name: count for name, count in values.gpu_counts(tres).items() if name and is_part},
+        cpus=values.number(values.pairs(tres, ",").get("cpu", "")) if is_part else 0,
     )
 
 

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from . import nodes as scontrol
-from . import values
+from . import ownership, slurm, values
 from .errors import SlurmError
 from .jobs import HOLDING_STATES, Job, Listing
 from .nodes import Node, Partition, Reservation
+from .ownership import Ownership, Person
 from .slurm import Run, run_together
 
 _LIMITS = ("sacctmgr", "--noheader", "--parsable2", "show", "qos", "format=name,maxtrespu")
@@ -27,6 +28,14 @@ class Snapshot(NamedTuple):
     jobs: tuple[Job, ...]
     placements: Mapping[str, Placement] = {}  # by job number, for those that squeue leaves in doubt
     user_limits: Mapping[str, Mapping[str, str]] = {}  # by QOS and then by TRES, if some job waits for one
+    ownership: Ownership = Ownership()
+    viewer: Person = Person()
+
+    def seen_by(self, user: str) -> Snapshot:
+        return self._replace(viewer=self.ownership.person(user))
+
+    def is_borrowing(self, job: Job) -> bool:
+        return job.is_holding and self.ownership.is_spare(job.partition_list)
 
     @property
     def holding(self) -> list[Job]:
@@ -44,8 +53,9 @@ class Snapshot(NamedTuple):
         return min(found, key=lambda job: not job.is_waiting, default=None)
 
     def reservation_on(self, node: str) -> Reservation | None:
-        """The one that is in force now."""
-        return next((it for it in self.reservations if it.starts <= self.taken < it.ends and node in it.nodes), None)
+        """The one that is in force now. One for maintenance outranks any other."""
+        in_force = (it for it in self.reservations if it.starts <= self.taken < it.ends and node in it.nodes)
+        return max(in_force, key=lambda it: "MAINT" in it.flags, default=None)
 
     def placement(self, job: Job) -> Placement:
         if job.number in self.placements:
@@ -55,6 +65,11 @@ class Snapshot(NamedTuple):
             node.name: {name or next(iter(node.gpus)): -(-count // len(nodes)) for name, count in job.gpus.items()}
             for node in nodes
         }
+
+
+def take_here(with_waiting: bool = True) -> Snapshot:
+    """On a host of the cluster, with what that knows of teams."""
+    return take(slurm.run, with_waiting)._replace(ownership=ownership.load())
 
 
 def take(run: Run, with_waiting: bool = True) -> Snapshot:

@@ -76,7 +76,7 @@ def wait_until_running(name: str, tell: Callable[[Why], None]) -> Job | None:
     while (job := own_job(name)) and job.state != "RUNNING":
         if time.monotonic() >= next_look:
             next_look = time.monotonic() + _RETELL_SECONDS
-            now = snapshot.take(slurm.run)
+            now = snapshot.take_here()
             answer = why(now, now.find(job.id) or job)
             if answer.never:
                 raise LabError(f"job {job.id}: {answer.explanation}", f"End it with `scancel {job.id}`.")

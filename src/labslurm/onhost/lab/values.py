@@ -61,12 +61,12 @@ def pairs(text: str, separator: str | None = None) -> dict[str, str]:
     return {key: value for key, _, value in (item.partition("=") for item in reversed(text.split(separator)))}
 
 
-def gpu_counts(gres: str) -> dict[str, int]:
+def gpu_counts(gres: str, kind: str = "gpu") -> dict[str, int]:
     """By type, from a node's gpu:a100:2(S:0), a request's gres/gpu:a100 or an allocation's gres/gpu:a100=2."""
     counts: dict[str, int] = {}
-    for item in re.sub(r"\([^)]*\)", "", gres).split(",") if "gpu" in gres else ():
+    for item in re.sub(r"\([^)]*\)", "", gres).split(",") if kind in gres else ():
         name, *rest = re.split("[:=]", re.sub("^gres[:/]", "", item))
-        if name == "gpu":
+        if name == kind:
             count = number(rest.pop()) if rest and rest[-1].isdecimal() else 1
             gpu_type = rest[0] if rest else ANY_TYPE
             counts[gpu_type] = counts.get(gpu_type, 0) + count

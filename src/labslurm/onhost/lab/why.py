@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from . import fit, values, words
-from .cards import closure
+from . import fit, reserved, values, words
+from .cards import closure, reserved_until
 from .jobs import Job
-from .nodes import Node
+from .nodes import Node, Partition
 from .snapshot import Snapshot
 
 _ASK = "Ask your administrator."
@@ -33,8 +33,8 @@ def why(snapshot: Snapshot, job: Job) -> Why:
     if not job.is_waiting:
         return _answer(job, _not_waiting(snapshot, job))
     for pattern, explain in _EXPLAINERS:
-        if re.fullmatch(pattern, job.reason):
-            return explain(snapshot, job)
+        if re.fullmatch(pattern, job.reason) and (answer := explain(snapshot, job)):
+            return answer
     for pattern, never, explanation, advice, command in _PLAIN:
         if re.fullmatch(pattern, job.reason):
             return _answer(job, explanation, never, advice, command.format(job=job.handle))
@@ -65,16 +65,13 @@ def _for_room(snapshot: Snapshot, job: Job) -> Why:
     ahead = _ahead(snapshot, job, {node.name for node, _ in able})
     obstacles: dict[str, list[str]] = {}
     for node, need in able:
-        closed, reservation = closure(snapshot, node, job.reservation), fit.next_reservation(snapshot, node, job)
-        obstacle = f"is {closed}" if closed else fit.lacks(node, need, job)
-        if not obstacle and reservation:
-            start = words.clock(reservation[0], snapshot.taken)
-            obstacle = f"is reserved ({reservation[1]}) from {start}, before the job's time limit would be over"
-        obstacles.setdefault(obstacle, []).append(node.name)
+        obstacles.setdefault(_obstacle(snapshot, job, node, need), []).append(node.name)
     wants = f"It needs {able[0][1]}{f' on each of {count} nodes' if count > 1 else ''}." if able else ""
     answer = Why(job.id, job.reason, "", ahead=ahead, starts=_estimate(snapshot, job))
     if len(obstacles.pop("", ())) >= count:
         answer = answer._replace(explanation=f"{wants} {_despite_room(job, ahead)}")
+    elif count == 1 and not ahead and (leaving := _borrowers_leave(snapshot, job)):
+        return answer._replace(explanation=f"{wants} {leaving}", starts=None)
     else:
         told = "; ".join(_of_nodes(names, obstacle) for obstacle, names in list(obstacles.items())[:5])
         is_outage = sum(not node.outage for node, _ in able) < count
@@ -83,6 +80,40 @@ def _for_room(snapshot: Snapshot, job: Job) -> Why:
             advice="It starts once that is back in service, which is up to your administrator." if is_outage else "",
         )
     return _with_change(answer, snapshot, job)
+
+
+def _obstacle(snapshot: Snapshot, job: Job, node: Node, need: fit.Need) -> str:
+    """What keeps the job from the node now, as words that follow the node's name, or nothing."""
+    if closed := closure(snapshot, node, job):
+        return f"is {closed}"
+    if lack := fit.lacks(node, need, job):
+        return lack
+    if lack := fit.lacks(reserved.left_to(snapshot, node, job), need, job):
+        part = next(reserved.parts_of(snapshot, node))
+        either = ", and a job runs either inside that or outside" if reserved.is_open_to(part, job) else ""
+        return f"{lack} for it, being partly {reserved_until(snapshot, part)}{either}"
+    if coming := reserved.next_in_the_way(snapshot, node, job):
+        start = f"is {'partly ' * bool(coming.part_of)}reserved ({coming.name})"
+        start += f" from {words.clock(coming.starts, snapshot.taken)}"
+        if coming.admits(job.user, job.account):
+            return f"{start}, which it may use then, but may not run into"
+        return f"{start}, before the job's time limit would be over"
+    return ""
+
+
+def _borrowers_leave(snapshot: Snapshot, job: Job) -> str:
+    for node, partition in fit.places(snapshot, job):
+        borrowers = fit.borrowers_on(snapshot, node, partition)
+        if borrowers and not _obstacle(
+            snapshot, job, fit.without(snapshot, node, borrowers), fit.need_of(job, partition)
+        ):
+            whose = words.listed(f"job {it.id} of {it.user}" for it in borrowers)
+            grace = words.span(snapshot.ownership.grace_seconds)
+            return (
+                f"{node.name} is its team's, and is lent to {whose}. "
+                f"A borrower that is in the way gets {grace} to save its work, and then this job starts."
+            )
+    return ""
 
 
 def _may_spread(job: Job) -> bool:
@@ -111,6 +142,13 @@ def _too_large(snapshot: Snapshot, job: Job, needs: Sequence[tuple[Node, fit.Nee
     if not snapshot.nodes:
         return _answer(job, f"It waits for nodes, which Slurm does not show you. Its reason is: {job.reason_text}.")
     count = fit.node_count(job)
+    for moved, change in fit.elsewhere(snapshot, job):
+        able = [it.name for it, part in fit.places(snapshot, moved) if fit.could_hold(it, fit.need_of(moved, part))]
+        if len(able) >= count:
+            owners = words.listed(map(snapshot.ownership.owner_of, able))
+            explanation = f"What it needs is only on {words.listed(able)}, of the team {owners}."
+            advice = f"It can run with {change.words}:"
+            return _answer(job, explanation, True, advice, f"scontrol update JobId={job.handle} {change.update}")
     what = needs[0][1] if needs else "the features that it asks for"
     subject = f"Fewer than {count} nodes that it may use have" if count > 1 else "No node that it may use has"
     return _answer(
@@ -121,10 +159,21 @@ def _too_large(snapshot: Snapshot, job: Job, needs: Sequence[tuple[Node, fit.Nee
 def _ahead(snapshot: Snapshot, job: Job, names: set[str]) -> tuple[Job, ...]:
     """Jobs that ask for the same are judged once, since a long queue is mostly copies."""
     verdicts: dict[tuple[str, ...], bool] = {}
+    is_spare = snapshot.ownership.is_spare
+    by_right = {node.name for node, part in fit.places(snapshot, job) if not is_spare(part.name)}
+
+    def is_contested(node: Node, part: Partition, other: Job) -> bool:
+        """A borrower is never ahead of an owner, nor is a job that a reservation keeps out."""
+        is_outranked = is_spare(part.name) and node.name in by_right
+        reservation = snapshot.reservation_on(node.name)
+        is_kept_out = (
+            reservation and reserved.is_open_to(reservation, job) and not reserved.is_open_to(reservation, other)
+        )
+        return node.name in names and not is_outranked and not is_kept_out
 
     def competes(other: Job) -> bool:
         if (verdict := verdicts.get(other.request)) is None:
-            shared = ((node, part) for node, part in fit.places(snapshot, other) if node.name in names)
+            shared = ((node, part) for node, part in fit.places(snapshot, other) if is_contested(node, part, other))
             verdict = verdicts[other.request] = other.reason in _IN_LINE and any(
                 fit.could_hold(node, fit.need_of(other, part)) or _may_spread(other) for node, part in shared
             )
@@ -139,8 +188,8 @@ def _estimate(snapshot: Snapshot, job: Job) -> float | None:
     return starts if starts and 0 <= starts - snapshot.taken < _NO_ESTIMATE_SECONDS else None
 
 
-def _with_change(answer: Why, snapshot: Snapshot, job: Job, most_gpus: int | None = None) -> Why:
-    changes = fit.smallest_change(snapshot, job, answer.ahead, most_gpus)
+def _with_change(answer: Why, snapshot: Snapshot, job: Job, most: int | None = None) -> Why:
+    changes = fit.smallest_change(snapshot, job, answer.ahead, most)
     if not changes:
         return answer
     asked = words.listed(change.words for change in changes)
@@ -169,23 +218,62 @@ def _for_dependency(snapshot: Snapshot, job: Job) -> Why:
     return _answer(job, f"It depends on {awaited}, and waits for that.", False, "To run it without waiting:", release)
 
 
+def _counted(snapshot: Snapshot, job: Job) -> dict[Job, int]:
+    """The running jobs under the same limits, with how many each holds of what this job asks for."""
+    is_exempt = snapshot.is_borrowing if snapshot.ownership.ignore_limits else lambda _: False
+    alike = (it for it in snapshot.holding if it.qos == job.qos and not is_exempt(it))
+    counts = {it: sum((it.shards if job.shards else it.gpus).values()) for it in alike}
+    return {it: count for it, count in counts.items() if count}
+
+
 def _for_user_limit(snapshot: Snapshot, job: Job) -> Why:
-    own = [it for it in snapshot.holding if it.user == job.user and it.qos == job.qos and it.gpus]
-    limit = values.number(snapshot.user_limits.get(job.qos, {}).get("gres/gpu", ""))
-    held = sum(it.gpu_count for it in own)
-    rule = f"The limit for one user is {words.cards(limit)} at once" if limit else "There is a limit on one user's GPUs"
-    if job.gpu_count > limit > 0 or (job.is_exclusive and not own):
-        asked = "--exclusive takes all of a node's" if job.is_exclusive else f"it asks for {job.gpu_count}"
-        answer = _answer(job, f"{rule}, and {asked}.", True, "Submit it again with fewer.", f"scancel {job.handle}")
+    own = {it: count for it, count in _counted(snapshot, job).items() if it.user == job.user}
+    kind, amount = ("shard", words.shards) if job.shards else ("gpu", words.cards)
+    limit = values.number(snapshot.user_limits.get(job.qos, {}).get(f"gres/{kind}", ""))
+    held, asked = sum(own.values()), sum((job.shards or job.gpus).values())
+    who = f"member of the team {job.account}" if job.account in snapshot.ownership.teams else "user"
+    rule = f"The limit for one {who} is {amount(limit)} at once" if limit else f"There is a limit on one {who}'s GPUs"
+    if asked > limit > 0 or (job.is_exclusive and not own):
+        excess = "--exclusive takes all of a node's" if job.is_exclusive else f"it asks for {asked}"
+        answer = _answer(job, f"{rule}, and {excess}.", True, "Submit it again with fewer.", f"scancel {job.handle}")
     elif own:
         first = min(own, key=lambda it: it.ends or float("inf"))
         jobs = words.listed(it.id for it in own)
-        explanation = f"{rule}. {job.user} holds {held} (job {jobs}), and this job asks for {job.gpu_count} more."
+        explanation = f"{rule}. {job.user} holds {held} (job {jobs}), and this job asks for {asked} more."
         answer = _answer(job, explanation, advice="It can start when enough of those have ended.")
-        answer = answer._replace(starts=first.ends if held - first.gpu_count + job.gpu_count <= limit else None)
+        answer = answer._replace(starts=first.ends if held - own[first] + asked <= limit else None)
     else:
         answer = _answer(job, f"{rule}. {job.user}'s other jobs have just ended, so Slurm will look at it again.")
     return _with_change(answer, snapshot, job, limit - held) if limit else answer
+
+
+def _for_team_limit(snapshot: Snapshot, job: Job) -> Why | None:
+    if not (team := snapshot.ownership.teams.get(job.account)) or not team.max_gpus:
+        return None
+    by_user: dict[str, int] = {}
+    for other, count in _counted(snapshot, job).items():
+        by_user[other.user] = by_user.get(other.user, 0) + count
+    rule = f"The team {team.name} may hold {words.cards(team.max_gpus)} at once{', or their shards' * bool(job.shards)}"
+    if job.gpu_count > team.max_gpus:
+        explanation = f"{rule}, and it asks for {job.gpu_count}."
+        answer = _answer(job, explanation, True, "Submit it again with fewer.", f"scancel {job.handle}")
+    else:
+        holders = words.listed(f"{user} holds {count}" for user, count in by_user.items()) or "others hold them"
+        explanation = f"{rule}: {holders}, and this job asks for {sum((job.shards or job.gpus).values())} more."
+        answer = _answer(job, explanation, advice="It can start when enough of the team's jobs have ended.")
+    left = team.max_gpus - sum(by_user.values())
+    # Where Slurm hides the others' jobs, more may seem to be left than is.
+    return _with_change(answer, snapshot, job, left) if left < job.gpu_count else answer
+
+
+def _for_card_type(snapshot: Snapshot, job: Job) -> Why | None:
+    if not (allowed := snapshot.ownership.gpu_types_of(job.account)):
+        return None
+    explanation = f"The team {job.account} may use only {words.listed(allowed)} cards, and it would get another."
+    advice = (
+        f"Submit it again with --gres=gpu:{allowed[0]}:{job.gpu_count or 1}{', and no --exclusive' * job.is_exclusive}."
+    )
+    return _answer(job, explanation, True, advice, f"scancel {job.handle}")
 
 
 def _for_reservation(snapshot: Snapshot, job: Job) -> Why:
@@ -199,6 +287,8 @@ def _for_reservation(snapshot: Snapshot, job: Job) -> Why:
 
 def _for_begin_time(snapshot: Snapshot, job: Job) -> Why:
     explanation = "It was told not to start yet, by --begin, or was put back in the queue and pauses for two minutes."
+    if any(map(snapshot.ownership.is_spare, job.partitions)):
+        explanation += " That happens to a job on a borrowed node when the owner needs the room."
     answer = _answer(job, explanation, False, "To start it now:", f"scontrol update JobId={job.handle} StartTime=now")
     return answer._replace(starts=_estimate(snapshot, job))
 
@@ -222,10 +312,13 @@ def _for_configuration(snapshot: Snapshot, job: Job) -> Why:
     )
 
 
-_EXPLAINERS: tuple[tuple[str, Callable[[Snapshot, Job], Why]], ...] = (
+# One that gives None leaves the reason to the table below.
+_EXPLAINERS: tuple[tuple[str, Callable[[Snapshot, Job], Why | None]], ...] = (
     ("Resources|Priority|None|ReqNodeNotAvail|NodeDown", _for_room),
     ("Dependency|DependencyNeverSatisfied", _for_dependency),
     ("QOSMaxGRESPerUser", _for_user_limit),
+    ("QOSGrpGRES", _for_team_limit),
+    ("QOSMaxGRESPerJob", _for_card_type),
     ("Reservation", _for_reservation),
     ("BeginTime", _for_begin_time),
     ("PartitionTimeLimit", _for_time_limit),

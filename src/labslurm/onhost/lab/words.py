@@ -14,6 +14,10 @@ def cards(count: int, gpu_type: str = "") -> str:
     return counted(count, f"{gpu_type} GPU".lstrip())
 
 
+def shards(count: int, gpu_type: str = "") -> str:
+    return counted(count, f"{gpu_type} shard".lstrip())
+
+
 def size(size_mb: float) -> str:
     if size_mb < 1024:
         return f"{size_mb:.0f} MB"

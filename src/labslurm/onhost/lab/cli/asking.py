@@ -28,7 +28,7 @@ def request_of(options: Namespace) -> Request:
 
 
 def resources(options: Namespace, site: Site, default_seconds: int = 0) -> tuple[list[str], Snapshot]:
-    now = snapshot.take(slurm.run, with_waiting=False)
+    now = snapshot.take_here(with_waiting=False).seen_by(terminal.user_name())
     return slurm_options(request_of(options), now, site, default_seconds), now
 
 

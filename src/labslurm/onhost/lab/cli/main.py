@@ -101,6 +101,7 @@ def _add_request_options(parser: argparse.ArgumentParser, name: str) -> None:
     for flags, metavar, text in (
         (("--gpus",), "[TYPE:]N", "how many cards, and of which type (default: 1; 0 for none)"),
         (("--gpu-memory",), "SIZE", "cards with at least this much, such as 40G"),
+        (("--shards",), "[TYPE:]N", "in place of --gpus, N parts of one shared card, whose memory is not fenced"),
         (("--time",), "TIME", f"a time limit, such as 30m, 8h or 2d (default: {limit})"),
         (("--cpus",), "N", "CPUs (default: the cards' share of their node)"),
         (("--memory", "--mem"), "SIZE", "RAM, such as 32G (default: the cards' share of their node)"),
@@ -109,6 +110,9 @@ def _add_request_options(parser: argparse.ArgumentParser, name: str) -> None:
         (("--name",), "NAME", "the job's name" if name in ("run", "shell") else "a name, to have a second one"),
     ):
         parser.add_argument(*flags, metavar=metavar, default="", help=text)
+    fate = "stopped and requeued" if name == "run" else "ended"
+    text = f"also borrow other teams' nodes; the job is {fate} when the owner needs the room"
+    parser.add_argument("--spare", action="store_true", help=text)
 
 
 def _add_own_options(parser: argparse.ArgumentParser, name: str) -> None:

@@ -7,11 +7,13 @@ import os
 import shlex
 import socket
 from argparse import Namespace
+from collections.abc import Sequence
 
 from .. import site, slurm, ssh_keys, ssh_server, submit, words
 from ..errors import LabError, UsageError
 from ..request import parse_time
 from ..site import PROGRAM, Site
+from ..terms import terms
 from . import asking, terminal
 
 
@@ -32,15 +34,15 @@ def _job_name(options: Namespace) -> str:
     return f"lab-code-{submit.checked_name(options.name)}" if options.name else "lab-code"
 
 
-def _sbatch_line(options: Namespace, here: Site) -> list[str]:
-    resources, _ = asking.resources(options, here, asking.INTERACTIVE_SECONDS)
+def _sbatch_line(options: Namespace, resources: Sequence[str]) -> list[str]:
     placing = ("--no-requeue", "--chdir=/", f"--output={os.devnull}")
     keeping = f"exec {PROGRAM} code --part=keep --idle={options.idle}"
     return ["sbatch", f"--job-name={_job_name(options)}", *resources, *placing, "--wrap", keeping]
 
 
 def _print_config(options: Namespace, here: Site, idle_seconds: int) -> None:
-    command, way, name = _sbatch_line(options, here), asking.way_here(options.via), _job_name(options)
+    resources, now = asking.resources(options, here, asking.INTERACTIVE_SECONDS)
+    command, way, name = _sbatch_line(options, resources), asking.way_here(options.via), _job_name(options)
     alias = f"{here.cluster}-{options.name or 'job'}"
     own = [f"--idle={options.idle}", *([f"--name={options.name}"] if options.name else ())]
     # Two shells read this line, one of which may be Windows', so it must need no quotes.
@@ -68,7 +70,8 @@ def _print_config(options: Namespace, here: Site, idle_seconds: int) -> None:
         f"Then connect to {alias} with VS Code's Remote-SSH, with PyCharm, or with `ssh {alias}`.",
         "The first connection submits this job, and later ones find it again:",
         f"$ {terminal.command_line(command)}",
-        f"It ends at its time limit, {words.span(idle_seconds)} after the last connection, or by `scancel -n {name}`.",
+        *terms(resources, now),
+        f"It also ends {words.span(idle_seconds)} after the last connection, or by `scancel -n {name}`.",
     )
 
 
@@ -78,7 +81,7 @@ def _connect(options: Namespace, here: Site) -> None:
     with submit.one_at_a_time(ssh_keys.own_folder()):
         keys = ssh_keys.load()
         if not submit.own_job(name):
-            command = _sbatch_line(options, here)
+            command = _sbatch_line(options, asking.resources(options, here, asking.INTERACTIVE_SECONDS)[0])
             terminal.note(f"Submitted job {asking.sbatch(command)}: {terminal.command_line(command)}")
     job = asking.wait_until_running(name)
     if not job:

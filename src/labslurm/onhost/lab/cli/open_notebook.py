@@ -13,6 +13,7 @@ from ..errors import LabError
 from ..jobs import Job
 from ..jupyter import Server
 from ..site import PROGRAM, Site
+from ..terms import terms
 from . import asking, terminal
 
 
@@ -55,7 +56,9 @@ def _submit(options: Namespace, name: str, here: Site) -> str:
     asking.warn_if_not_shared(asking.current_folder(), now, here)
     number = asking.sbatch(command)
     terminal.note(
-        f"$ {terminal.command_line(command)}", f"Waiting for job {number}. After Ctrl-C, `lab notebook` finds it again."
+        f"$ {terminal.command_line(command)}",
+        *terms(resources, now),
+        f"Waiting for job {number}. After Ctrl-C, `lab notebook` finds it again.",
     )
     return number
 

@@ -26,7 +26,7 @@ def job(options: Namespace) -> int:
 
 def as_json(found: Report, now: float) -> dict[str, object]:
     job = found.job
-    gpus = [
+    gpus: list[dict[str, object]] = [
         {
             "uuid": card.uuid,
             "utilization_percent": card.utilization_percent,
@@ -34,8 +34,21 @@ def as_json(found: Report, now: float) -> dict[str, object]:
             "memory_total_mib": card.memory_total_mib,
             "node": card.node,
             "model": card.model,
+            "shards": card.shards,
         }
         for card in (found.summary.cards if found.summary else ())
+    ]
+    gpus += [
+        {
+            "uuid": it.uuid,
+            "utilization_percent": None,
+            "memory_peak_mib": it.memory_peak_mib,
+            "memory_total_mib": it.memory_total_mib,
+            "node": it.node,
+            "model": it.model,
+            "shards": 0,
+        }
+        for it in (found.summary.instances if found.summary else ())
     ]
     cpu_percent, peak = _cpu_percent(found, now), _memory_peak(found)
     return {
@@ -117,8 +130,17 @@ def _card_rows(found: Report) -> Iterator[tuple[str, str]]:
         )
         where = f" on {card.node}" if len(found.job.nodes) > 1 else ""
         yield f"GPU {index}", f"{card.model}{where}, busy {card.utilization_percent:.0f}% of the time, at most {memory}"
+        if card.shards:
+            yield "", f"It had {words.shards(card.shards)}. Those figures are of all the jobs on that card together."
+    instances = found.summary.instances if found.summary else ()
+    for it in instances[:_MOST_CARDS]:
+        yield (
+            "MIG",
+            f"{it.type or it.model}, at most {words.size(it.memory_peak_mib)} of {words.size(it.memory_total_mib)}",
+        )
     if cards[_MOST_CARDS:]:
         yield "", f"and {len(cards) - _MOST_CARDS} more, which --json lists"
-    if not cards and found.job.gpus:
-        held = words.listed(words.cards(count, gpu_type) for gpu_type, count in found.job.gpus.items())
+    if not cards and not instances and (found.job.gpus or found.job.shards):
+        amount = words.cards if found.job.gpus else words.shards
+        held = words.listed(amount(count, name) for name, count in (found.job.gpus or found.job.shards).items())
         yield "GPUs", f"{held}{'; no use has been measured' if found.job.nodes else ''}"

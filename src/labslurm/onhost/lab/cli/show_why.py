@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from .. import slurm, snapshot, words
+from .. import snapshot, words
 from ..errors import LabError
 from ..why import Why
 from ..why import why as explain
@@ -14,7 +14,7 @@ _MOST_JOBS, _MOST_AHEAD = 5, 5
 
 
 def why(options: Namespace) -> int:
-    now = snapshot.take(slurm.run)
+    now = snapshot.take_here()
     if options.job:
         job = now.find(options.job)
         if not job:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from .. import site, slurm, submit
 from ..errors import UsageError
 from ..site import Site
+from ..terms import may_borrow, terms
 from . import asking, terminal
 
 # Linux takes no longer argument, and sbatch gets the whole command as one.
@@ -29,7 +30,11 @@ def run(options: Namespace) -> int:
     name = submit.checked_name(options.name or submit.job_name(program))
     here, folder = site.load(), asking.current_folder()
     resources, now = asking.resources(options, here)
-    line = f"exec {shlex.join(_contained(options.image, program, resources, here, folder))}"
+    program = _contained(options.image, program, resources, here, folder)
+    if may_borrow(resources, now):
+        # Slurm warns a job's steps that they must leave, and not its script.
+        resources, program = [*resources, "--requeue"], ["srun", *program]
+    line = f"exec {shlex.join(program)}"
     if len(os.fsencode(line)) > _LONGEST_COMMAND:
         raise UsageError(f"the command is longer than {_LONGEST_COMMAND} bytes", "Put it in a script, and run that.")
     command = ["sbatch", f"--job-name={name}", *resources, f"--output={name}-%j.out", "--wrap", line]
@@ -42,6 +47,7 @@ def run(options: Namespace) -> int:
         f"$ {terminal.command_line(command)}",
         f"Its output goes to {name}-{job}.out. `lab job {job}` shows it, `lab why {job}` says why if it waits, "
         f"and `scancel {job}` ends it.",
+        *terms(resources, now, is_requeued=True),
     )
     asking.warn_if_not_shared(folder, now, here)
     return 0
@@ -58,7 +64,9 @@ def shell(options: Namespace) -> int:
         print(terminal.command_line(command))
         return 0
     terminal.note(
-        f"$ {terminal.command_line(command)}", "`exit` ends the job. If it waits, `lab why` in another window says why."
+        f"$ {terminal.command_line(command)}",
+        "`exit` ends the job. If it waits, `lab why` in another window says why.",
+        *terms(resources, now),
     )
     asking.warn_if_not_shared(folder, now, here)
     return asking.become(command, slurm.outside_any_job())
