@@ -33,7 +33,7 @@ def one_default(monkeypatch):
 def test_the_file_outranks_the_record(one_default, section, kept, enabled, offered):
     config = Config.model_validate({"accounting": section})
     assert with_defaults(config, kept).accounting.enabled is enabled
-    assert bool(offers(config, RELEASED.but(defaults=kept))) is offered
+    assert (KEY in [offer.key for offer in offers(config, RELEASED.but(defaults=kept))]) is offered
 
 
 def test_no_offer_where_it_would_do_nothing(one_default):

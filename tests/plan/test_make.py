@@ -240,7 +240,7 @@ def test_an_old_node_keeps_its_display_card_and_a_new_one_stays_without(world):
     old = new.with_hosts("a", display_cards=())
     for record, count, offered in ((new, 1, []), (old, 2, ["nodes.a.exclude_gpus"])):
         assert len(target_of(replace(situation, record=record), INSTALL).cluster.nodes[0].offered) == count
-        assert [offer.key for offer in offers(Config(), record)] == offered
+        assert [offer.key for offer in offers(Config(), record) if offer.key.startswith("nodes.")] == offered
 
 
 def test_a_display_card_in_place_of_another_is_a_card_fewer(world):
@@ -266,7 +266,9 @@ def test_an_empty_share_partition_goes_with_a_change_on_an_empty_queue(world, co
 def test_an_old_cluster_is_offered_what_would_change_it(world):
     record = world.situation.record
     assert [offer.key for offer in offers(Config(), record) if "scheduling" in offer.key] == [
-        "scheduling.reserve_for_gpus"
+        "scheduling.reserve_for_gpus",
+        "scheduling.reservations",
+        "scheduling.max_time",
     ]
     assert "RestrictedCoresPerGPU" not in target_of(world.situation, INSTALL).record.files["slurm.conf"]
 

@@ -76,6 +76,11 @@ class Series:
         return self.name >= "24.11"
 
     @property
+    def reserves_gpus(self) -> bool:
+        """Whether a reservation can take some of a node's cards, and not only whole nodes or cores."""
+        return self.name >= "23.11"
+
+    @property
     def defaults_follow_partition(self) -> bool:
         """22.05 gives a job that is submitted to several partitions no DefCpuPerGPU. 23.02 to 24.05 are untried."""
         return self.name >= "24.11"

@@ -25,6 +25,7 @@ from labslurm.cli import (
     remove_node,
     render,
     report,
+    reserve,
     rotate_key,
     sandbox,
     ssh,
@@ -57,7 +58,7 @@ def _add(purpose: str, *commands: Callable[..., None]) -> None:
 
 _add("Start", init.init, trust.trust)
 _add("Change", plan.plan, install.install, add_node.add_node, remove_node.remove_node, refresh_gres.refresh_gres)
-_add("Change", drain.drain, drain.resume, history.history, history.rollback)
+_add("Change", drain.drain, drain.resume, reserve.reserve, history.history, history.rollback)
 _add("Look", status.status, alerts.alerts, doctor.doctor, verify.verify)
 _add("Look", facts.facts, render.render, logs.logs, usage.usage, report.report)
 app.command(rich_help_panel="Look", cls=CommandAfterDashes)(with_flags(ssh.ssh))

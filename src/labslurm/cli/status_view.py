@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from labslurm.checks.finding import Finding
+from labslurm.cli.reserve import line_of
 from labslurm.facts.text import printable
 from labslurm.hostlist import fold
 from labslurm.workflows.status import STATES, NodeStatus, Resources, Status, total
@@ -38,6 +39,8 @@ def print_status(console: Console, status: Status) -> None:
         say(f"{fold(names)}: {reason}", "yellow")
     for lack, names in _by_value(status.behind).items():
         say(f"Behind: {fold(names)} {lack}. Run `labslurm install`.", "yellow")
+    for reservation in status.reservations:
+        say(f"Reserved as {line_of(reservation)}")
     say(f"Jobs: {_counts(status.jobs)}")
     if status.running_by:
         say(f"Running, by user: {_counts(status.running_by)}")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labslurm import slurm
 from labslurm.checks.queue import plain_reason
@@ -12,6 +12,7 @@ from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.facts.vitals import SHOW_WAITING, StuckJob, WaitingJob, parse_waiting
+from labslurm.features.reservations.listing import Listed, read_reservations
 
 STATES = ("idle", "busy", "asleep", "waking", "draining", "drained", "down", "silent", "stuck")
 
@@ -52,6 +53,7 @@ class Status:
     running_by: dict[str, int]
     # Hosts that missed a change, and nodes whose slurmd has another version, with what each lacks.
     behind: dict[str, str]
+    reservations: tuple[Listed, ...] = ()
 
 
 def read_status(ctx: Context) -> Status:
@@ -60,9 +62,10 @@ def read_status(ctx: Context) -> Status:
     state = slurm.state_if_up(controller)
     if state is None:
         raise LabslurmError(f"{contact.controller}: slurmctld does not answer", "Run `labslurm doctor` to learn why.")
-    return describe(
+    status = describe(
         contact.record, state, parse_waiting(controller.check_output(*SHOW_WAITING)), slurm.read_stuck(controller)
     )
+    return replace(status, reservations=tuple(read_reservations(controller)))
 
 
 def describe(

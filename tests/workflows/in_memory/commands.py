@@ -153,6 +153,8 @@ def ask_slurm(world, argv, line, user):
             return output(f"SLURM_CONF = {CONF}\nStateSaveLocation = /var/spool/slurmctld\nNEXT_JOB_ID = 9\n")
         case ["scontrol", "show", "reservations"]:
             return output("ReservationName=labslurm-verify" * slurm.reserved)
+        case ["env", _, "scontrol", "--oneliner", "show", "reservations"]:
+            return output()
         case ["scontrol", "reconfigure"]:
             slurm.load(world.controller.text(CONF))
             return output()
