@@ -18,6 +18,7 @@ SERVICES = {
     "slurm_enrol": ["labslurm-enrol.socket"],
     "gpus_need_job": ["labslurm-gpu-guard"],
     "job_ipc": ["labslurm-sweep-ipc.timer"],
+    "reservation_flags": ["labslurm-reservations.timer"],
     "slurmdbd": ["slurmdbd", "slurmdbd-mariadb"],
     "nightly_backup": ["labslurm-backup.timer"],
     "monthly_report": ["labslurm-report.timer"],
