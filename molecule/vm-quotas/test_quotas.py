@@ -123,7 +123,7 @@ def test_lab_quota_answers_on_an_nfs_client(lab):
     wait_until(lambda: REFUSED in lab.as_root("node", "runuser -u alice -- lab quota"), PATIENCE, 3)
     print(lab.as_root("node", "runuser -u alice -- lab quota"))
     report = json.loads(lab.as_root("node", "runuser -u alice -- lab quota --json"))
-    assert report["quotas"][0]["limit_bytes"] == 10 * MIB
+    assert {it["folder"]: it["limit_bytes"] for it in report["quotas"]} == {"/home": 10 * MIB, "/data": None}
     assert report["biggest"][0]["path"] == "/home/alice/first"
 
 

@@ -159,3 +159,18 @@ def test_a_mail_that_was_not_sent_is_tried_again():
     for _ in range(3):
         quota_mail.warn(Usage(0, 100, 90, {1001: Use(95, 100)}), told, 0, lambda *_: tries.append(1) or len(tries) > 1)
     assert len(tries) == 2
+
+
+def test_a_lower_limit_is_told_to_a_user_who_was_near_the_earlier_one():
+    told, sent = {}, []
+    for use in (Use(95, 100), Use(95, 50, starts=DAY)):
+        quota_mail.warn(Usage(0, 100, 90, {1001: use}), told, 0, lambda _, level, __: sent.append(level) or True)
+    assert sent == ["near", "spared"]
+
+
+@as_root
+def test_a_folder_that_has_left_its_disk_is_still_shown(disk, monkeypatch):
+    quota_keeper.Keeper(disk.settings).keep()
+    monkeypatch.setattr(quota_kernel, "filesystem_of", lambda _: Filesystem("/", "ext4", "/dev/other"))
+    assert quota_keeper.Keeper(disk.settings).keep() == []
+    assert quota_usage.load(disk.folder).limit == 100

@@ -83,9 +83,7 @@ class Keeper:
         for mount_point in sorted({*wanted, *self._ledgers}):
             filesystem = kernel.filesystem_of(mount_point)
             try:
-                if filesystem.mount_point != mount_point or kernel.state_of(filesystem) != "enforcing":
-                    self._withdraw(wanted.get(mount_point) or self._ledgers[mount_point].folder)
-                if filesystem.mount_point == mount_point:
+                if filesystem.mount_point == mount_point:  # Or else its ledger waits until it is mounted again.
                     self._keep(filesystem, wanted.get(mount_point))
             except OSError as error:
                 troubles.append(f"{mount_point}: {error}")
@@ -93,11 +91,13 @@ class Keeper:
 
     def _keep(self, filesystem: kernel.Filesystem, folder: str | None) -> None:
         state, ledger = kernel.state_of(filesystem), self._ledgers.get(filesystem.mount_point)
-        if ledger and ledger.folder != folder:
+        if ledger and ledger.folder not in self._folders:
             self._withdraw(ledger.folder)
         if folder and state == "enforcing":
             self._limit(filesystem, folder, ledger or inherited(folder))
-        elif ledger and not folder and state in ("enforcing", "counting"):
+        elif folder:
+            self._withdraw(folder)
+        elif ledger and state in ("enforcing", "counting"):
             for uid in decide(Rule(), kernel.entries(filesystem), ledger, 0).changes:
                 kernel.set_limit(filesystem, uid, 0)
             self._save({key: it for key, it in self._ledgers.items() if key != filesystem.mount_point})

@@ -16,7 +16,7 @@ from .quota_usage import Usage, Use, amount, is_full, is_near
 TOLD = Path("/var/lib/labslurm-quota-mail/told.json")
 # A user whose checkpoints come and go around the mark is not told each time.
 _QUIET_SECONDS = 86400
-_LEVELS = ("spared", "near", "full")
+_COVERED_BY = {None: (), "spared": ("spared",), "near": ("near",), "full": ("near", "full")}
 
 
 def level_of(use: Use, warn_percent: int) -> str | None:
@@ -45,7 +45,7 @@ def warn(usage: Usage, told: dict[str, dict[str, int]], now: int, send: Callable
     """`told` has when each uid heard of each level. A level is told again only after the user has been below it."""
     for uid, use in usage.users.items():
         level = level_of(use, usage.warn_percent)
-        reached = _LEVELS[: _LEVELS.index(level) + 1] if level else ()
+        reached = _COVERED_BY[level]
         heard = {it: at for it, at in told.pop(str(uid), {}).items() if it in reached or now - at < _QUIET_SECONDS}
         try:
             if level and level not in heard and send(uid, level, use):
