@@ -147,8 +147,9 @@ def test_the_controller_is_rebooted_only_when_named(lab):
     wait_until(lambda: not lab.on("control", "squeue -h -n shell"))
     before, output = boots(lab, ["control"]), lab.labslurm("reboot", "control", "--yes")
     assert "control: running jobs go on, but until it is back no job starts" in output
-    assert "srun from control" in output
+    assert "is registered and in service" in output
     assert boots(lab, ["control"]) != before
+    assert lab.on("control", "srun -Q -I240 --mem=100M -w a hostname") == "a"
 
 
 def test_the_hold_is_turned_off(lab, settings):

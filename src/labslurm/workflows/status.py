@@ -12,6 +12,7 @@ from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.facts.vitals import SHOW_WAITING, StuckJob, WaitingJob, parse_waiting
+from labslurm.features.reservations.listing import Listed, read_reservations
 from labslurm.features.updates.rolling import is_news, read_roll
 from labslurm.onhost.roll_state import Roll
 
@@ -55,6 +56,7 @@ class Status:
     # Hosts that missed a change, and nodes whose slurmd has another version, with what each lacks.
     behind: dict[str, str]
     roll: Roll | None = None  # the last one, unless all went well and it is over
+    reservations: tuple[Listed, ...] = ()
 
 
 def read_status(ctx: Context) -> Status:
@@ -65,7 +67,8 @@ def read_status(ctx: Context) -> Status:
         raise LabslurmError(f"{contact.controller}: slurmctld does not answer", "Run `labslurm doctor` to learn why.")
     waiting, roll = parse_waiting(controller.check_output(*SHOW_WAITING)), read_roll(controller)
     status = describe(contact.record, state, waiting, slurm.read_stuck(controller))
-    return replace(status, roll=roll if roll and is_news(roll, state.nodes) else None)
+    news = roll if roll and is_news(roll, state.nodes) else None
+    return replace(status, roll=news, reservations=tuple(read_reservations(controller)))
 
 
 def describe(

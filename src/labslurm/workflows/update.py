@@ -154,8 +154,9 @@ def _verify(ctx: Update, names: Collection[str]) -> None:
     serving = [name for name in record.nodes if name in ctx.situation.facts and not states[name].out_of_service]
     # A node that was unfit before, perhaps for want of this very reboot, says nothing of the packages.
     fit = [name for name in serving if name not in ctx.situation.gpu_faults]
+    emptiest = sorted(fit, key=lambda name: states[name].cpus_used - states[name].cpus)[:3]
     verifier = Verifier(ctx, record, cluster_of(record), ctx.situation.facts, ctx.verify_as, ends_change=True)
     with ctx.report.phase("Verifying with real jobs") as phase:
         tests = verifier.verify_hosts(names)
-        ctx.tests = tests + verifier.verify_nodes([name for name in fit if name in names] or fit[:1], phase)
+        ctx.tests = tests + verifier.verify_nodes([name for name in fit if name in names] or emptiest, phase)
         require_passed(ctx.tests)
