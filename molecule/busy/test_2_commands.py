@@ -80,6 +80,12 @@ def test_rotate_key_and_backup_and_neither_restore_nor_uninstall_goes_ahead(lab,
     assert f"job {load.long} of ada" in lab.labslurm("uninstall", "--cluster", "lab", "--yes", status=1)
 
 
+def test_a_node_is_reserved_and_given_back(lab, load):
+    output = lab.labslurm("reserve", "--team", "vision", "--nodes", "a", "--for", "1h", "--yes")
+    assert f"job {load.long} of ada" in output
+    lab.labslurm("reserve", "--end", "vision", "--yes")
+
+
 def test_another_user_is_renumbered(lab):
     for host, uid in (("control", 2002), ("a", 2002), ("b", 2003)):
         lab.on(host, f"sudo useradd --uid {uid} bo")

@@ -120,6 +120,22 @@ class Node(Resources):
     partitions: Texts
 
 
+class Reservation(Model):
+    name: str
+    teams: Texts
+    users: Texts
+    nodes: Texts
+    gpus: dict[str, int]
+    starts: str
+    ends: str
+    active: bool
+    jobs: Texts
+
+
+class Reservations(Model):
+    reservations: list[Reservation]
+
+
 class RollNode(Model):
     stage: Literal["queued", "waiting", "updating", "done", "failed", "left"]
     detail: str
@@ -143,6 +159,7 @@ class Status(Model):
     waiting_for: dict[str, int]
     running_by: dict[str, int]
     behind: dict[str, str]
+    reservations: list[Reservation]
     roll: Roll | None
 
 

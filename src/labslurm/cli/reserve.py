@@ -107,13 +107,13 @@ def _ids(jobs: Sequence[str]) -> str:
 
 
 def _list(cluster: ClusterFlags, as_json: bool) -> None:
-    from labslurm.cli import json_reservations
+    from labslurm.cli import json_models
     from labslurm.workflows.reserve import list_reservations
 
     with cluster.run("reserve") as ctx:
         listed = list_reservations(ctx)
     if as_json:
-        json_reservations.Reservations.print({"reservations": listed})
+        json_models.Reservations.print({"reservations": listed})
     else:
         results.print("\n".join(map(line_of, listed)) or "Nothing is reserved.")
 

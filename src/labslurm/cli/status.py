@@ -19,7 +19,7 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
 
     Example: labslurm status --json
     """
-    from labslurm.cli import json_reservations
+    from labslurm.cli import json_models
     from labslurm.cli.status_view import print_status, prometheus_text
     from labslurm.engine.reach import reach
     from labslurm.workflows.doctor import diagnose
@@ -34,6 +34,6 @@ def status(cluster: ClusterFlags, as_json: JsonOption = False, prometheus: Prome
             described = describe(record, state, diagnosis.waiting, diagnosis.stuck) if state else None
             print(prometheus_text(described, diagnosis.findings), end="")
         elif as_json:
-            json_reservations.Status.print(read_status(ctx))
+            json_models.Status.print(read_status(ctx))
         else:
             print_status(results, read_status(ctx))

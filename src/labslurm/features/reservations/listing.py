@@ -9,6 +9,7 @@ from labslurm.onhost.lab import nodes as scontrol
 from labslurm.onhost.lab import words
 from labslurm.onhost.lab.nodes import Reservation
 from labslurm.onhost.reservation_flags import MARK, PREFIX
+from labslurm.onhost.roll_jobs import RESERVATION as FOR_UPDATES
 from labslurm.slurm.reservation import RESERVATION
 from labslurm.transport.session import Session
 
@@ -89,7 +90,7 @@ def grouped(reservations: Iterable[Reservation], now: float, jobs: Sequence[Sequ
     """`jobs` has the id and the reservation of each running job. Slurm forgets one that is over within a minute."""
     parts: dict[str, list[Reservation]] = {}
     for it in sorted(reservations, key=lambda it: (it.starts, it.name)):
-        if it.name != RESERVATION and it.ends > now:
+        if it.name != RESERVATION and not it.name.startswith(FOR_UPDATES) and it.ends > now:
             parts.setdefault(it.name.partition(".")[0] if _is_ours(it) else it.name, []).append(it)
     return [
         Listed(name, tuple(own), now, tuple(job for job, inside in jobs if any(it.name == inside for it in own)))
