@@ -17,7 +17,7 @@ SHOW_JOBS = ("squeue", "--all", "--noheader", "--Format", ",".join(f"{name}:|" f
 # --Format has no name for this field, and --format has no letter for most of those above.
 SHOW_EXCLUSIONS = ("squeue", "--all", "--noheader", "--format", "%i|%x")
 SHOW_PARTITIONS = ("sinfo", "--all", "--noheader", "--format", "%R|%a")
-_SHARDS = re.compile(r"(?<![\w.-])shard(?::([\w.-]*[A-Za-z][\w.-]*))?(?:[:=](\d{1,9}))?(?=,|$)")
+_SHARDS = re.compile(r"(?:^|,)(?:gres[:/])?shard(?::([\w.-]*[A-Za-z][\w.-]*))?(?:[:=](\d{1,9}))?(?=,|$)")
 # Why Slurm sets a node down. From 23.02 it adds this to the reason that the node has, and signs the whole as its own.
 _DOWN = "Not responding|ResumeTimeout reached|reboot issued|reboot complete|reboot timed out"
 _ADDED = re.compile(rf"(?: : ({_DOWN}))+$")

@@ -284,3 +284,29 @@ def test_an_arrays_tasks_share_their_mails(cluster):
     cluster.wait(4)
     assert (len(cluster.mails), len(cluster.notes)) == (2, 70)
     assert f"and {69 - idle_jobs.MOST_LISTED} more" in cluster.mails[1][2]
+
+
+def test_jobs_with_shards_are_idle_only_while_their_whole_card_is(cluster):
+    cluster.restart(10, 30)
+    for name in "12":
+        cluster.start(name, a=[0])
+        cluster.shares[name]["a"].shards[0] = 4
+    cluster.percents["a"] = [5, 0]
+    cluster.wait(40)
+    assert not cluster.notes
+    assert [card.shards for card in cluster.summary("2").cards] == [4]
+    cluster.percents["a"] = [0, 0]
+    cluster.wait(12)
+    assert "job 2: shards of 1 GPU on a" in cluster.mails[0][2]
+
+
+def test_a_job_on_a_mig_instance_has_its_memory_and_is_never_idle(cluster):
+    cluster.restart(10, 30)
+    cluster.start("1", a=[0])
+    for used in (10, 900, *[20] * 300):
+        cluster.now += 10
+        sample = {"age": 0, "cards": {"0": ["MIG-GPU-a/9/0", "A100", None, used, 9728]}, "jobs": {}}
+        cluster.collector.respond({"node": "a", "sample": sample})
+        cluster.collector.collect()
+    assert [it.memory_peak_mib for it in cluster.summary("1").instances] == [900]
+    assert (cluster.summary("1").cards, cluster.notes, cluster.cancelled) == ((), [], [])

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+from labslurm.cluster.assemble import cluster_of
 from labslurm.engine.contact import make_contact
 from labslurm.engine.context import Context
 from labslurm.errors import LabslurmError
@@ -15,7 +16,8 @@ _COMMENTS = ("squeue", "--all", "--noheader", "--states=RUNNING,SUSPENDED", "--F
 
 def read_allocations(ctx: Context, first: date, last: date) -> list[Allocation]:
     contact = make_contact(ctx, lock=None, only_controller=True)
-    config = contact.installed_record().config
+    record = contact.installed_record()
+    config = record.config
     if not config.accounting.enabled:
         raise LabslurmError(
             "this cluster keeps no record of its jobs",
@@ -25,7 +27,9 @@ def read_allocations(ctx: Context, first: date, last: date) -> list[Allocation]:
     texts = _fetch(controller, int(midnight(first)), int(midnight(last + timedelta(1))))
     now = controller.call("now")
     running = parse_comments(controller.run(*_COMMENTS).stdout) if config.samples_jobs else {}
-    return list({(it.job, it.start): it for text in texts for it in parse_allocations(text, now, running)}.values())
+    shards = cluster_of(record).shards_per_card
+    runs = (run for text in texts for run in parse_allocations(text, now, running, shards))
+    return list({(run.job, run.start): run for run in runs}.values())
 
 
 def _fetch(controller: Session, start: int, end: int) -> list[str]:

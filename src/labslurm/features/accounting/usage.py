@@ -9,11 +9,12 @@ from statistics import fmean
 
 from labslurm.errors import InputError
 from labslurm.onhost import job_summary
+from labslurm.onhost.shard_use import UNTYPED, cards_held
 
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 GROUPINGS = ("user", "gpu", *PERIODS)
 FIELDS = "JobIDRaw,User,Start,End,ElapsedRaw,AllocTRES,AdminComment"
-NO_GPU, UNTYPED = "none", "gpu"
+NO_GPU = "none"
 DEFAULT_DAYS = 30
 _EARLIEST = date(2000, 1, 1)
 # A lab's own AdminComment may have several lines.
@@ -30,7 +31,7 @@ class Allocation:
     end: float
     active: float
     cpus: int
-    gpus: dict[str, int]
+    gpus: dict[str, float]  # shards are parts of a card
     sampled: dict[str, tuple[float, float]]  # by type of card: the share of its time that was sampled, and the mean use
 
 
@@ -78,7 +79,9 @@ def parse_comments(text: str) -> dict[str, str]:
     return {job: comment for job, _, comment in (row.partition("|") for row in _NEXT_JOB.split(text))}
 
 
-def parse_allocations(text: str, now: float, running: Mapping[str, str] | None = None) -> Iterator[Allocation]:
+def parse_allocations(
+    text: str, now: float, running: Mapping[str, str] | None = None, shards_per_card: Mapping[str, int] | None = None
+) -> Iterator[Allocation]:
     """sacct's FIELDS with times in seconds. A job that never started is left out, and one that runs ends `now`.
 
     The database gets a job's comment only as it ends, so `running` has those of the others.
@@ -88,17 +91,16 @@ def parse_allocations(text: str, now: float, running: Mapping[str, str] | None =
             job, user, start, end, elapsed, resources, comment = found.groups()
             comment = running.get(job, "") if running and end == "Unknown" else comment
             counts = {name: int(count) for name, count in re.findall(r"([^,=]+)=(\d+)(?=,|$)", resources)}
-            gpus = {name.removeprefix("gres/gpu:"): n for name, n in counts.items() if name.startswith("gres/gpu:")}
-            if (untyped := counts.get("gres/gpu", 0) - sum(gpus.values())) > 0:
-                gpus[UNTYPED] = untyped
             began, ended = int(start), now if end == "Unknown" else int(end)
             active = min(1, int(elapsed) / (ended - began)) if ended > began else 1
-            sampled = _sampled(job_summary.parse(comment, began), gpus, int(elapsed))
+            summary = job_summary.parse(comment, began)
+            gpus = cards_held(counts, summary, shards_per_card or {})
+            sampled = _sampled(summary, gpus, int(elapsed))
             yield Allocation(job, user, began, max(began, ended), active, counts.get("cpu", 0), gpus, sampled)
 
 
 def _sampled(
-    summary: job_summary.Summary | None, gpus: Mapping[str, int], elapsed: int
+    summary: job_summary.Summary | None, gpus: Mapping[str, float], elapsed: int
 ) -> dict[str, tuple[float, float]]:
     by_type = defaultdict(list)
     for card in summary.cards if summary else ():
