@@ -77,7 +77,7 @@ class Node:
     features: tuple[str, ...]
     topology: Topology
     settings: Mapping[str, str] = field(default_factory=dict)  # the rest of its line: ours and the administrator's
-    shards: int = 0  # of each whole card that it offers
+    shards: int = 0  # of each card that it offers
 
     def has(self, key: str) -> bool:
         return key.lower() in map(str.lower, self.settings)
@@ -128,8 +128,7 @@ class Node:
 
     @property
     def shard_counts(self) -> dict[str, int]:
-        cards = Counter(gpu.type for gpu in self.offered if self.shards and not gpu.instance)
-        return {gpu_type: count * self.shards for gpu_type, count in cards.items()}
+        return {gpu_type: count * self.shards for gpu_type, count in self.gpu_counts.items() if self.shards}
 
     @property
     def gres(self) -> str:

@@ -25,6 +25,12 @@ def refuse_unworkable_shards(config: Config, cluster: Cluster) -> None:
             f"{key} needs SelectType=select/cons_tres, and with {select_type} slurmctld would not start",
             "Take one of the two out of labslurm.yml.",
         )
+    # Slurm wants shards of every GPU type of a node, and gres.conf has no way to give an instance any.
+    if mixed := [node.name for node in cluster.nodes if node.shards and any(gpu.instance for gpu in node.gpus)]:
+        raise InputError(
+            f"{fold(mixed)}: it has MIG instances, and Slurm cannot also give its whole cards shards",
+            "Take it out of the entry of `nodes` that has `shards`, or turn MIG off there.",
+        )
 
 
 def shard_warnings(config: Config, cluster: Cluster) -> Iterator[str]:

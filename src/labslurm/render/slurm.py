@@ -134,7 +134,7 @@ def _gres_group(names: str, devices: Sequence[_Device], shards: int) -> dict[str
         "shards": [
             {"NodeName": names, "Name": SHARD_GRES, "Type": it.type, "File": f"/dev/nvidia{it.minor}", "Count": shards}
             for it in offered
-            if shards and not it.instance_files
+            if shards
         ],
         "excluded": [
             {"NodeName": names, "Name": FENCE_GRES, "File": files}

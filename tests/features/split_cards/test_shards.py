@@ -24,9 +24,9 @@ def with_shards(made, members, **nodes):
     return made.cluster(members, slurm=NEW, nodes={name: {"shards": count} for name, count in nodes.items()})
 
 
-def test_only_whole_cards_that_jobs_can_get_have_shards(made, member):
-    given = {"slurm": NEW, "accounting": {"enabled": True}, "nodes": {"a": {"shards": 4, "exclude_gpus": ["GPU-3"]}}}
-    cluster = made.cluster([member("a"), member("b")], **given)
+def test_only_cards_that_jobs_can_get_have_shards(made, member):
+    given = {"slurm": NEW, "accounting": {"enabled": True}, "nodes": {"a": {"shards": 4, "exclude_gpus": ["GPU-a-1"]}}}
+    cluster = made.cluster([made.member("a", cards=[T4, T4], minors=[2, 0]), member("b")], **given)
     [feature] = [it() for it in FEATURES if it.name == "split_cards"]
     files = render_config(cluster, Layout(), list(feature.slurm_conf(Config(**given), cluster)))
     assert re.findall(r".*Name=shard.*", files["gres.conf"]) == [
@@ -37,25 +37,36 @@ def test_only_whole_cards_that_jobs_can_get_have_shards(made, member):
     assert "\nAccountingStorageTRES=gres/shard,gres/shard:t4\n" in files["slurm.conf"]
 
 
-def test_a_cluster_without_them_has_no_word_of_shards(made, member):
-    cluster = made.cluster([member()], slurm=NEW)
+def test_a_cluster_without_them_has_no_word_of_shards(made):
+    cluster = made.cluster([made.member("a", cards=[T4])], slurm=NEW)
     assert not list(SplitCardsFeature().slurm_conf(Config(), cluster))
     assert "shard" not in "".join(render_config(cluster, Layout()).values())
 
 
 @pytest.mark.parametrize("series", SERIES)
-def test_shards_are_refused_on_a_series_where_they_do_not_work(made, member, series):
+def test_shards_are_refused_on_a_series_where_they_do_not_work(made, series):
     settings = {"slurm": {"version": series}, "nodes": {"a": {"shards": 4}}}
     if series in ("22.05", "23.02", "23.11", "24.05"):
         with pytest.raises(InputError, match=rf"`nodes.a.shards` needs Slurm 24.11 or later.* in {series}"):
-            made.cluster([member()], **settings)
+            made.cluster([made.member("a", cards=[T4])], **settings)
     else:
-        assert made.cluster([member()], **settings).shards_per_card == {"t4": 4}
+        assert made.cluster([made.member("a", cards=[T4])], **settings).shards_per_card == {"t4": 4}
 
 
-def test_shards_are_refused_where_slurmctld_would_die_of_them(made, member):
+def test_shards_are_refused_where_slurmctld_would_die_of_them(made):
     with pytest.raises(InputError, match="needs SelectType=select/cons_tres"):
-        made.cluster([member()], slurm={**NEW, "settings": {"SelectType": "select/linear"}}, nodes={"a": {"shards": 2}})
+        made.cluster(
+            [made.member("a", cards=[T4])],
+            slurm={**NEW, "settings": {"SelectType": "select/linear"}},
+            nodes={"a": {"shards": 2}},
+        )
+
+
+def test_shards_are_refused_beside_mig_instances_unless_their_card_is_excluded(made, member):
+    with pytest.raises(InputError, match="a: it has MIG instances"):
+        with_shards(made, [member()], a=4)
+    cluster = made.cluster([member()], slurm=NEW, nodes={"a": {"shards": 4, "exclude_gpus": ["GPU-2"]}})
+    assert cluster.nodes[0].shard_counts == {"t4": 8}
 
 
 def test_what_shards_cannot_do_is_said(made):
@@ -78,7 +89,7 @@ def test_a_node_with_shards_keeps_no_cores_from_them(made):
     ("used", "cards", "has_room"),
     [
         ("gpu:t4:0(IDX:N/A),shard:t4:0(0/4,0/4)", 0, True),
-        ("gpu:t4:0(IDX:N/A),shard:t4:5(1/4,4/4),shard:a100_1g.10gb:0(0/0)", 2, True),
+        ("gpu:t4:0(IDX:N/A),shard:t4:5(1/4,4/4)", 2, True),
         ("gpu:t4:1(IDX:1),shard:t4:3(3/4,0/4)", 2, True),
         ("gpu:t4:1(IDX:1),shard:t4:4(4/4,0/4),nic:0", 2, False),
         ("gpu:t4:2(IDX:0-1),shard:t4:0(0/4,0/4)", 2, False),
