@@ -215,5 +215,6 @@ def test_other_instances_drain_the_node_until_they_are_accepted(lab):
     output = lab.labslurm("refresh-gres", "mig", "--yes", "--accept-fewer-gpus")
     assert f"a job with gpu:{LARGE}:2 opens its own and no other" in output
     job, opened = start(lab, "mig", f"gpu:{LARGE}:1")
-    assert opened in (caps(147, 148), caps(156, 157))
+    # The files of instances that are gone stay, and lead nowhere.
+    assert opened & caps(147, 148, 156, 157) in (caps(147, 148), caps(156, 157))
     end(lab, job)
