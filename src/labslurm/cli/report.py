@@ -15,6 +15,7 @@ from labslurm.cli.connecting import ClusterFlags
 from labslurm.cli.options import JsonOption
 from labslurm.cli.output import results
 from labslurm.cli.usage import csv_cell
+from labslurm.config.redaction import data_without_secrets
 from labslurm.errors import InputError
 from labslurm.facts.text import printable
 
@@ -98,10 +99,10 @@ def _check_target(out: Path) -> None:
         raise InputError(f"{out}: its folder is missing, or closed to you", "Name another place with --out.")
 
 
-def _data(made: "Report") -> dict[str, Any]:
+def _data(made: "Report") -> Any:
     from labslurm.cli import json_models
 
-    return json_models.Report.model_validate(made).model_dump()
+    return data_without_secrets(json_models.Report.model_validate(made).model_dump())
 
 
 def to_csv(data: Mapping[str, Any]) -> str:

@@ -24,7 +24,7 @@ from pytest import approx  # noqa: PT013
 from labslurm.features.accounting.usage import add_up, parse_allocations
 from labslurm.onhost import idle, job_summary, monitoring_client
 from labslurm.onhost.report import energy, records, service
-from labslurm.onhost.report.model import Loan, Outage, for_team
+from labslurm.onhost.report.model import Loan, Outage, ReportError, for_team
 from labslurm.onhost.report.month import Month, month_before
 from labslurm.onhost.report.sampled import use_by_type
 
@@ -237,3 +237,23 @@ def test_a_leads_copy(is_private):
     own = for_team(report(*rows, is_private=is_private, owners={"a": "vision", "b": "nlp"}), "vision")
     assert [it.name for it in own.people] == ["ada"]
     assert ("nlp" in repr(own), own.loans[0].gpu_hours) == (not is_private, 3)
+
+
+@pytest.mark.parametrize(
+    ("said", "is_private"),
+    [
+        ({"scontrol": "none", "sacctmgr": "none"}, False),
+        ({"scontrol": "nodes,partitions", "sacctmgr": "events"}, False),
+        ({"scontrol": "jobs", "sacctmgr": "none"}, True),
+        ({"scontrol": "none", "sacctmgr": "events,usage"}, True),
+        ({"sacctmgr": "none"}, True),
+    ],
+)
+def test_private_data(monkeypatch, said, is_private):
+    def output(command):
+        if command[0] not in said:
+            raise ReportError("no answer", "")
+        yield f"PluginDir   = /opt/jobs\nPrivateData = {said[command[0]]}\nPurgeUsageAfter = usage\n"
+
+    monkeypatch.setattr(records, "_output", output)
+    assert records.is_private() is is_private

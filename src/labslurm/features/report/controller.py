@@ -48,7 +48,7 @@ def fetch(ctx: Context, month: str, team: str | None = None) -> Report:
         answer = json.loads(output.stdout)
         if "error" in answer:
             raise LabslurmError(f"{controller.name}: {answer['error'][0]}", str(answer["error"][1]))
-        report = TypeAdapter(Report).validate_python(answer["report"])
+        report = TypeAdapter(Report).validate_python({**answer["report"], "month": month})
     except (ValueError, LookupError, TypeError):
         cause = f"{controller.name}: no report came back"
         raise LabslurmError(cause, "Run `labslurm doctor`.", output.last_lines(3)) from None
