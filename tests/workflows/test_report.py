@@ -14,6 +14,7 @@ from in_memory.machine import output
 from labslurm.catalog.bundle import ONHOST, ROLES
 from labslurm.features.report import controller, setup
 from labslurm.onhost.report import make, records
+from labslurm.workflows import features
 
 GOLDEN = Path(__file__).parents[1] / "features/report/report.json"
 MAIL = {"notify": {"mail": {"relay": "smtp.lab.example", "from": "cluster@lab.example"}}}
@@ -36,6 +37,12 @@ JOB = (
     "",
 )
 EVENTS = f"|0|1|Unknown|{CARDS}|a|\na|514|{START + 180000}|{START + 183600}|{CARDS}||fan\n"
+
+
+@pytest.fixture
+def named_teams(lab):
+    """Teams are only in the config, which is all that the report reads of them."""
+    lab.patch.setattr(features, "FEATURES", [it for it in features.FEATURES if it.name != "teams"])
 
 
 @pytest.fixture
@@ -73,7 +80,7 @@ def test_it_writes_a_page_with_nothing_installed(reporting):
     assert (reporting.folder / "m.csv").read_text().splitlines()[1].startswith("2026-03,total,lab,,1,4.0,2.0,,")
 
 
-def test_json(reporting):
+def test_json(reporting, named_teams):
     reporting.configure(**TEAMS)
     reporting.run("install --yes")
     printed = reporting.json("report --month 2026-03")
@@ -147,7 +154,7 @@ def test_the_mail_goes_on_and_off_under_a_job(lab):
     assert (head.roles[setup.ROLE], setup.TIMER in head.active) == (setup.OFF, False)
 
 
-def test_a_lead_is_mailed_only_with_mail_and_unless_that_is_turned_off(lab):
+def test_a_lead_is_mailed_only_with_mail_and_unless_that_is_turned_off(lab, named_teams):
     roles = lab.world.hosts["head"].roles
     lab.configure(**TEAMS)
     assert "no team's lead is mailed" in lab.run("install --yes")

@@ -169,9 +169,8 @@ class Tables:
             why = "No job of this month was sampled" if cluster.samples_jobs else "Jobs are not sampled on this cluster"
             gaps["used"] = f"{why}, so it is not known how busy the cards were."
         elif sampled < 0.99 * held:
-            gaps["used"] = (
-                f"The cards' load is known for {sampled / held:.0%} of the hours held. Only those count as used."
-            )
+            part = f"{sampled / held:.0%}" if sampled >= 0.01 * held else "under 1%"
+            gaps["used"] = f"The cards' load is known for {part} of the hours held. Only those count as used."
         if not service.known_hours:
             gaps["service"] = "Slurm has no record of the cluster's nodes in this month."
         elif service.known_hours < (month.until - month.start) / HOUR - 1:
