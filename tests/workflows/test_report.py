@@ -43,6 +43,8 @@ EVENTS = f"|0|1|Unknown|{CARDS}|a|\na|514|{START + 180000}|{START + 183600}|{CAR
 def named_teams(lab):
     """Teams are only in the config, which is all that the report reads of them."""
     lab.patch.setattr(features, "FEATURES", [it for it in features.FEATURES if it.name != "teams"])
+    # An owned node is tested through a partition that is made for that.
+    lab.patch.setitem(commands.FIXED, r"scontrol (create|delete) PartitionName=", "")
 
 
 @pytest.fixture
