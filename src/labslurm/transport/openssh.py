@@ -48,16 +48,19 @@ def ssh_environment(connection: Connection) -> dict[str, str]:
     }
 
 
+def in_new_login(connection: Connection, line: str, seconds: float) -> bytes | None:
+    """What a shell line prints there, or None if it or the login fails."""
+    argv = [*ssh_command(connection, "-oControlPath=none"), line]
+    try:
+        login = subprocess.run(argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    return login.stdout if login.returncode == 0 else None
+
+
 def admits_new_login(connection: Connection) -> bool:
     """An open connection outlives a change that locks its user out, so only a new one can tell."""
-    if connection.local:
-        return True
-    argv = [*ssh_command(connection, "-oControlPath=none"), "true"]
-    try:
-        login = subprocess.run(argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=90)
-    except subprocess.TimeoutExpired:
-        return False
-    return login.returncode == 0
+    return connection.local or in_new_login(connection, "true", 90) is not None
 
 
 def explain_failure(connection: Connection, stderr: str) -> ConnectError:

@@ -1,6 +1,5 @@
 """Rebooting hosts that run no jobs, and waiting for them."""
 
-import subprocess
 from collections.abc import Collection, Mapping
 
 from labslurm.engine.context import Context, Reporter
@@ -8,12 +7,12 @@ from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.inventory.model import Connection
 from labslurm.polling import poll
-from labslurm.transport.openssh import ssh_command, ssh_environment
+from labslurm.transport.openssh import in_new_login
 from labslurm.transport.session import Session
 
 BOOT_SECONDS = 1800
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
-_SHOW_BOOT = f"systemctl is-system-running --wait; echo boot=$(cat {_BOOT_ID})"
+_SHOW_BOOT = f"systemctl is-system-running --wait; cat {_BOOT_ID}"
 _REBOOT = ["systemd-run", "--quiet", "--on-active=3", "--timer-property=AccuracySec=1", "systemctl", "reboot"]
 # By name, how to reach each and the boot that it leaves.
 Rebooting = Mapping[str, tuple[Connection, str]]
@@ -46,11 +45,6 @@ def await_boots(report: Reporter, rebooting: Rebooting) -> None:
 
 
 def _is_back(connection: Connection, boot: str) -> bool:
-    if connection.local:
-        return False  # This machine itself is about to go down.
-    argv = [*ssh_command(connection, "-oControlPath=none"), _SHOW_BOOT]
-    try:
-        done = subprocess.run(argv, env=ssh_environment(connection), input=b"", capture_output=True, timeout=300)
-    except subprocess.TimeoutExpired:
-        return False
-    return b"boot=" in done.stdout and boot.encode() not in done.stdout
+    """This machine itself never is: it goes down, and the command with it."""
+    said = None if connection.local else in_new_login(connection, _SHOW_BOOT, 300)
+    return said is not None and boot.encode() not in said
