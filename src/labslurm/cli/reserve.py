@@ -38,7 +38,7 @@ def reserve(
 ) -> None:
     """Set nodes or cards aside for a deadline, and end no job. Without options, list the reservations.
 
-    Example: labslurm reserve --team vision --gpus a6000:4 --from 2031-05-10 --until 2031-05-14
+    Example: labslurm reserve --team vision --gpus a6000:4 --until 2031-05-14
     Example: labslurm reserve --people ada,bob --nodes 'gpu[1-2]' --for 3d
     Example: labslurm reserve --end vision
     """
