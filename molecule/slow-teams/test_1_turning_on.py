@@ -61,6 +61,11 @@ def test_a_change_in_a_group_takes_effect_without_a_run(lab, teams):
     assert (teams.account_of("nora"), teams.account_of("sam")) == ("users", "students")
 
 
+def test_the_first_job_of_someone_whose_primary_group_it_is_belongs_to_the_team(lab, teams):
+    lab.as_root("control", "useradd -mu 5050 -g students pia")
+    assert teams.show(teams.submit("pia", "--hold"), "Account QOS") == "students team-students"
+
+
 def test_install_puts_back_what_was_changed_by_hand_and_doctor_names_who_has_left(lab, teams):
     lab.as_root("control", "sacctmgr -i modify qos team-students set MaxTRESPerUser=gres/gpu=9; userdel newt")
     doctor = lab.labslurm("doctor", status=None)

@@ -16,7 +16,7 @@ from labslurm.render.slurm import render_config
 
 A100, RTX2080TI, RTX3090 = "NVIDIA A100 80GB PCIe", "NVIDIA GeForce RTX 2080 Ti", "NVIDIA GeForce RTX 3090"
 MEMORY_MB = {A100: 81920, RTX2080TI: 11264, RTX3090: 24576}
-NEW = dict.fromkeys(Scheduling.model_fields, True)
+NEW = {name: True for name, field in Scheduling.model_fields.items() if field.annotation is bool}
 
 
 @pytest.fixture(scope="session")

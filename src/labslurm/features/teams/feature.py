@@ -59,7 +59,9 @@ class TeamsFeature(Feature):
             return None
         has_database = situation.record.config.accounting.enabled and "slurmdbd" in facts.stamped
         found = rules.read_rules(session) if has_database else None
-        sync_fails = ROLE in facts.stamped and session.run("systemctl", "is-failed", SERVICE).ok
+        has_failed = ROLE in facts.stamped and session.run("systemctl", "is-failed", SERVICE).ok
+        # It also fails, and harms nobody, if it happens to run while Slurm restarts.
+        sync_fails = has_failed and not session.run(_PROGRAM, "check", timeout=_SYNC_SECONDS).ok
         return Seen(find_people(session, teams), found, sync_fails)
 
     def validate(self, ctx: Change, situation: Situation, record: Record) -> Validated:

@@ -1,4 +1,5 @@
 """teams sync [USER]        put everyone, or one user, in the accounts of their teams
+teams check              fail if that has something to do
 teams disband            put everyone back in the account of all
 teams route COMMAND ...  print the shell code that completes the options of sbatch, srun or salloc
 """
@@ -43,10 +44,12 @@ def main(arguments: list[str]) -> str | None:
         elif action == "route" and rest:
             if known:
                 route(rest[0], rest[1:], known)
-        elif action != "sync":
+        elif action not in ("sync", "check"):
             return __doc__
         elif known is None:
             return f"{settings.PATH} cannot be read; run `labslurm install`"
+        elif action == "check":
+            return "\n".join(map(" ".join, members.pending_commands(known.teams))) or None
         elif rest:
             members.sync(known.teams, rest[0])
         else:
