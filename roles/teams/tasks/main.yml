@@ -41,7 +41,8 @@
     name: retire
   vars:
     retire_units: [labslurm-teams.timer, labslurm-teams.service]
-    retire_files: "{{ units + ([] if teams_enabled else ['/etc/labslurm-teams.json']) }}"
+    retire_files: >-
+      {{ ['/etc/systemd/system/labslurm-teams.timer', '/etc/systemd/system/labslurm-teams.service']
+         + ([] if teams_enabled else ['/etc/labslurm-teams.json']) }}
     retire_patterns: "{{ [] if teams_enabled else ['/usr/local/libexec/labslurm/teams'] }}"
-    units: [/etc/systemd/system/labslurm-teams.timer, /etc/systemd/system/labslurm-teams.service]
   when: not (teams_enabled and teams_follow_groups)
