@@ -33,6 +33,16 @@ def test_a_certificate_near_its_end(lab):
     assert_well(lab)
 
 
+def test_an_sshd_that_takes_only_keys(lab, configure):
+    lab.as_root("control", "echo PasswordAuthentication no >/etc/ssh/sshd_config.d/00-keys.conf")
+    found = finding(lab, "web-passwords")
+    assert "Set web.always_take_passwords to true" in found["remedy"]
+    configure(web={"enabled": True, "always_take_passwords": True})
+    follow(lab, found)
+    assert_well(lab)
+    lab.as_root("control", "rm /etc/ssh/sshd_config.d/00-keys.conf")
+
+
 def test_another_program_has_the_port(lab, configure):
     lab.as_root("control", "systemctl stop labslurm-nginx; systemd-run -u theirs python3 -m http.server -d /srv 443")
     assert "Set web.port to a free port such as 8443" in finding(lab, "web-port-taken")["remedy"]
