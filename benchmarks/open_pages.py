@@ -1,52 +1,59 @@
-"""How often slurmctld is asked while one page is open, and while fifty are."""
+"""How often slurmctld is asked while one page is open, and while fifty are.
+
+slurmctld logs each request with its sender's address, and the hub is alone on a login host. So every request of the
+hub's is counted, of any type, and none of the nodes' or the controller's own.
+"""
 
 import re
 import shlex
 import ssl
-import threading
+import statistics
 import time
 import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.hosts import FOLDER, bare_hosts, labslurm, sandbox
+from benchmarks.hosts import FOLDER, INVENTORY, bare_hosts, labslurm, sandbox
 from benchmarks.timing import ratio
 
 PASSWORD, USERS, JOBS = "for the benchmark", 10, 200
 # As refresh.js pauses, and a whole number of the hub's periods.
 PAUSE_SECONDS, SECONDS, PERIOD = 3, 60, 5
-_ASKING = r"REQUEST_(?:JOB|JOB_USER|NODE|PARTITION|RESERVATION|BUILD)_INFO\w*"
+SITE, LOG = "site", "/var/log/slurm/slurmctld.log"
 
 
 def open_pages():
     with bare_hosts(2):
-        Path(FOLDER, "labslurm.yml").write_text("web: {enabled: true}\n")
+        address = sandbox("add", SITE).output.split()[-1]
+        with Path(INVENTORY).open("a") as inventory:
+            inventory.write(f"\n[login]\n{SITE} ansible_host={address}\n")
+        Path(FOLDER, "labslurm.yml").write_text("web: {enabled: true}\nslurm: {settings: {DebugFlags: AuditRPCs}}\n")
         labslurm("install", expect="serves https://")
-        measure_pages()
+        measure_pages(address)
 
 
-def measure_pages():
+def measure_pages(address):
     names = [f"viewer{number}" for number in range(USERS)]
-    _on_controller(
-        f"for name in {' '.join(names)}; do useradd -s /bin/sh $name; echo $name:{PASSWORD}; done | chpasswd"
-    )
-    job = _on_controller(f"for _ in $(seq {JOBS}); do sbatch --parsable --hold -D /tmp --wrap true; done").split()[-1]
-    url = f"https://{_on_controller('hostname -I').split()[0]}/hub"
+    passwords = f"for name in {' '.join(names)}; do useradd -s /bin/sh $name; echo $name:{PASSWORD}; done | chpasswd"
+    _on(SITE, passwords)
+    job = _on("control", f"for _ in $(seq {JOBS}); do sbatch --parsable -H -D /tmp --wrap true; done").split()[-1]
+    url = f"https://{address}/hub"
     browsers = [_log_in(url, name) for name in names]
     paths = ("cluster", "jobs", "notebook", f"jobs/{job}", "usage")
     pages = [(browser, f"{url}/{path}") for browser in browsers for path in paths]
     counts = []
-    for shown in (pages[:1], pages):
-        asked, seconds = _watch(shown)
-        counts.append(asked)
-        line = f"{f'open pages: {len(shown)}':<38}{asked:5} requests to slurmctld in {SECONDS} s; "
-        line += f"{len(seconds)} refreshes, the median in {sorted(seconds)[len(seconds) // 2]:.3f} s"
-        print(line + (f"  {ratio(asked / counts[0], 'times one page', 1)}" if len(shown) > 1 else ""), flush=True)
+    for shown in ([], pages[:1], pages):
+        before = _requests_from(address)
+        seconds = _watch(shown)
+        counts.append(asked := _requests_from(address) - before)
+        line = f"{f'open pages: {len(shown)}':<38}{asked:5} requests to slurmctld in {SECONDS} s"
+        line += f"; {len(seconds)} refreshes, the median in {statistics.median(seconds):.3f} s" if shown else ""
+        print(line + (f"  {ratio(asked / counts[1], 'times one page', 1)}" if len(shown) > 1 else ""), flush=True)
 
 
-def _on_controller(line):
-    return sandbox("ssh", "--", f"sudo sh -ec {shlex.quote(line)}").output
+def _on(host, line):
+    return sandbox("ssh", host, "--", f"sudo sh -ec {shlex.quote(line)}").output
 
 
 def _log_in(url, name):
@@ -61,28 +68,34 @@ def _log_in(url, name):
 
 
 def _watch(pages):
-    """What slurmctld itself has counted, and how long each refresh took."""
-    before, ended, seconds = _requests(), threading.Event(), []
+    """Keep them open for a whole number of the hub's periods, and return how long each refresh took."""
+    start = time.time() // PERIOD * PERIOD + PERIOD
+    end, seconds = start + SECONDS, []
 
     def keep_open(index):
         browser, url = pages[index]
-        ended.wait(PAUSE_SECONDS * index / len(pages))
-        while not ended.is_set():
-            started = time.monotonic()
+        _sleep_until(start + PAUSE_SECONDS * index / len(pages))
+        while True:
+            asked = time.time()
             if b"Log out" not in browser.open(url).read():
                 raise SystemExit(f"{url} was not shown")
-            seconds.append(time.monotonic() - started)
-            ended.wait(PAUSE_SECONDS)
+            seconds.append(time.time() - asked)
+            if time.time() >= end:
+                raise SystemExit("A refresh ran past the end of the minute. Run this on a quieter machine.")
+            # Its last refresh is its first in the last period, so that none straddles the end.
+            if asked >= end - PERIOD:
+                return
+            time.sleep(PAUSE_SECONDS)
 
-    # Both runs then span the same number of periods, and no refresh straddles the end.
-    time.sleep(PERIOD - time.time() % PERIOD)
-    with ThreadPoolExecutor(len(pages)) as pool:
-        opened = pool.map(keep_open, range(len(pages)))
-        time.sleep(SECONDS - 1)
-        ended.set()
-        list(opened)
-    return _requests() - before, seconds
+    with ThreadPoolExecutor(len(pages) or 1) as pool:
+        list(pool.map(keep_open, range(len(pages))))
+    _sleep_until(end)
+    return seconds
 
 
-def _requests():
-    return sum(map(int, re.findall(rf"{_ASKING} +\( *\d+\) count:(\d+)", _on_controller("sdiag"))))
+def _sleep_until(moment):
+    time.sleep(max(0, moment - time.time()))
+
+
+def _requests_from(address):
+    return int(_on("control", f"grep AUDIT_RPCS {LOG} | grep -cF 'client=[{address}:'"))
