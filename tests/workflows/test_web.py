@@ -1,4 +1,4 @@
-"""The feature's decisions. molecule/slow-web runs its roles."""
+"""The feature's decisions. molecule/web runs its roles."""
 
 import pytest
 from in_memory import commands, roles
