@@ -2,6 +2,7 @@
 
 import pytest
 from lab import wait_until
+from remedies import finding
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_install_puts_back_what_was_changed_by_hand_and_doctor_names_who_has_lef
     lab.as_root("control", "sacctmgr -i modify qos team-students set MaxTRESPerUser=gres/gpu=9; userdel newt")
     doctor = lab.labslurm("doctor", status=None)
     assert "the QOS team-students" in doctor
-    assert "names newt, which is no user" in doctor
+    assert "names newt, which is no user" in finding(lab, "team-member-unknown")["cause"]
     lab.as_root("control", "useradd -Mu 5006 newt")
     lab.labslurm("install", "--yes")
     assert lab.on("control", "sacctmgr -nP show qos team-students format=maxtrespu") == "gres/gpu=4"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab import wait_until
 from pytorch import PYTHONPATH, give_pytorch
+from remedies import finding, follow
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLACE = "echo $SLURM_JOB_ACCOUNT $SLURM_JOB_PARTITION $SLURMD_NODENAME"
@@ -86,8 +87,7 @@ def test_the_class_is_kept_to_its_cards_and_told_why(lab, teams):
     sbatch = "$(dirname $(readlink /usr/local/bin/squeue))/sbatch --parsable --mem=100M -c1 -o /dev/null"
     job = teams.run("cleo", f"{sbatch} --gres=gpu:1 --wrap 'sleep 3000'")
     teams.expect(job, "State", "RUNNING")
-    doctor = lab.labslurm("doctor", status=None)
-    assert f"job {job} of cleo holds rtxa6000" in doctor
-    assert f"`scancel {job}`" in doctor
-    lab.on("control", f"sudo scancel {job}")
+    found = finding(lab, "team-type-escaped")
+    assert found["evidence"] == [f"job {job} of cleo holds rtxa6000"]
+    follow(lab, found)
     teams.start("nora", "--gres=gpu:rtxa6000:1")

@@ -158,6 +158,14 @@ class Config(Section):
         return bool(self.notify.channels) if self.monitoring.enabled is None else self.monitoring.enabled
 
     @property
+    def highest_gpu_limit(self) -> int | None:
+        """What no user may go beyond, whatever their team."""
+        common = self.accounting.max_gpus_per_user
+        if common is None or (self.teams and self.spare.ignore_limits):
+            return None
+        return max([common, *(team.max_gpus_per_user or 0 for team in self.teams.values())])
+
+    @property
     def samples_jobs(self) -> bool:
         """Whether anything needs to know what jobs do with their cards."""
         return self.is_monitored or self.notify.mail is not None or self.idle_gpus.warn_minutes is not None

@@ -31,6 +31,8 @@ nocolor = true
 # Not in the home folder, which root cannot read on some file servers.
 remote_tmp = /var/tmp
 internal_poll_interval = 0.005
+# Also how long sudo may take, where a host is as busy as training can make it.
+timeout = 120
 [inventory]
 enable_plugins = labslurm_yaml
 host_pattern_mismatch = ignore

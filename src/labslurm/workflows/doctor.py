@@ -78,7 +78,7 @@ def diagnose(ctx: Context, contact: Contact, known: Iterable[Finding] = ()) -> D
     if state:
         findings += [finding for node in state.nodes.values() for finding in queue.check_node(node, install, waiting)]
         findings += [*queue.check_partitions(partitions, state), *queue.check_stuck(stuck)]
-        findings += queue.check_waiting(state, waiting, record.config.accounting.max_gpus_per_user)
+        findings += queue.check_waiting(state, waiting, record.config.highest_gpu_limit)
         findings += queue.check_idle_gpus(state, waiting)
     causes = root_causes([*findings, *gaps, *examiner.gaps], contact.controller)
     heard, silenced = split_silenced(causes, ctx.spec.config.doctor.silence)
