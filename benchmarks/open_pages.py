@@ -21,6 +21,7 @@ PASSWORD, USERS, JOBS = "for the benchmark", 10, 200
 # As refresh.js pauses, and a whole number of the hub's periods.
 PAUSE_SECONDS, SECONDS, PERIOD = 3, 60, 5
 SITE, LOG = "site", "/var/log/slurm/slurmctld.log"
+SETTINGS = "web: {enabled: true}\nslurm: {settings: {DebugFlags: AuditRPCs, SlurmctldDebug: verbose}}\n"
 
 
 def open_pages():
@@ -28,7 +29,7 @@ def open_pages():
         address = sandbox("add", SITE).output.split()[-1]
         with Path(INVENTORY).open("a") as inventory:
             inventory.write(f"\n[login]\n{SITE} ansible_host={address}\n")
-        Path(FOLDER, "labslurm.yml").write_text("web: {enabled: true}\nslurm: {settings: {DebugFlags: AuditRPCs}}\n")
+        Path(FOLDER, "labslurm.yml").write_text(SETTINGS)
         labslurm("install", expect="serves https://")
         measure_pages(address)
 
@@ -47,6 +48,8 @@ def measure_pages(address):
         before = _requests_from(address)
         seconds = _watch(shown)
         counts.append(asked := _requests_from(address) - before)
+        if shown and not asked:
+            raise SystemExit(f"{LOG} has no request of the hub's, so nothing was measured.")
         line = f"{f'open pages: {len(shown)}':<38}{asked:5} requests to slurmctld in {SECONDS} s"
         line += f"; {len(seconds)} refreshes, the median in {statistics.median(seconds):.3f} s" if shown else ""
         print(line + (f"  {ratio(asked / counts[1], 'times one page', 1)}" if len(shown) > 1 else ""), flush=True)
@@ -98,4 +101,4 @@ def _sleep_until(moment):
 
 
 def _requests_from(address):
-    return int(_on("control", f"grep AUDIT_RPCS {LOG} | grep -cF 'client=[{address}:'"))
+    return int(_on("control", f"grep AUDIT_RPCS {LOG} | grep -F 'client=[{address}:' | wc -l"))
