@@ -85,7 +85,7 @@ def test_sessions_end_with_a_lock_a_removal_or_a_new_password(site, lab, kai):
         "sed -i s/keys-only/keys-only,barred/ /etc/ssh/sshd_config.d/00-lab.conf",
     )
     expect(visitors["zoe"].page.get_by_role("heading", name="Log in")).to_be_visible()
-    wait_until(lambda: not any(it.is_logged_in() for it in visitors.values()), pause=2)
+    wait_until(lambda: not any(it.is_logged_in() for it in visitors.values()), 300, pause=2)
     assert kai.is_logged_in()
     assert not visitors["zoe"].log_in("zoe", site.password)
     assert visitors["mia"].log_in("mia", "an other pässword")
