@@ -171,7 +171,7 @@ class Roller:
         host = json.loads(Path(self.roll.record).read_bytes())["hosts"].get(name, {})
         if node.is_held:
             self.move(name, DONE, f"it stays drained and untested: {node.reason}")
-        elif host.get("behind") or not host.get("verified"):
+        elif host.get("behind"):
             roll_slurm.update(name, "State=DRAIN", "Reason=labslurm: behind")
             self.move(name, DONE, "it missed a change meanwhile, and stays drained until `labslurm install`")
         elif cause := roll_test_job.failure(node, member.partition, self.roll.test_job):

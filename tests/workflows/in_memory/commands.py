@@ -33,7 +33,8 @@ FIXED = {
     r"/usr/local/bin/labslurm-lab gpus": "",
     r"\S+/keep-quotas check": "",
     r"systemd-run .* --slice=user-65534": "memory.max:33554432000\ncpu.max:800000 100000\n",
-    r"apt-get download|sh -c \s*echo .now|systemctl stop labslurm-roll": "",
+    r"apt-get download": "",
+    r"who$": "ada pts/0 2026-01-01 09:00\n",
     r"busctl": "b false\n",
     r"\S+/mail-report check": "",
     r"scontrol show slurmd|\S+/sample-gpus check": "",
@@ -58,6 +59,18 @@ def run(world, host, argv, stdin="", user=None, **_):
             return output(f"{host.show_units([unit])}\nMainPID={7 * (unit in host.active)}\n")
         case ["sh", "-c", script] if "nvidia-uvm" in script:
             return output(code=1)
+        case ["sh", "-c", script] if "vmlinuz" in script:
+            return output(f"now 1000000\n{host.next_boot}\n")
+        case ["cat", "/proc/sys/kernel/random/boot_id"]:
+            return output(f"boot-{host.boots}\n")
+        case ["systemd-run", *_, "reboot"]:
+            host.boots += 1
+            return output()
+        case ["systemctl", "--no-reload", "enable", unit]:
+            host.enabled.add(unit)
+            return output()
+        case ["systemctl", "start", "--no-block", unit]:
+            return systemctl(world, host, "restart", [unit])
         case ["test", _, path]:
             return output(code=not (path in host.files or host.under(path.rstrip("/"))))
         case ["rm", _, path]:

@@ -36,6 +36,10 @@ class Machine:
     is_on: bool = True
     relay_failure: str = ""
     quota_state: str = "enforcing"
+    upgrades: dict = field(default_factory=lambda: {"safe": [], "waiting": []})  # what apt offers
+    apt_error: str = ""
+    next_boot: str = ""  # what the script that looks at the kernels prints
+    boots: int = 1
     monitoring: dict = field(default_factory=lambda: {"unscraped": {}, "undelivered": {}})
 
     def text(self, path):

@@ -25,6 +25,14 @@ def _answer(world, host, name, request):
     match name, request:
         case "rehearse_apt", _:
             return {"result": output(), "update_errors": "", "busy": False}
+        case "apt_upgrades", {"pins": pins, "installs": installs}:
+            if host.apt_error:
+                return {"error": host.apt_error}
+            for upgrades in host.upgrades.values() if installs else ():
+                upgrades[:] = [it for it in upgrades if f"{it[0]}={it[2]}" not in pins]
+            return {"needs_reboot": False}
+        case "apt_upgrades", _:
+            return {**host.upgrades, "kept_back": [], "stale": [], "needs_reboot": False}
         case "quota_kernel", folders:
             disk = {"mount_point": "/", "type": "ext4", "device": "/dev/sda1", "state": host.quota_state}
             return dict.fromkeys(folders, disk)
