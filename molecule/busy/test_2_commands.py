@@ -12,6 +12,7 @@ from lab import wait_until
 from labslurm.agent.sources import apt_source
 from labslurm.sandbox import package_cache, state
 
+LENT = "sinfo --all --noheader --partition=spare --format=%N"
 FEATURES = {
     "storage": {"scratch": True},
     "directory": {"type": "managed"},
@@ -124,8 +125,9 @@ def test_the_directory_stays_while_its_users_have_jobs(lab, load):
 
 def test_features_are_turned_off_and_rolled_back_to(lab, load):
     assert "no longer storage.scratch" in load.install(accounting={"enabled": False}, access={"gpus_need_job": False})
-    assert lab.on("control", "sinfo -hp spare -o %D") == "0"
+    assert lab.on("control", LENT) == ""
     assert "passed     a,b: a job has a private $TMPDIR" in lab.labslurm("rollback", "--yes")
+    assert lab.on("control", LENT) == "a"
 
 
 def test_slurm_is_rebuilt_and_goes_back(lab, load, sandbox):
