@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # The longest go first. slurm-22-05 compiles that series, and is over when released and adoption need the build.
-FIRST := slurm-22-05 busy web monitoring lab-command changes identity years student services moves released faults adoption
+FIRST := slurm-22-05 busy web monitoring lab-command changes identity years faults released adoption
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 FAILURES_FILE := $(CURDIR)/.venv/failures
