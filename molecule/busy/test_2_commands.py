@@ -12,7 +12,7 @@ from lab import wait_until
 from labslurm.agent.sources import apt_source
 from labslurm.sandbox import package_cache, state
 
-LENT = "sinfo --all --noheader --partition=spare --format=%N"
+LENT = "sinfo --noheader --partition=spare --format=%N"
 FEATURES = {
     "storage": {"scratch": True},
     "directory": {"type": "managed"},

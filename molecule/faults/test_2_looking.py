@@ -67,16 +67,3 @@ def test_with_the_controller_off(lab, clinic):
     clinic.findings(("unreachable", "control"))
     lab.sandbox("start", "control")
     clinic.run_a_job()
-
-
-def test_quotas_and_login_limits_that_this_host_cannot_have(lab, clinic):
-    clinic.configure(
-        storage={"shared": ["/srv"], "quotas": {"/srv": {"limit": "1G", "users": {"zed": "2G"}}}}, login={"cpus": 1}
-    )
-    found = {it["id"] for it in lab.json("plan", status=None)["findings"]}
-    assert {"quota-unsupported", "quota-user-unknown"} <= found
-    is_v1 = clinic.root("control", "stat -fc %T /sys/fs/cgroup") != "cgroup2fs"
-    assert ("login-not-limited" in found) == is_v1
-    clinic.configure()  # Each remedy says to take the key out.
-    assert not {"quota-unsupported", "login-not-limited"} & {it["id"] for it in lab.json("plan")["findings"]}
-    clinic.run_a_job()

@@ -11,7 +11,7 @@ from old_munge import LEAKING, install_old_munge, munge_versions
 from remedies import finding, follow
 
 RELEASE = "3d8f808"
-STEPS = "until test -e /tmp/finish; do srun sleep 1 || exit 1; done"
+STEPS = "until test -e /tmp/finish; do srun sleep 1 2>>/tmp/steps || { date >>/tmp/steps; exit 1; }; done"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -44,7 +44,7 @@ def test_install_brings_the_safer_defaults_and_keeps_the_series(lab, job):
     assert "passed     busy: a login outside a job opens no card" in output
     assert lab.on("control", "sinfo -V").startswith("slurm 22.05.")
     assert LEAKING not in munge_versions(lab, "busy")
-    assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING")
+    assert (lab.job_state(job), lab.job_state(waiting)) == ("RUNNING", "PENDING"), lab.on("busy", "cat /tmp/steps")
     show = "sh -c 'ulimit -n; env | grep -o [A-Z]*_VISIBLE_DEVICES'"
     files, *variables = lab.on("control", f"ulimit -Sn 1024; srun -Q --jobid={job} --overlap {show}").split()
     assert (int(files) > 1024, variables) == (True, ["CUDA_VISIBLE_DEVICES"])
