@@ -41,9 +41,10 @@ def test_down_leaves_nothing_and_spares_another_sandbox(fresh, lab):
     fresh.run("up", "--host", "a")
     assert fresh.hosts()["control"]["address"] != lab.hosts()["control"]["address"]
     # A suspended job: under cgroup v1 a frozen process does not die of SIGKILL alone.
+    # The shell lets go of ssh's pipes first, since its child may be frozen before it can.
     fresh.on(
         "a",
-        "sudo sh -c 'cd /sys/fs/cgroup/freezer || exit 0; mkdir job; sleep 999 >/dev/null 2>&1 & "
+        "sudo sh -c 'cd /sys/fs/cgroup/freezer || exit 0; mkdir job; exec >/dev/null 2>&1; sleep 999 & "
         "echo $! >job/cgroup.procs; echo FROZEN >job/freezer.state'",
     )
     assert_down_leaves_nothing(fresh)
