@@ -4,10 +4,12 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import long_queue, metrics_disk, on_hosts, open_pages, report, sampler, without_hosts
+from benchmarks import large_plan, long_queue, metrics_disk, on_hosts, open_pages, report, sampler, without_hosts
 
 ON_FOUR_HOSTS = ("install", "look", "refresh-gres", "add-node")
-ROWS = ("first-install", *ON_FOUR_HOSTS, "render", "help", "metrics", "sampler", "lab", "open-pages", "report", "forty")
+ON_FORTY_HOSTS = ("forty", "forty-apt", "forty-released")
+WITH_HOSTS = (*ON_FOUR_HOSTS, "every-feature", "sampler", "lab", "open-pages", "report", *ON_FORTY_HOSTS)
+ROWS = ("first-install", *WITH_HOSTS, "render", "large-plan", "help", "metrics")
 
 
 def main():
@@ -21,12 +23,16 @@ def main():
         if "first-install" in rows:
             os.environ["XDG_CACHE_HOME"] = empty_cache
             on_hosts.first_install()
-        elif rows & {*ON_FOUR_HOSTS, "sampler", "lab", "open-pages", "report", "forty"}:
+        elif rows & set(WITH_HOSTS):
             on_hosts.fill_caches()
         if rows & set(ON_FOUR_HOSTS):
             on_hosts.four_hosts(rows)
+        if "every-feature" in rows:
+            on_hosts.every_feature()
         if "render" in rows:
             without_hosts.render()
+        if "large-plan" in rows:
+            large_plan.large_plan()
         if "help" in rows:
             without_hosts.help_screen()
         if "metrics" in rows:
@@ -39,8 +45,8 @@ def main():
             open_pages.open_pages()
         if "report" in rows:
             report.monthly_report()
-        if "forty" in rows:
-            on_hosts.forty_hosts()
+        if rows & set(ON_FORTY_HOSTS):
+            on_hosts.forty_hosts(rows)
 
 
 main()

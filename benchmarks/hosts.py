@@ -1,6 +1,8 @@
 """The sandbox that is measured, and the two baselines."""
 
+import compileall
 import os
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from labslurm.catalog.distributions import DISTRIBUTIONS
 NAME = f"{os.environ.get('SANDBOX_PREFIX', 'labslurm')}-bench"
 FOLDER = f"/var/lib/labslurm-sandbox/{NAME}"
 INVENTORY = f"{FOLDER}/hosts.ini"
+RELEASE = "3d8f808"
 DEBIAN = DISTRIBUTIONS["debian12"]
 _FETCH = f"""set -e
     sed -n 's/^deb /deb-src /p' /etc/apt/sources.list | sudo tee /etc/apt/sources.list.d/source.list
@@ -59,6 +62,23 @@ def ping(runs):
 
         once()
         return median(once, runs)
+
+
+def plain_apt():
+    """What an install asks of apt, on all hosts at once."""
+    names = " ".join((*DEBIAN.runtime_packages, "chrony", "rsyslog"))
+    line = f"apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends {names}"
+    return measure("ansible", "all", "-i", INVENTORY, "-b", "-f", 25, "-m", "raw", "-a", line, expect="munge")
+
+
+@contextmanager
+def released_version():
+    """The variables with which `labslurm` is the last release."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "--extract", "--directory", folder], input=archive, check=True)
+        compileall.compile_dir(f"{folder}/src", quiet=1)
+        yield {"PYTHONPATH": f"{folder}/src"}
 
 
 def warm_package_cache():

@@ -48,7 +48,7 @@ def test_ansible_is_given_no_secret_in_the_clear(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setattr(ansible_runner.Runner, "run", start)
     connection = Connection("a", become_password="sudo-secret")
-    session = SimpleNamespace(connection=connection, user="admin", socket="s", python="python3", become_exe="sudo")
+    session = SimpleNamespace(connection=connection, python="python3")
     with ConnectionPool(RunLog("test"), 1) as pool, monkeypatch.context() as patch:
         patch.setattr(pool, "sessions", {"a": session})
         with pytest.raises(Started) as given:

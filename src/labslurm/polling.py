@@ -1,4 +1,4 @@
-"""Waiting for something on a host."""
+"""Waiting for something on hosts."""
 
 import time
 from collections.abc import Callable
@@ -14,3 +14,8 @@ def poll(ask: Callable[[], Result | None], seconds: float, longest_pause: float 
         time.sleep(min(pause, max(0, deadline - time.monotonic())))
         pause = min(pause * 1.5, longest_pause)
     return answer
+
+
+def allowing_for(hosts: int, seconds: int) -> int:
+    """A limit on something that many hosts do together. Each 200 add as much again."""
+    return seconds + seconds * hosts // 200

@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from labslurm.checks.finding import refuse_faults
-from labslurm.checks.hosts import check_clocks, check_ownership, check_sudo, check_systems
+from labslurm.checks.hosts import check_clocks, check_ownership, check_systems
 from labslurm.cluster.record import Record
 from labslurm.errors import LabslurmError
 from labslurm.facts.host import Membership
-from labslurm.inventory.model import Connection
 
 
 def test_the_clock_that_differs_is_named_even_if_ours_is_wrong_too(bare_host):
@@ -53,20 +52,6 @@ def test_only_a_newer_debian_or_ubuntu_can_be_tried(bare_host, distribution, wit
     facts = {"a": bare_host(distribution=distribution)}
     found = [next((finding.severity for finding in check_systems(facts, tried)), None) for tried in ((), ["a"])]
     assert found == [without_flag, with_flag]
-
-
-@pytest.mark.parametrize(
-    ("packages", "connection", "refused"),
-    [
-        ({"sudo-rs"}, {"become_password": "x"}, True),
-        ({"sudo-rs"}, {"become_password": "x", "become_exe": "sudo.ws"}, False),
-        ({"sudo-rs"}, {}, False),
-        ({"sudo-rs", "sudo"}, {"become_password": "x"}, False),
-    ],
-)
-def test_sudo_rs_matters_only_alone_and_with_a_password(bare_host, packages, connection, refused):
-    facts = {"a": bare_host(packages=frozenset(packages))}
-    assert bool(list(check_sudo(facts, {"a": Connection("a", **connection)}))) == refused
 
 
 @pytest.mark.parametrize("skew", [600, -86400])

@@ -47,6 +47,19 @@ def test_the_variables_that_jobs_get_change_without_a_drain(files, flags, reshap
     assert (found.need, found.reshaped_nodes) == (Need.RESTART, set(reshaped.split()))
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "need"),
+    [
+        ({}, {"more": ["n3"]}, Need.RELOAD),
+        ({"more": ["n3"]}, {}, Need.RESTART),
+        ({}, {"more": ["n3"], "n2": {"minors": [1, 0]}}, Need.RESTART),
+        ({}, {"more": ["n3"], "n2": {"address": "192.0.2.99"}}, Need.RESTART),
+    ],
+)
+def test_a_later_series_takes_only_a_new_node_by_a_reload(files, before, after, need):
+    assert compare(files(**before), files(**after), reload_adds_nodes=True).need == need
+
+
 def test_removals_are_named(files):
     found = compare(files(more=["n3"], partitions={"old": {}}), files())
     assert (found.removed_nodes, found.removed_partitions) == ({"n3"}, {"old"})

@@ -1,11 +1,14 @@
 """A role runs again when anything that it is given, or any code that it runs, has changed."""
 
+import hashlib
+import json
 import shutil
 from dataclasses import replace
 
 import pytest
 
 from labslurm.catalog import bundle, digests
+from labslurm.plan.restarts import loaded_digest
 from labslurm.plan.stamps import NEW_DEPENDENCY, NEW_SETTINGS, Observed, Stamp, why_run
 from labslurm.plan.tasks import Task
 
@@ -83,3 +86,9 @@ def test_a_stamp_that_names_no_dependencies_still_holds():
 @pytest.mark.parametrize("name", digests.RELEASED)
 def test_a_released_digest_holds_or_is_taken_out_of_its_table(name):
     assert digests.digest_of(name) == digests.RELEASED[name][1]
+
+
+def test_the_stamp_of_what_a_daemon_has_loaded_keeps_its_format():
+    files = {"slurm.conf": 'Comment="é"\n', "gres.conf": ""}
+    stored = hashlib.sha256(json.dumps([STEP.digest, files], sort_keys=True).encode()).hexdigest()
+    assert loaded_digest(STEP, files) == stored

@@ -2,9 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labslurm.cluster.record import HostRecord
-from labslurm.render.hosts_file import BEGIN, END, host_entries, with_entries
+from labslurm.render.hosts_file import BEGIN, END, as_entries, host_entries, with_entries
 
-ENTRIES = {"192.0.2.1": ["gpu1.lab.example", "gpu1"]}
+ENTRIES = as_entries({"192.0.2.1": ["gpu1.lab.example", "gpu1"]})
 
 
 def test_own_names_leave_loopback_and_other_lines_stay():

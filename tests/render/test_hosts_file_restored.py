@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labslurm.render.hosts_file import with_entries, without_entries
+from labslurm.render.hosts_file import as_entries, with_entries, without_entries
 
-FIRST = {"192.0.2.1": ["a"]}
-LATER = {**FIRST, "192.0.2.2": ["b"]}
+FIRST = as_entries({"192.0.2.1": ["a"]})
+LATER = as_entries({**FIRST.by_address, "192.0.2.2": ["b"]})
 LINES = [
     "127.0.0.1\tlocalhost",
     "127.0.0.1 localhost  a b # mine",

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labslurm.catalog.bundle import ONHOST
-from labslurm.render.hosts_file import with_entries
+from labslurm.render.hosts_file import as_entries, with_entries
 
 restored = runpy.run_path(str(ONHOST / "restore_hosts.py"))["restored"]
-ENTRIES = {"192.0.2.1": ["head.lab.example", "head"], "192.0.2.2": ["gpu0"]}
+ENTRIES = as_entries({"192.0.2.1": ["head.lab.example", "head"], "192.0.2.2": ["gpu0"]})
 BLOCK = with_entries("", ENTRIES)
 LINES = ["127.0.1.1 head.lab.example head", "127.0.0.1 localhost HEAD", "::1 localhost", "# note", "", "192.0.2.9 nas"]
 

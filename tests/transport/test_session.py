@@ -18,7 +18,7 @@ def say(**message):
     print(json.dumps(message), flush=True)
 print("labslurm-ready", flush=True)
 sys.stdin.readline()
-say(id=0, result={"python": "python3", "hostname": "h", "arguments": ["root", "", "/root"]})
+say(id=0, result={"python": "python3", "hostname": "h", "arguments": ["root", ""]})
 while "deaf" in sys.argv and not os.path.exists(sys.argv[0] + ".hears"):
     time.sleep(0.01)
 for line in sys.stdin:
@@ -89,14 +89,11 @@ def test_a_host_keeps_what_failed_for_the_next_run_and_goes_on_with_the_rest(tmp
     assert [disconnect.take_failures(), disconnect.take_failures()] == [failures, []]
 
 
-@pytest.mark.parametrize(
-    ("installed", "named", "used"),
-    [(["sudo"], "sudo", "sudo"), (["sudo", "sudo.ws"], "sudo", "sudo.ws"), (["own", "sudo.ws"], "own", "own")],
-)
-def test_the_original_sudo_is_chosen_and_speaks_english(tmp_path, installed, named, used):
-    for name, line in {"id": "echo 1000", **{it: f'echo "{it} $LC_ALL $LANGUAGE"' for it in installed}}.items():
+@pytest.mark.parametrize("named", ["sudo", "own"])
+def test_the_named_sudo_is_used_and_speaks_english(tmp_path, named):
+    for name, line in {"id": "echo 1000", **{it: f'echo "{it} $LC_ALL $LANGUAGE"' for it in ("sudo", "own")}}.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
         (tmp_path / name).chmod(0o755)
     script = sessions._start_script(Connection("a", become_exe=named))
     environment = {"PATH": str(tmp_path), "LANG": "ja_JP.UTF-8", "LANGUAGE": "ja"}
-    assert subprocess.check_output(["/bin/sh", "-c", script], env=environment, text=True).split() == [used, "C.UTF-8"]
+    assert subprocess.check_output(["/bin/sh", "-c", script], env=environment, text=True).split() == [named, "C.UTF-8"]

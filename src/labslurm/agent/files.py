@@ -31,8 +31,8 @@ def read(path: str) -> str | None:
         return None
 
 
-def write(path: str, content: str) -> None:
-    """Write one of labslurm's own files, which root alone may read."""
+def write(path: str, content: str, mode: int = 0o600) -> None:
+    """Write one of labslurm's own files."""
     folder = os.path.dirname(path)
     os.makedirs(folder, mode=0o700, exist_ok=True)
     partial = path + ".partial"
@@ -41,6 +41,7 @@ def write(path: str, content: str) -> None:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(base64.b64decode(content))
             file.flush()
+            os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         os.replace(partial, path)
     except OSError as error:
@@ -52,6 +53,11 @@ def write(path: str, content: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def append(path: str, content: str) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb") as file:
+        file.write(base64.b64decode(content))
 
 
 def remove(paths: list[str]) -> None:

@@ -10,10 +10,12 @@ import pwd
 import re
 import shutil
 import socket
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import commands, disks, files, network
+from .known_texts import without_known
 
 DRIVER_SECONDS = 30
 MIG_MINORS = "/proc/driver/nvidia-caps/mig-minors"
@@ -28,6 +30,7 @@ def probe(
     stamps: str,
     gpus: bool,
     munge: list[str],
+    known: list[str],
 ) -> dict[str, Any]:
     free_bytes = disks.answering(folders)
     wanted = {
@@ -49,7 +52,7 @@ def probe(
             "systemd": os.path.isdir("/run/systemd/system"),
             "addresses": network.addresses(),
             "pci": _pci_devices(),
-            "texts": {path: files.text(path) for path in texts},
+            "texts": {path: without_known(files.text(path), known) for path in texts},
             "programs": _find_programs(programs),
             "free_bytes": free_bytes,
             "units": _unit_states(units),
@@ -65,12 +68,14 @@ def _mig_minors(listing: str) -> str | None:
     return files.text(MIG_MINORS) if "<current_mig>Enabled" in listing else None
 
 
-def observe(stamps: str, paths: list[str], texts: list[str], units: list[str]) -> dict[str, Any]:
+def observe(
+    stamps: str, paths: list[str], texts: list[str], units: list[str], known: Collection[str] = ()
+) -> dict[str, Any]:
     """The state of what the roles look after."""
     return {
         "stamps": {os.path.basename(path): files.text(path) for path in glob.glob(stamps + "/*")},
         "fingerprints": files.fingerprints(paths),
-        "texts": {path: files.text(path) for path in texts},
+        "texts": {path: without_known(files.text(path), known) for path in texts},
         "units": _unit_states(units),
     }
 

@@ -13,10 +13,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from . import commands, disconnect, disks, files, lock, network, probe, sources
+from . import commands, disconnect, disks, files, lock, network, probe, sources, task_shell
 
 SILENCE_SECONDS = 60
 ACTIONS: dict[str, Callable[..., Any]] = {
+    "append": files.append,
     "apt_origins": sources.apt_origins,
     "apt_source": sources.apt_source,
     "download": sources.download,
@@ -34,6 +35,7 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "remove": files.remove,
     "run": commands.run,
     "run_beside": commands.run_beside,
+    "shell": task_shell.shell,
     "take_failed_cleanups": disconnect.take_failures,
     "use_proxy": commands.use_proxy,
     "write": files.write,

@@ -71,6 +71,11 @@ class Series:
         return self.name >= "24.11"
 
     @property
+    def reload_adds_nodes(self) -> bool:
+        """Whether a reconfigure is enough for a new node. It kills the slurmctld of 22.05."""
+        return self.name >= "24.11"
+
+    @property
     def shares_cards(self) -> bool:
         """Whether shards are dependable. They exist since 22.05."""
         return self.name >= "24.11"

@@ -40,19 +40,6 @@ def check_systems(facts: Facts, on_trial: Collection[str] = ()) -> Iterator[Find
                 yield Finding("untested-os", (name,), cause, remedy)
 
 
-def check_sudo(facts: Facts, connections: Mapping[str, Connection]) -> Iterator[Finding]:
-    """A session uses the original sudo, which Ubuntu 26.04 has as sudo.ws, wherever that is installed."""
-    for name, host in facts.items():
-        asks = connections[name].become_password is not None and connections[name].become_exe == "sudo"
-        if asks and "sudo-rs" in host.packages and "sudo" not in host.packages:
-            yield Finding(
-                "sudo-rs",
-                (name,),
-                "its only sudo is sudo-rs, whose password prompt Ansible waits for in vain",
-                "Run `sudo apt install sudo` there, which adds the original beside it.",
-            )
-
-
 def check_clocks(facts: Facts) -> Iterator[Finding]:
     offsets = [host.clock_offset for host in facts.values()] or [0]
     # Of two that disagree, the one that is nearer to ours is taken to be right.

@@ -2,9 +2,10 @@
 
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.model import Cluster, Controller, Member
-from labslurm.cluster.record import Record
+from labslurm.cluster.record import Record, once_per_record
 
 
+@once_per_record
 def cluster_of(record: Record) -> Cluster:
     controller = record.hosts[record.controller]
     members = [

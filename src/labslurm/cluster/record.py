@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection
-from typing import Self
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, wraps
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 
@@ -29,6 +30,7 @@ from labslurm.errors import LabslurmError, NewerFormat
 
 # Raise it whenever a record can hold what the last release would not accept, and add a fixture of the new format.
 FORMAT = 3
+Result = TypeVar("Result")
 GENERATIONS_KEPT = 100
 
 
@@ -137,18 +139,18 @@ class Record(Stored):
     def restoring(self) -> bool:
         return self.restore is not None and not self.restore.finished
 
-    @property
+    @cached_property
     def controller(self) -> str:
         return next(name for name, host in self.hosts.items() if host.is_controller)
 
-    @property
+    @cached_property
     def file_server(self) -> str:
         """The host that serves the shared folders which have no `from`."""
         named = (self.config.storage.server or self.controller).lower()
         return next((name for name in self.hosts if name.lower() in (named, named.partition(".")[0])), named)
 
-    @property
-    def nodes(self) -> dict[str, Hardware]:
+    @cached_property
+    def nodes(self) -> Mapping[str, Hardware]:
         return {name: host.hardware for name, host in self.hosts.items() if host.hardware}
 
     @property
@@ -174,7 +176,10 @@ class Record(Stored):
         return [(int(found[1]), int(found[2] or found[1])) for found in ranges if found]
 
     def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
+        changed = self.model_copy(update=changes)
+        for cached in vars(changed).keys() - type(self).model_fields.keys():
+            del vars(changed)[cached]
+        return changed
 
     def with_hosts(self, names: Collection[str], **changes: object) -> Self:
         hosts = {name: host.model_copy(update=changes) if name in names else host for name, host in self.hosts.items()}
@@ -209,3 +214,16 @@ def _check_whole(record: Record) -> None:
     for key, folder in record.layout:
         if isinstance(folder, str) and (".." in folder.split("/") or not folder.isprintable()):
             raise damaged(f"layout.{key}: is not a plain path")
+
+
+def once_per_record(make: Callable[[Record], Result]) -> Callable[[Record], Result]:
+    """For what each host's tasks need, and takes a look at every host. Only the last record's is kept."""
+    last: list[tuple[Record, Result]] = []
+
+    @wraps(make)
+    def remembering(record: Record) -> Result:
+        kept = next((it for it in last if it[0] is record), None) or (record, make(record))
+        last[:] = [kept]
+        return kept[1]
+
+    return remembering

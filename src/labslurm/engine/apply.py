@@ -9,10 +9,12 @@ from labslurm.catalog import paths
 from labslurm.catalog.digests import dependencies_digest
 from labslurm.cluster.record import Record
 from labslurm.engine.context import Context
+from labslurm.engine.plain_files import needing_no_role, write_files
 from labslurm.plan.model import Todo
 from labslurm.plan.stamps import Stamp
 from labslurm.plan.tasks import Task
-from labslurm.transport.roles import Work, run_roles
+from labslurm.transport.alike import Work
+from labslurm.transport.roles import run_roles
 from labslurm.transport.session import Session
 from labslurm.transport.troubles import watching
 
@@ -20,7 +22,13 @@ MUNGE_KEY_BYTES = 1024
 Extras = Mapping[str, Any]
 
 
-def run_work(ctx: Context, work: Work, on_task: Callable[[str], None], time_limit: bool = True) -> None:
+def run_work(
+    ctx: Context,
+    work: Work,
+    on_task: Callable[[str], None],
+    time_limit: bool = True,
+    may_share: Collection[tuple[str, str]] = (),
+) -> None:
     if ctx.proxy:
         # Each role gets it under its own name, and under that of the role for packages, which several include.
         for_apt = {"packages_environment": ctx.proxy}
@@ -30,7 +38,7 @@ def run_work(ctx: Context, work: Work, on_task: Callable[[str], None], time_limi
         }
     if work:
         with watching(ctx.pool, work, limited=time_limit):
-            run_roles(ctx.pool, work, ctx.roles, on_task, ctx.report.verbose)
+            run_roles(ctx.pool, work, ctx.roles, on_task, ctx.report.verbose, may_share)
 
 
 def apply_in_phase(ctx: Context, title: str, todos: Sequence[Todo]) -> None:
@@ -55,12 +63,16 @@ def apply_todos(
     """`extras` gives the variables that belong in no plan or stamp: secrets, and paths on this machine."""
     work: dict[str, dict[str, dict[str, Any]]] = {}
     tasks: dict[str, list[Task]] = {}
+    plain = needing_no_role(ctx, todos)
+    written = {todo.key for todo in plain}
     for todo in todos:
         task = todo.task
+        tasks.setdefault(task.host, []).append(task)
+        if todo.key in written:
+            continue
         variables = {**task.variables, **task.unstamped, **extras(todo), **task.secrets(ctx.pool[task.host])}
         variables |= {f"{task.role}_restart": not todo.forced} if task.service else {}
         work.setdefault(task.host, {})[task.role] = variables
-        tasks.setdefault(task.host, []).append(task)
 
     def clear(session: Session) -> None:
         # An empty stamp matches no inputs, yet still says that the role may have left something to undo.
@@ -74,9 +86,13 @@ def apply_todos(
             else:
                 write_stamp(session, task.role, task.digest, task.watched)
 
-    ctx.pool.each(work, clear)
-    run_work(ctx, work, on_task, time_limit)
-    ctx.pool.each(work, stamp)
+    ctx.pool.each(tasks, clear)
+    may_share = {todo.key for todo in todos if todo.on_new_host and ctx.role(todo.task).runs_alike}
+    failures = write_files(ctx, plain)
+    run_work(ctx, {host: roles for host, roles in work.items() if host not in failures}, on_task, time_limit, may_share)
+    for error in failures.values():
+        raise error
+    ctx.pool.each(tasks, stamp)
 
 
 def clear_stamps(session: Session, names: Iterable[str]) -> None:

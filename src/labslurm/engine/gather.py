@@ -20,6 +20,7 @@ from labslurm.errors import HardwareError, LabslurmError
 from labslurm.facts.gpus import GpuReport, card_key, read_gpus
 from labslurm.facts.host import HostFacts, parse_probe, probe_request
 from labslurm.plan.situation import Situation
+from labslurm.render.hosts_file import entries_of
 from labslurm.transport.openssh import ConnectError
 from labslurm.transport.session import Session
 
@@ -34,11 +35,12 @@ def gather_situation(
     config = with_defaults(config, record.defaults)
     situation = Situation(config, record, contact.hosts, {}, failures)
     present = [name for name in contact.hosts if name in ctx.pool.sessions and name not in skip]
+    hosts_block = entries_of(record).block
     with ctx.report.phase("Looking at the hosts", len(present)) as phase:
 
         def gather(session: Session) -> Situation:
             try:
-                view = _gather_host(session, situation)
+                view = _gather_host(session, situation, hosts_block)
                 seen = {
                     feature.name: feature.gather(session, view.facts[session.name], situation)
                     for feature in ctx.features
@@ -64,16 +66,16 @@ def gather_situation(
     return replace(situation, slurm=next((view.slurm for view in views if view.slurm), None), seen=seen, **merged)
 
 
-def _gather_host(session: Session, situation: Situation) -> Situation:
+def _gather_host(session: Session, situation: Situation, hosts_block: str) -> Situation:
     """The part of the situation that one host tells."""
     name, record = session.name, situation.record
     computes = situation.hosts[name].is_compute
     sent = time.time()
     offset = session.call("now") - (sent + time.time()) / 2
     numbers = [*PREFERRED.values(), *(number for _, number in situation.config.ids if number)]
-    raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], gpus=computes))
+    raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], computes, hosts_block))
     try:
-        facts = parse_probe(raw, session.ssh_connection, offset)
+        facts = parse_probe(raw, session.ssh_connection, offset, hosts_block)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{name}: what it says of itself makes no sense"
         raise LabslurmError(cause, "Check its python3, and who answers at its address.", [repr(error)[:200]]) from None

@@ -15,7 +15,7 @@ from labslurm.errors import InputError
 from labslurm.facts.output import Output
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
-from labslurm.polling import poll
+from labslurm.polling import allowing_for, poll
 from labslurm.slurm.registration import await_registration
 from labslurm.slurm.reservation import RESERVATION, has_rivals, reserved
 from labslurm.transport.pool import in_parallel
@@ -150,7 +150,12 @@ class Verifier:
             own = (f"PartitionName={JOB_NAME}", f"Nodes={fold(names)}", "Hidden=YES", "PriorityTier=0")
             self.controller.check_output("scontrol", "create", *own)
         partition = max(fitting, key=lambda partition: partition.default).name if fitting else JOB_NAME
-        self._options = [f"--job-name={JOB_NAME}", f"--partition={partition}", f"--mem={test_jobs.JOB_MB}", "--time=2"]
+        self._options = [
+            f"--job-name={JOB_NAME}",
+            f"--partition={partition}",
+            f"--mem={test_jobs.JOB_MB}",
+            f"--time={allowing_for(len(names), 2)}",
+        ]
         self._options += ["--chdir=/tmp", "--cpus-per-task=1", *self._feature_options()]
         self._options += [f"--reservation={RESERVATION}"] if self._reserved else []
         yield
@@ -164,8 +169,17 @@ class Verifier:
             if (session := self.ctx.pool.sessions.get(name)) and not session.alive:
                 raise session.lost()
         placing = (f"--nodelist={fold(names)}", f"--nodes={len(names)}", f"--ntasks={len(names)}")
-        argv = ("srun", *self._options, *placing, f"--immediate={START_SECONDS}", *options, "/bin/sh", "-c", script)
-        attempt = partial(login.run, *under, *argv, timeout=JOB_SECONDS, user=self.user)
+        argv = (
+            "srun",
+            *self._options,
+            *placing,
+            f"--immediate={allowing_for(len(names), START_SECONDS)}",
+            *options,
+            "/bin/sh",
+            "-c",
+            script,
+        )
+        attempt = partial(login.run, *under, *argv, timeout=allowing_for(len(names), JOB_SECONDS), user=self.user)
         output = attempt()
         return attempt() if _found_busy(output) and self._await_completing(names) else output
 

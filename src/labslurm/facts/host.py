@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from labslurm.agent.known_texts import abridged
 from labslurm.catalog import paths
 from labslurm.catalog.distributions import TIME_KEEPERS
 from labslurm.facts.accounts import ALIGN_JOURNAL, Accounts, parse_accounts
@@ -45,7 +46,7 @@ class HostFacts:
     interfaces: tuple[tuple[str, IPv4Interface], ...]
     default_interface: str | None
     ssh_address: str | None
-    hosts_file: str
+    hosts_file: str  # with `hosts_block` abridged
     accounts: Accounts
     packages: frozenset[str]
     units: Mapping[str, Unit]
@@ -58,6 +59,7 @@ class HostFacts:
     smi: SmiOutput | None
     pci: tuple[PciDevice, ...]
     leaking_munge: str | None = None  # the version, if it gives its key away
+    hosts_block: str = ""  # labslurm's lines in /etc/hosts, if they are those of the record
 
     @property
     def is_debian(self) -> bool:
@@ -69,7 +71,7 @@ class HostFacts:
         return f"{self.distribution}-{self.machine}"
 
 
-def probe_request(accounts: Iterable[str], gpus: bool) -> dict[str, Any]:
+def probe_request(accounts: Iterable[str], gpus: bool, hosts_block: str = "") -> dict[str, Any]:
     return {
         "texts": [*_TEXTS, *SLURM_CONFS, paths.MEMBERSHIP, ALIGN_JOURNAL],
         "programs": ["slurmd", "slurmctld", "sinfo"],
@@ -79,10 +81,11 @@ def probe_request(accounts: Iterable[str], gpus: bool) -> dict[str, Any]:
         "stamps": paths.STAMPS,
         "gpus": gpus,
         "munge": SHOW_MUNGE,
+        "known": [abridged(hosts_block)],
     }
 
 
-def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float) -> HostFacts:
+def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float, hosts_block: str = "") -> HostFacts:
     texts = {path: text or "" for path, text in raw["texts"].items()}
     outputs = {name: Output(**output) for name, output in raw["outputs"].items()}
     release = dict(re.findall(r"""^(\w+)=["']?(.*?)["']?\s*$""", texts["/etc/os-release"], re.MULTILINE))
@@ -107,6 +110,7 @@ def parse_probe(raw: Mapping[str, Any], ssh_connection: str, clock_offset: float
         default_interface=default_route[1] if default_route else None,
         ssh_address=ssh_connection.split()[2] if len(ssh_connection.split()) == 4 else None,
         hosts_file=texts["/etc/hosts"],
+        hosts_block=hosts_block if abridged(hosts_block) in texts["/etc/hosts"] else "",
         accounts=parse_accounts(
             f"{texts['/etc/passwd']}\n{outputs['passwd'].stdout}",
             f"{texts['/etc/group']}\n{outputs['group'].stdout}",

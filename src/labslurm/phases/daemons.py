@@ -14,9 +14,9 @@ from labslurm.plan.make import Target
 from labslurm.plan.model import Plan
 from labslurm.plan.restarts import DAEMONS, loaded_digest, loaded_name
 from labslurm.plan.service import TRYING, UNVERIFIED
-from labslurm.plan.tasks import config_paths
+from labslurm.plan.tasks import Task, config_paths
 from labslurm.plan.unfinished import NO_TIMEOUT
-from labslurm.polling import poll
+from labslurm.polling import allowing_for, poll
 from labslurm.slurm.controller import reconfigure_controller, start_controller, stop_controller
 from labslurm.slurm.registration import READY_SECONDS
 from labslurm.transport.session import Session
@@ -64,7 +64,8 @@ def restart_in_order(ctx: Context, target: Target, plan: Plan) -> None:
             if restarts.controller_first:
                 start_controller(controller)
         try:
-            ctx.pool.each(settled, restart_slurmd)
+            # All at once, whatever --forks says, so that slurmctld is away no longer for a large cluster.
+            ctx.pool.each(settled, restart_slurmd, at_once=True)
         finally:
             if restarts.slurmctld and not restarts.controller_first:
                 start_controller(controller)
@@ -86,7 +87,7 @@ def _await_the_rest(controller: Session, names: Collection[str]) -> None:
     def known() -> bool:
         return not any("UNKNOWN" in it.states for it in slurm.read_nodes(controller).values() if it.name in names)
 
-    poll(known, READY_SECONDS)
+    poll(known, allowing_for(len(names), READY_SECONDS))
 
 
 def await_slurmds(ctx: Context, controller: Session, names: Collection[str], before: Mapping[str, NodeState]) -> None:
@@ -104,23 +105,26 @@ def await_slurmds(ctx: Context, controller: Session, names: Collection[str], bef
                 raise slurm.daemon_failure(controller, "slurmctld", f"{name} is not what slurm.conf says it is")
             if anew and state.registered:
                 waiting.remove(name)
-            elif slurm.unit_failed(ctx.pool[name], "slurmd"):
+        for name, failed in ctx.pool.each(waiting, lambda session: slurm.unit_failed(session, "slurmd")).items():
+            if failed:
                 raise slurm.daemon_failure(ctx.pool[name], "slurmd", "slurmd does not start")
         return not waiting
 
-    if not poll(registered, READY_SECONDS):
-        raise slurm.daemon_failure(ctx.pool[waiting[0]], "slurmd", f"it has not registered in {READY_SECONDS} s")
+    if not poll(registered, seconds := allowing_for(len(names), READY_SECONDS)):
+        raise slurm.daemon_failure(ctx.pool[waiting[0]], "slurmd", f"it has not registered in {seconds} s")
 
 
 def stamp_loaded(ctx: Context, target: Target) -> None:
-    daemons = [task for task in target.tasks if task.role in DAEMONS]
+    daemons: dict[str, list[Task]] = {}
+    for task in (task for task in target.tasks if task.role in DAEMONS):
+        daemons.setdefault(task.host, []).append(task)
 
     def stamp(session: Session) -> None:
-        for task in (task for task in daemons if task.host == session.name):
+        for task in daemons[session.name]:
             digest = loaded_digest(task, target.record.files)
             write_stamp(session, loaded_name(task.role), digest, config_paths(target.record))
 
-    ctx.pool.each({task.host for task in daemons}, stamp)
+    ctx.pool.each(daemons, stamp)
 
 
 def restore_slurmd_timeout(ctx: Change) -> None:

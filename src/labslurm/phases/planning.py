@@ -26,7 +26,7 @@ from labslurm.phases.sources import choose_source
 from labslurm.plan.make import Target, make_plan
 from labslurm.plan.options import ChangeOptions
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import Observed, observe_request, parse_observed
+from labslurm.plan.stamps import Observation, Observed
 from labslurm.plan.tasks import Additions, Task, tasks_for
 from labslurm.plan.unfinished import check_timeout, check_upgrade_finished, unfinished_tasks
 from labslurm.plan.wanted import want
@@ -124,8 +124,9 @@ def plan_towards(
         by_host.setdefault(task.host, []).append(task)
 
     def observe(session: Session) -> Observed:
-        request = observe_request(by_host[session.name])
-        return parse_observed(request, session.call("observe", **request))
+        facts = situation.facts[session.name]
+        observation = Observation(by_host[session.name], situation.record.files.values(), facts.hosts_block)
+        return observation.parse(session.call("observe", **observation.request))
 
     archives = artifact_cache(ctx, record)
     platforms = {host.platform for host in situation.facts.values()}

@@ -18,9 +18,9 @@ from labslurm.errors import LabslurmError
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.situation import Situation
+from labslurm.transport.alike import Work
 from labslurm.transport.artifact_cache import ArtifactCache
 from labslurm.transport.pool import in_parallel
-from labslurm.transport.roles import Work
 
 _BEFORE_SLURM = ("service_accounts", "hosts_file", "packages", "munge", "time_sync")
 _BUILD_FOLDER = "/var/cache/private/labslurm-build"
@@ -101,7 +101,8 @@ def _compile_while_preparing(
 
         both: list[Callable[[], None]] = [build, partial(apply, early, on_task=lambda _: None)]
         in_parallel(operator.call, both, 2)
-    return [todo for todo in todos if todo not in early and todo not in first]
+    done = {todo.key for todo in (*early, *first)}
+    return [todo for todo in todos if todo.key not in done]
 
 
 def _compile(ctx: Context, record: Record, compiles: Sequence[Compile], phase: Progress) -> None:

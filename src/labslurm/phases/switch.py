@@ -48,7 +48,8 @@ def configure_hosts(ctx: Change) -> None:
     # Else one that the GPU check holds back would start by itself, and register against the old configuration.
     restarting = [name for name in plan.restarts.slurmds if name in plan.drains and facts[name].units["slurmd"].exists]
     ctx.pool.each(restarting, lambda session: session.check_output("systemctl", "stop", "slurmd", timeout=120))
-    apply_in_phase(ctx, "Configuring hosts", [todo for todo in todos if todo not in (*first, *last)])
+    others = {todo.key for todo in (*first, *last)}
+    apply_in_phase(ctx, "Configuring hosts", [todo for todo in todos if todo.key not in others])
     opened = [todo.task.host for todo in ctx.todos("firewall")]
     refuse_faults(check_ports(ctx, ctx.record, plan.added, opened), "even with its own firewall opened")
 
@@ -64,10 +65,12 @@ def _before_the_config(ctx: Change, todos: Sequence[Todo]) -> list[Todo]:
     """A step of a running job can meet slurm.conf as soon as it is written, so what it names must be there first."""
     old, new = (record.files.get("slurm.conf", "") for record in (ctx.situation.record, ctx.record))
     members = [todo for todo in todos if "slurm_config" in ctx.situation.facts[todo.task.host].stamped]
-    named = [todo for todo in members if any(f"={path}" in new and f"={path}" not in old for path in todo.task.watched)]
+    named = {
+        todo.key for todo in members if any(f"={path}" in new and f"={path}" not in old for path in todo.task.watched)
+    }
     if not old or not (named or ctx.plan.trial):
         return []
-    return [todo for todo in members if todo in named or ctx.role(todo.task).before_config]
+    return [todo for todo in members if todo.key in named or ctx.role(todo.task).before_config]
 
 
 def _after_the_restarts(ctx: Change) -> list[Todo]:

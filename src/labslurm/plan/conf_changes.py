@@ -28,22 +28,27 @@ class ConfChange:
     removed_partitions: frozenset[str] = frozenset()
 
 
-def compare(old: Mapping[str, str], new: Mapping[str, str]) -> ConfChange:
+def compare(old: Mapping[str, str], new: Mapping[str, str], reload_adds_nodes: bool = False) -> ConfChange:
     if not old.get("slurm.conf"):
         return ConfChange(Need.RESTART, dict.fromkeys(new, Need.RESTART))
     before, after = parse_slurm_conf(old["slurm.conf"]), parse_slurm_conf(new["slurm.conf"])
     cards_before, cards_after = (_cards(files.get("gres.conf", "")) for files in (old, new))
     spellings = before.settings | after.settings
     keys = {spellings[key].key: need_of(key) for key in differing(before.settings, after.settings)}
+    by_reload = after.nodes.keys() - before.nodes.keys() if reload_adds_nodes else set()
     for name in before.nodes | after.nodes:
         if before.nodes.get(name) != after.nodes.get(name):
-            keys[f"NodeName={name}"] = Need.RESTART
+            keys[f"NodeName={name}"] = Need.RELOAD if name in by_reload else Need.RESTART
     for name in before.partitions | after.partitions:
         if before.partitions.get(name) != after.partitions.get(name):
             keys[f"PartitionName={name}"] = Need.RELOAD
     for name in sorted({*old, *new} - {"slurm.conf"}):
         if list(meaningful_lines(old.get(name, ""))) != list(meaningful_lines(new.get(name, ""))):
             keys[name] = Need.RESTART
+    if "gres.conf" in keys and by_reload:
+        lines_before, lines_after = (parse_gres_conf(files.get("gres.conf", "")) for files in (old, new))
+        if lines_before == {name: lines for name, lines in lines_after.items() if name not in by_reload}:
+            keys["gres.conf"] = Need.RELOAD
     if before.other_lines != after.other_lines:
         keys["slurm.conf"] = Need.RESTART
     elif not keys and old["slurm.conf"] != new["slurm.conf"]:

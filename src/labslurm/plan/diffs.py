@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from labslurm.agent.known_texts import abridged
 from labslurm.cluster.record import Record
 from labslurm.config.model import Config
 from labslurm.config.redaction import without_secrets
@@ -20,15 +21,16 @@ from labslurm.render import accepted_gpus
 def file_diffs(tasks: Sequence[Task], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
     versions: dict[tuple[str, str, str, bool], list[str]] = defaultdict(list)
     ours = config_paths(previous)
-    for task in tasks:
+    for task in (task for task in tasks if task.plain_files != "unlisted"):
         host = observed[task.host]
         for path, text in task.files.items():
             current = host.texts[path]
             # The plan tells of the accepted cards in words, under "Hardware".
-            if current != text and not path.endswith(accepted_gpus.FILE_NAME):
-                stamp = host.stamps.get(task.role)
-                edited = bool(current and stamp and path in ours and host.changed(stamp, [path], ("digest",)))
-                versions[path, current or "", text, edited].append(task.host)
+            if current == text or path.endswith(accepted_gpus.FILE_NAME):
+                continue
+            stamp = host.stamps.get(task.role)
+            edited = bool(current and stamp and path in ours and host.changed(stamp, [path], ("digest",)))
+            versions[path, *_to_compare(current or "", host.blocks, task, path), edited].append(task.host)
     diffs: dict[tuple[str, tuple[str, ...], bool], FileDiff] = {}
     for (path, current, text, edited), hosts in versions.items():
         lines = _changed_lines(current, text)
@@ -38,6 +40,16 @@ def file_diffs(tasks: Sequence[Task], observed: Mapping[str, Observed], previous
             path, (*(same.hosts if same else ()), *hosts), lines, edited, tuple(hints)
         )
     return tuple(diffs.values())
+
+
+def _to_compare(current: str, known_blocks: Sequence[str], task: Task, path: str) -> tuple[str, str]:
+    """The old text and the new. Where only the block differs, that alone, which is the same pair on every host."""
+    old = next((block for block in known_blocks if task.block and abridged(block) in current), None)
+    if old is None:
+        return current, task.text_of(path)
+    if current.replace(abridged(old), abridged(task.block)) == task.files[path]:
+        return old, task.block
+    return current.replace(abridged(old), old, 1), task.text_of(path)
 
 
 def _changed_lines(old: str, new: str) -> tuple[str, ...]:

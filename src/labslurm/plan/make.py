@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from labslurm.catalog.distributions import distribution_of
+from labslurm.catalog.series import SERIES
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
 from labslurm.checks.test_jobs import has_room
@@ -26,7 +27,7 @@ from labslurm.plan.renames import find_renamed
 from labslurm.plan.restarts import plan_restarts
 from labslurm.plan.service import CHANGING, TRYING, plan_service
 from labslurm.plan.situation import Situation
-from labslurm.plan.stamps import NEW_DEPENDENCY, UNTESTED, UNVERIFIED_STAMP, Observed, why_run
+from labslurm.plan.stamps import NEW_DEPENDENCY, UNTESTED, UNVERIFIED_STAMP, Observed, only_writes, why_run
 from labslurm.plan.tasks import Task
 
 MB_PER_COMPILER = 512
@@ -52,8 +53,8 @@ def make_plan(
 ) -> Plan:
     """`built` are the platforms whose build is cached."""
     previous, wanted, state = situation.record, target.record, situation.slurm
-    change = compare(previous.files, wanted.files)
-    todos = _todos(_with_munge_faults(situation, target.tasks, observed), observed, options.full)
+    change = compare(previous.files, wanted.files, SERIES[wanted.chosen_build.series].reload_adds_nodes)
+    todos = _todos(_with_munge_faults(situation, target.tasks, observed), observed, options.full, situation.facts)
     cut_off = _cut_off(situation, todos) - target.in_doubt
     restarts = plan_restarts(previous, wanted, change.need, target.tasks, observed, target.in_doubt, cut_off)
     # No slurmd may be newer than slurmctld. With new nodes they restart while it is down, which holds to that too.
@@ -118,9 +119,21 @@ def make_plan(
     )
 
 
-def _todos(tasks: Sequence[Task], observed: Mapping[str, Observed], full: bool) -> tuple[Todo, ...]:
+def _todos(
+    tasks: Sequence[Task], observed: Mapping[str, Observed], full: bool, facts: Mapping[str, HostFacts]
+) -> tuple[Todo, ...]:
     reasons = [(task, why_run(task, observed[task.host])) for task in tasks]
-    return tuple(Todo(task, why or "--full", forced=why in _NOT_ITS_OWN) for task, why in reasons if why or full)
+    return tuple(
+        Todo(
+            task,
+            why or "--full",
+            forced=why in _NOT_ITS_OWN,
+            only_writes=() if full else only_writes(task, observed[task.host]),
+            on_new_host="slurm_config" not in facts[task.host].stamped,
+        )
+        for task, why in reasons
+        if why or full
+    )
 
 
 def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:

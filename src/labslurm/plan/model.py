@@ -16,6 +16,12 @@ class Todo:
     task: Task
     why: str
     forced: bool = False  # by --full or a dependency, and so without a restart
+    only_writes: tuple[str, ...] = ()  # the files that are all its work, so that its role need not run
+    on_new_host: bool = False  # which has no job of this cluster's yet
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.task.host, self.task.role
 
     @property
     def outdates_daemons(self) -> bool:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from labslurm.cluster.record import Record
 from labslurm.plan.conf_needs import Need
@@ -29,7 +30,15 @@ def loaded_name(daemon: str) -> str:
 
 
 def loaded_digest(task: Task, files: Mapping[str, str]) -> str:
-    return hashlib.sha256(json.dumps([task.digest, files], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(f'["{task.digest}", '.encode())
+    digest.update(_closing_json(tuple(sorted(files.items()))))
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=4)
+def _closing_json(files: tuple[tuple[str, str], ...]) -> bytes:
+    """The stamp is of `[digest, files]` as JSON. The files are long, and the same for every host."""
+    return f"{json.dumps(dict(files))}]".encode()
 
 
 def plan_restarts(

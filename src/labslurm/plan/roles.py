@@ -16,15 +16,19 @@ class Role:
     places_commands: bool = False
     # Whether it may add a unit or a package, which takes the GPUs from some containers.
     reloads_systemd: Literal["always", "never", "not for new settings"] = "always"
+    # New hosts that have the same variables may run it as one. So no task may use the host's name, or more of a result
+    # than that something has changed, which is then true if it is of any of them.
+    runs_alike: bool = False
 
 
 FIRST_ROLES = (
-    Role("service_accounts"),
+    Role("service_accounts", runs_alike=True),
     Role("hosts_file", before_config=True, reloads_systemd="never"),
-    *map(Role, ("packages", "munge")),
-    Role("time_sync", reloads_systemd="not for new settings"),
+    Role("packages", runs_alike=True),
+    Role("munge", runs_alike=True),
+    Role("time_sync", reloads_systemd="not for new settings", runs_alike=True),
     Role("slurm_build"),
-    Role("slurm_install", places_commands=True),
+    Role("slurm_install", places_commands=True, runs_alike=True),
     Role("firewall", before_config=True, reloads_systemd="never"),
     Role("slurm_config", reloads_systemd="never"),
     *map(Role, ("slurmctld", "slurmd", "retire", "old_slurm")),

@@ -4,11 +4,13 @@ A stamp holds the digest of a role's inputs and the fingerprints of its files, a
 """
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from labslurm.agent.known_texts import abridged
 from labslurm.catalog import paths
 from labslurm.catalog.digests import dependencies_digest
 from labslurm.facts.units import Unit, parse_units
@@ -20,6 +22,7 @@ UNVERIFIED_STAMP = "unproven"
 UNTESTED = "untested"
 NEW_SETTINGS = "its settings have changed"
 NEW_DEPENDENCY = "a role that it uses has changed"
+_LONG_TEXT = 500
 Fingerprints = Mapping[str, Mapping[str, Any]]
 
 
@@ -39,6 +42,7 @@ class Observed:
     fingerprints: Fingerprints
     texts: Mapping[str, str | None]
     units: Mapping[str, Unit]
+    blocks: tuple[str, ...] = ()  # which may stand in the texts abridged
 
     def changed(self, stamp: Stamp, watched: Iterable[str], aspects: tuple[str, ...]) -> list[str]:
         def seen(fingerprints: Fingerprints, path: str) -> list[object]:
@@ -47,24 +51,47 @@ class Observed:
         return [path for path in watched if seen(self.fingerprints, path) != seen(stamp.fingerprints, path)]
 
 
-def observe_request(tasks: Iterable[Task]) -> dict[str, Any]:
-    tasks = list(tasks)
-    return {
-        "stamps": paths.STAMPS,
-        "paths": sorted({path for task in tasks for path in task.watched}),
-        "texts": sorted({path for task in tasks for path in task.files}),
-        "units": sorted({unit for task in tasks for unit in task.enables}),
-    }
+class Observation:
+    """The question to one host, and reading its answer. `earlier` and `earlier_block` are from the last change."""
+
+    def __init__(self, tasks: Sequence[Task], earlier: Iterable[str] = (), earlier_block: str = "") -> None:
+        self._blocks = tuple(filter(None, (earlier_block, *(task.block for task in tasks))))
+        texts = (*earlier, *(text for task in tasks if not task.block for text in task.files.values()))
+        self._texts = {abridged(text): text for text in texts if len(text) > _LONG_TEXT}
+        self.request: dict[str, Any] = {
+            "stamps": paths.STAMPS,
+            "paths": sorted({path for task in tasks for path in task.watched}),
+            "texts": sorted({path for task in tasks for path in task.files}),
+            "units": sorted({unit for task in tasks for unit in task.enables}),
+            "known": [*self._texts, *map(abridged, self._blocks)],
+        }
+        self._with_block = {path for task in tasks if task.block for path in task.files}
+
+    def parse(self, raw: Mapping[str, Any]) -> Observed:
+        stamps = {}
+        for name, text in raw["stamps"].items():
+            try:
+                stamps[name] = Stamp(**json.loads(text))
+            except (ValueError, TypeError):
+                continue  # A damaged stamp is no stamp: its role runs again.
+        # Equal texts of many hosts are kept once.
+        texts = {
+            path: text if path in self._with_block else text and (self._texts.get(text) or sys.intern(text))
+            for path, text in raw["texts"].items()
+        }
+        return Observed(
+            stamps, raw["fingerprints"], texts, parse_units(self.request["units"], raw["units"]), self._blocks
+        )
 
 
-def parse_observed(request: Mapping[str, Any], raw: Mapping[str, Any]) -> Observed:
-    stamps = {}
-    for name, text in raw["stamps"].items():
-        try:
-            stamps[name] = Stamp(**json.loads(text))
-        except (ValueError, TypeError):
-            continue  # A damaged stamp is no stamp: its role runs again.
-    return Observed(stamps, raw["fingerprints"], raw["texts"], parse_units(request["units"], raw["units"]))
+def only_writes(task: Task, observed: Observed) -> tuple[str, ...]:
+    """The files to write, if they are plain ones and its role has no other work."""
+    differing = tuple(path for path, text in task.files.items() if observed.texts[path] not in (None, text))
+    if not (task.plain_files and differing):
+        return ()
+    files = {path: text for path, text in task.files.items() if path not in differing}
+    rest = replace(task, files=files, watched=tuple(path for path in task.watched if path not in differing))
+    return () if why_run(rest, observed) else differing
 
 
 def why_run(task: Task, observed: Observed) -> str | None:

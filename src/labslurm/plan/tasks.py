@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from labslurm.agent.known_texts import abridged
 from labslurm.catalog import paths
 from labslurm.catalog.digests import digest_of
 from labslurm.catalog.distributions import TIME_KEEPERS, distribution_of
@@ -19,7 +20,7 @@ from labslurm.facts.host import HostFacts
 from labslurm.plan.job_scripts import TASK_PROLOG
 from labslurm.plan.roles import JOB_SCRIPTS
 from labslurm.render import accepted_gpus
-from labslurm.render.hosts_file import entry_line, host_entries, with_entries
+from labslurm.render.hosts_file import entries_of, entry_line, with_entries
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Task:
     # Files whose text we know, by path, and other paths that must stay as the role left them.
     files: Mapping[str, str] = field(default_factory=dict)
     watched: tuple[str, ...] = ()
+    # It stands in those files abridged, as it is long and every host has it.
+    block: str = ""
+    # The files are root's, for all to read, and no service need hear of a change, so they can be written without the
+    # role. A plan leaves out the lines of "unlisted" ones, which only repeat what it says anyway.
+    plain_files: Literal[False, "listed", "unlisted"] = False
     # Of those, the ones that its service reads only as it starts: put right again, they may still be wrong in memory.
     loads: tuple[str, ...] = ()
     enables: tuple[str, ...] = ()
@@ -44,7 +50,7 @@ class Task:
     # "prepare" comes before a new node's hardware is known, "configure" after any drain, "started" after the restarts
     # and "verified" after the test jobs. A feature or a phase runs its "own" tasks itself.
     stage: Literal["prepare", "configure", "started", "verified", "own"] = "configure"
-    # Given the host's session as the role is about to run, the variables that belong in no plan or stamp.
+    # Given the host's session as the role is about to run, the variables too secret or too long for a plan.
     secrets: Callable[[Any], Mapping[str, Any]] = field(default=lambda _: {}, compare=False, repr=False)
     needs_empty_node: bool = False
     needs_test: bool = False  # The host is verified after it has run.
@@ -55,6 +61,9 @@ class Task:
     def digest(self) -> str:
         inputs = json.dumps([digest_of(self.role), self.variables, self.depends_on], sort_keys=True)
         return hashlib.sha256(inputs.encode()).hexdigest()
+
+    def text_of(self, path: str) -> str:
+        return self.files[path].replace(abridged(self.block), self.block, 1) if self.block else self.files[path]
 
 
 def keeps_time(facts: HostFacts) -> bool:
@@ -102,14 +111,13 @@ class Additions:
 def tasks_for(
     record: Record, cluster: Cluster, facts: Mapping[str, HostFacts], more: Mapping[str, Additions]
 ) -> list[Task]:
-    entries = host_entries(record.hosts)
     accepted = {node.name: accepted_gpus.accepted_gpus(node) for node in cluster.nodes}
     return [
         task
         for name, host in facts.items()
         if name in record.hosts
         for task in (
-            _hosts_file(name, host, entries, record.hosts[name].address),
+            _hosts_file(name, record, host),
             *(replace(task, stage="prepare") for task in _preparing(name, record, host, more[name])),
             _build(name, record, host, more[name]),
             *_firewall(name, record, host, more[name].ports),
@@ -198,16 +206,23 @@ def _time_sync(name: str, record: Record, keeper: str) -> Task:
     return Task(name, "time_sync", variables, watched=watched, enables=("chrony",), service="chrony")
 
 
-def _hosts_file(name: str, host: HostFacts, entries: Mapping[str, list[str]], address: str) -> Task:
-    text = with_entries(host.hosts_file, entries)
+def _hosts_file(name: str, record: Record, host: HostFacts) -> Task:
+    entries, address = entries_of(record), record.hosts[name].address
     # munged looks up its own address once, as it starts, so that must be right beforehand.
-    own_is_new = entry_line(address, entries[address]) not in host.hosts_file.splitlines()
-    encoded = base64.b64encode(text.encode(errors="surrogateescape")).decode()
+    own = f"\n{entry_line(address, entries.by_address[address])}\n"
+    own_is_new = own not in host.hosts_block and own not in f"\n{host.hosts_file}\n"
+
+    def encoded(_: object) -> dict[str, str]:
+        text = with_entries(host.hosts_file, entries)
+        return {"hosts_file_base64": base64.b64encode(text.encode(errors="surrogateescape")).decode()}
+
     return Task(
         name,
         "hosts_file",
-        unstamped={"hosts_file_base64": encoded},
-        files={"/etc/hosts": text},
+        files={"/etc/hosts": with_entries(host.hosts_file, replace(entries, block=abridged(entries.block)))},
+        block=entries.block,
+        plain_files="listed",
+        secrets=encoded,
         stage="prepare" if own_is_new else "configure",
     )
 
@@ -237,7 +252,14 @@ def _slurm(name: str, record: Record, accepted: str | None) -> Iterator[Task]:
     accepted_path = f"{layout.config_dir}/{accepted_gpus.FILE_NAME}"
     files = {**config_paths(record), **({accepted_path: accepted} if accepted else {})}
     listed = [{"path": path, "content": text} for path, text in files.items()]
-    yield Task(name, "slurm_config", unstamped={"slurm_config_files": listed}, files=files, watched=tuple(files))
+    yield Task(
+        name,
+        "slurm_config",
+        unstamped={"slurm_config_files": listed},
+        files=files,
+        plain_files="listed",
+        watched=tuple(files),
+    )
     if record.hosts[name].is_controller:
         yield _daemon(name, "slurmctld", record, {"state_dir": layout.state_dir}, layout.state_dir)
     if accepted:

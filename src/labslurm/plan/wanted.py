@@ -45,7 +45,6 @@ def want(situation: Situation, options: ChangeOptions) -> Wanted:
         *check_restore_finished(previous, options.command),
         *_check_settled(situation, asked),
         *host_checks.check_systems(facts, facts if options.untested_os else recorded),
-        *host_checks.check_sudo(facts, {name: host.connection for name, host in situation.hosts.items()}),
         *host_checks.check_clocks(facts),
         *host_checks.check_disks(facts),
         *host_checks.check_ownership(facts, previous, options.adopt),

@@ -1,9 +1,10 @@
 """/etc/hosts with the cluster's names in it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
-from labslurm.cluster.record import HostRecord
+from labslurm.cluster.record import HostRecord, Record, once_per_record
 from labslurm.hostlist import is_plain_name
 
 BEGIN = "# BEGIN labslurm: edits up to the END line are overwritten"
@@ -29,10 +30,27 @@ def entry_line(address: str, names: list[str]) -> str:
     return f"{address}\t{' '.join(names)}"
 
 
-def with_entries(text: str, entries: Mapping[str, list[str]]) -> str:
+@dataclass(frozen=True)
+class Entries:
+    by_address: Mapping[str, list[str]]
+    names: frozenset[str]  # in lower case
+    block: str
+
+
+def as_entries(by_address: Mapping[str, list[str]]) -> Entries:
+    lines = [BEGIN, *(entry_line(address, names) for address, names in by_address.items()), END]
+    names = frozenset(name.lower() for names in by_address.values() for name in names)
+    return Entries(by_address, names, "\n".join(lines) + "\n")
+
+
+@once_per_record
+def entries_of(record: Record) -> Entries:
+    return as_entries(host_entries(record.hosts))
+
+
+def with_entries(text: str, entries: Entries) -> str:
     """Keeps every line of the administrator's, except that no name of the cluster stays on a loopback address."""
-    ours = {name.lower() for names in entries.values() for name in names}
-    block = [BEGIN, *(entry_line(address, names) for address, names in entries.items()), END]
+    ours, block = entries.names, entries.block.splitlines()
     lines = text.removesuffix("\n").split("\n") if text else []
     start, stop = _block(lines)
     before, after = (
@@ -71,7 +89,7 @@ def _stands_in_for(line: str, original: str) -> bool:
     return bool(kept) and set(kept) < set(names) and line == entry_line(address, kept)
 
 
-def _off_loopback(line: str, ours: set[str]) -> list[str]:
+def _off_loopback(line: str, ours: Collection[str]) -> list[str]:
     address, *names = line.partition("#")[0].split() or [""]
     others = [name for name in names if name.lower() not in ours]
     if others == names or not (address.startswith("127.") or address == "::1"):

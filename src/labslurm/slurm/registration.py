@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from labslurm import slurm
 from labslurm.facts.slurm import NodeState
-from labslurm.polling import poll
+from labslurm.polling import allowing_for, poll
 from labslurm.transport.session import Session
 
 READY_SECONDS = 90
 
 
-def await_registration(controller: Session, nodes: Collection[str], seconds: float = READY_SECONDS) -> None:
+def await_registration(controller: Session, nodes: Collection[str], seconds: int = READY_SECONDS) -> None:
     """A node that stays silent is for the test jobs to report."""
 
     def registered() -> bool:
@@ -18,7 +18,7 @@ def await_registration(controller: Session, nodes: Collection[str], seconds: flo
         return all(states[name].registered for name in nodes)
 
     if nodes:
-        poll(registered, seconds, longest_pause=0.3)
+        poll(registered, allowing_for(len(nodes), seconds), longest_pause=0.3)
 
 
 def answering(states: Collection[NodeState]) -> list[str]:

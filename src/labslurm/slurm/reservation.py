@@ -7,10 +7,11 @@ from labslurm import slurm
 from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.plan.service import UNVERIFIED
-from labslurm.polling import poll
+from labslurm.polling import allowing_for, poll
 from labslurm.transport.session import Session
 
 RESERVATION = "labslurm-verify"  # also the name of each test job
+MINUTES = 30
 _DELETE = ["scontrol", "delete", f"ReservationName={RESERVATION}"]
 
 
@@ -29,7 +30,12 @@ def reserved(controller: Session, nodes: Collection[str], user: str, drain_unles
     controller.run(*_DELETE)
     controller.check_output(
         *("scontrol", "create", "reservation", f"ReservationName={RESERVATION}", f"Nodes={fold(nodes)}"),
-        *(f"Users={user}", "StartTime=now", "Duration=30", "Flags=MAINT,IGNORE_JOBS"),
+        *(
+            f"Users={user}",
+            "StartTime=now",
+            f"Duration={allowing_for(len(nodes), MINUTES * 60) // 60}",
+            "Flags=MAINT,IGNORE_JOBS",
+        ),
     )
     try:
         yield

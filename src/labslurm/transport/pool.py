@@ -160,9 +160,10 @@ class ConnectionPool:
         # A run whose connection broke could not be told.
         self._report_cleanups(session, "an earlier run", map(str, session.call("take_failed_cleanups")))
 
-    def each(self, names: Iterable[str], work: Callable[[Session], Result]) -> dict[str, Result]:
+    def each(self, names: Iterable[str], work: Callable[[Session], Result], at_once: bool = False) -> dict[str, Result]:
         names = list(names)
-        return dict(zip(names, in_parallel(lambda name: work(self[name]), names, self.forks), strict=True))
+        workers = max(self.forks, len(names)) if at_once else self.forks
+        return dict(zip(names, in_parallel(lambda name: work(self[name]), names, workers), strict=True))
 
     def _report_cleanups(self, session: Session, whose: str, failures: Iterable[str]) -> None:
         for failure in failures:

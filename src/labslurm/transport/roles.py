@@ -16,12 +16,11 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from labslurm.catalog.bundle import ROLES
 from labslurm.errors import LabslurmError
+from labslurm.transport.alike import Hosts, Work, gathered
 from labslurm.transport.pool import ConnectionPool
-from labslurm.transport.session import Session
+from labslurm.transport.relay import Relay
 from labslurm.transport.variables import as_yaml
 
-# Host, then role, then the role's variables.
-Work = Mapping[str, Mapping[str, Mapping[str, Any]]]
 _IDLE_EVENTS = ("playbook_on_play_start", "playbook_on_no_hosts_matched")
 ANSIBLE_CFG = """\
 [defaults]
@@ -31,46 +30,25 @@ nocolor = true
 # Not in the home folder, which root cannot read on some file servers.
 remote_tmp = /var/tmp
 internal_poll_interval = 0.005
-# Also how long sudo may take, where a host is as busy as training can make it.
-timeout = 120
 [inventory]
 enable_plugins = labslurm_yaml
 host_pattern_mismatch = ignore
 unparsed_is_failed = true
-[connection]
-pipelining = true
-[ssh_connection]
-transfer_method = piped
 """
 
 
-def _connection_variables(session: Session) -> dict[str, Any]:
-    connection = session.connection
-    variables = {
-        "ansible_connection": "local" if connection.local else "labslurm_ssh",
-        "ansible_host": "labslurm-session",
-        "ansible_user": session.user,
-        "ansible_ssh_executable": connection.ssh_executable,
-        # With no way to connect by itself, Ansible stops when the run's checked connection does.
-        "ansible_ssh_args": f"-F /dev/null -o ControlPath={session.socket} -o ProxyCommand=false",
-        "ansible_python_interpreter": session.python,
-        "ansible_become": session.user != "root",
-        "ansible_become_exe": session.become_exe,
-    }
-    if connection.become_password is not None:
-        variables["ansible_become_password"] = connection.become_password
-    return variables
-
-
-def _inventory(pool: ConnectionPool, work: Work) -> str:
-    hosts = {host: _connection_variables(pool[host]) for host in work}
+def _inventory(work: Work, pythons: Mapping[str, str]) -> str:
+    hosts: dict[str, dict[str, Any]] = {host: {"ansible_python_interpreter": pythons[host]} for host in work}
     groups: dict[str, Any] = {}
     for host, roles in work.items():
         for role, variables in roles.items():
             hosts[host].update(variables)
             groups.setdefault(f"labslurm_{role}", {"hosts": {}})["hosts"][host] = None
-        hosts[host]["labslurm_run"] = pool.run_id
-    return as_yaml({"all": {"hosts": hosts, "children": groups}})
+    return as_yaml({"all": {"vars": {"ansible_connection": "labslurm_agent"}, "hosts": hosts, "children": groups}})
+
+
+def _name(hosts: Hosts, number: int) -> str:
+    return hosts[0] if len(hosts) == 1 else f"{hosts[0]}+{len(hosts) - 1}_alike_{number}"
 
 
 def _environment(folder: Path) -> dict[str, str]:
@@ -87,7 +65,7 @@ def _environment(folder: Path) -> dict[str, str]:
         "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection_plugins")),
         "ANSIBLE_INVENTORY_PLUGINS": str(Path(__file__).with_name("inventory_plugins")),
         "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
-        "ANSIBLE_HOST_KEY_CHECKING": "True",
+        "LABSLURM_RELAY": str(folder / "relay"),
     }
 
 
@@ -108,16 +86,19 @@ class _Watcher:
             self.echo(text)
         if event["event"] == "playbook_on_task_start" and "validate_argument_spec" not in data["task_action"]:
             self.on_task(data["task"])
-        elif event["event"] == "runner_on_ok":
+        elif event["event"] == "runner_on_start":
             self.played.add((data["host"], data["play_pattern"]))
         elif event["event"] in ("runner_on_failed", "runner_on_unreachable"):
             self.failures.setdefault((data["task"], _words(data["res"])), []).append(data["host"])
         return False  # Keeps the event, with its results, off the disk.
 
-    def error(self) -> LabslurmError:
+    def error(self, relay: Relay) -> LabslurmError:
         if not self.failures:
             return LabslurmError("Ansible could not run the roles", "Run again with -v.", self.output[-6:])
-        causes = [f'{", ".join(hosts)}: "{task}" failed' for (task, _), hosts in self.failures.items()]
+        causes = []
+        for (task, _), names in self.failures.items():
+            hosts = [host for name in names for host in relay.failed_on.get(name) or relay.hosts.get(name, (name,))]
+            causes.append(f'{", ".join(hosts)}: "{task}" failed')
         evidence = [line for _, words in self.failures for line in words]
         return LabslurmError("; ".join(causes), "Fix that, then run the same command again.", evidence)
 
@@ -130,14 +111,20 @@ def _words(result: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(line[:300] for line in text.splitlines() if line.strip())[-10:]
 
 
-def playbook_for(work: Work, order: Collection[str]) -> str:
+def playbook_for(work: Work, order: Collection[str], stops_all: bool = False) -> str:
     """A host is in the group labslurm_<role> when that role has work to do there."""
     wanted = {role for roles in work.values() for role in roles}
     if missing := wanted.difference(order):
         raise LabslurmError(f"no feature declares the role {min(missing)}", "Add it to that feature's `roles`.")
-    # The mark lets a host find and end the processes of a run that was interrupted.
-    play = {"gather_facts": False, "environment": {"LABSLURM_RUN": "{{ labslurm_run }}"}}
-    return json.dumps([{"name": it, "hosts": f"labslurm_{it}", "roles": [it], **play} for it in order if it in wanted])
+    play = {"gather_facts": False, "any_errors_fatal": stops_all}
+
+    def importing(role: str) -> list[object]:
+        # Checking its variables would be one more task on each host. The tests hold labslurm's to the roles' specs.
+        return [{"ansible.builtin.import_role": {"name": role, "rolespec_validate": False}}]
+
+    return json.dumps(
+        [{"name": it, "hosts": f"labslurm_{it}", "tasks": importing(it), **play} for it in order if it in wanted]
+    )
 
 
 def run_roles(
@@ -146,7 +133,14 @@ def run_roles(
     order: Collection[str],
     on_task: Callable[[str], None],
     echo: Callable[[str], None],
+    may_share: Collection[tuple[str, str]] = (),
 ) -> None:
+    together = gathered(work, may_share, {host: pool[host].python for host in work})
+    relay = Relay(pool, {_name(hosts, number): hosts for number, hosts in enumerate(together)})
+    work = {name: together[hosts] for name, hosts in relay.hosts.items()}
+    pythons = {name: pool[hosts[0]].python for name, hosts in relay.hosts.items()}
+    # Else a host that has failed under one name would go on under another.
+    stops_all = any(len(hosts) > 1 for hosts in together)
     watcher = _Watcher(pool, on_task, echo)
     # The inventory holds secrets, so it reaches the disk only under a password that is never stored.
     password = secrets.token_hex(32)
@@ -154,8 +148,8 @@ def run_roles(
     with tempfile.TemporaryDirectory(dir=pool.folder, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "ansible.cfg").write_text(ANSIBLE_CFG)
-        (folder / "plays.yml").write_text(playbook_for(work, order))
-        (folder / "hosts.yml").write_bytes(vault.encrypt(_inventory(pool, work)))
+        (folder / "plays.yml").write_text(playbook_for(work, order, stops_all))
+        (folder / "hosts.yml").write_bytes(vault.encrypt(_inventory(work, pythons)))
         config = ansible_runner.RunnerConfig(
             private_data_dir=name,
             playbook=str(folder / "plays.yml"),
@@ -175,14 +169,14 @@ def run_roles(
             config, event_handler=watcher, cancel_callback=lambda: over.is_set() or pool.stopped()
         )
         # In a thread, so that after Ctrl-C it is still there to stop Ansible before its folder is removed.
-        with ThreadPoolExecutor(1) as thread:
+        with relay.listening(folder / "relay"), ThreadPoolExecutor(1) as thread:
             try:
                 thread.submit(runner.run).result()
             finally:
                 over.set()
     if runner.rc != 0:
         pool.check()
-        raise watcher.error()
+        raise watcher.error(relay)
     # Ansible succeeds where a play matches no host, and the role would be stamped as done.
     for host, role in ((host, role) for host, roles in work.items() for role in roles):
         if (host, f"labslurm_{role}") not in watcher.played:

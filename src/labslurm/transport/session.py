@@ -40,7 +40,19 @@ for name, source in {sources!r}:
     setattr(package, name, module)
 package.serve.serve({marker!r})
 """
-AGENT_MODULES = ("commands", "files", "disks", "network", "probe", "sources", "lock", "disconnect", "serve")
+AGENT_MODULES = (
+    "commands",
+    "files",
+    "known_texts",
+    "disks",
+    "network",
+    "probe",
+    "sources",
+    "lock",
+    "task_shell",
+    "disconnect",
+    "serve",
+)
 
 
 @cache
@@ -51,19 +63,16 @@ def _agent(run_marker: str) -> bytes:
 
 def _start_script(connection: Connection) -> str:
     python = shlex.join([connection.python or "python3", "-I", "-c", BOOTSTRAP])
-    python += ' "$(id -un)" "$SSH_CONNECTION" "$HOME" "$sudo"'
+    python += ' "$(id -un)" "$SSH_CONNECTION"'
     asking = "-n" if connection.become_password is None else f"-S -p {SUDO_PROMPT}"
-    # Where sudo is sudo-rs, whose password prompt Ansible waits for in vain, the original is sudo.ws.
-    sudo = (
-        "$(command -v sudo.ws || echo sudo)" if connection.become_exe == "sudo" else shlex.quote(connection.become_exe)
-    )
-    start = f'if [ "$(id -u)" = 0 ]; then exec {python}; else exec $sudo {asking} {python}; fi'
+    sudo = shlex.quote(connection.become_exe)
+    start = f'if [ "$(id -u)" = 0 ]; then exec {python}; else exec {sudo} {asking} {python}; fi'
     # sudo's refusals are recognised by their English words.
-    return f"cd /; export LC_ALL=C.UTF-8 LANGUAGE=; sudo={sudo}; {start}"
+    return f"cd /; export LC_ALL=C.UTF-8 LANGUAGE=; {start}"
 
 
 class Session:
-    """Calls may come from several threads. Ansible shares the connection, so nothing outlives it."""
+    """Calls may come from several threads. Ansible's tasks are calls too, so nothing outlives it."""
 
     def __init__(self, name: str, connection: Connection, socket: Path, run_marker: str, log: RunLog) -> None:
         self.name, self.connection, self.socket, self._log = name, connection, socket, log
@@ -108,16 +117,13 @@ class Session:
         self.hostname: str = hello["hostname"].partition(".")[0]
         self.user: str = hello["arguments"][0]
         self.ssh_connection: str = hello["arguments"][1]
-        self.home: str = hello["arguments"][2] or "/"
-        chose_original = any(str(word).endswith("/sudo.ws") for word in hello["arguments"][3:])
-        self.become_exe = "sudo.ws" if chose_original and connection.become_exe == "sudo" else connection.become_exe
         threading.Thread(target=self._beat, daemon=True).start()
 
     @property
     def alive(self) -> bool:
         return not self._ended.is_set()
 
-    def call(self, action: str, seconds: float = ANSWER_SECONDS, /, **arguments: Any) -> Any:
+    def call(self, action: str, seconds: float | None = ANSWER_SECONDS, /, **arguments: Any) -> Any:
         number = next(self._ids)
         future = self._waiting[number] = Future()
         if not self.alive:

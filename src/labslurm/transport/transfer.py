@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from labslurm.errors import LabslurmError
 from labslurm.transport.session import Session
 
 PIECE = 4 * 2**20
 _READ = f'dd if="$0" bs={PIECE} skip="$1" count=1 iflag=fullblock status=none | base64 -w0'
-_APPEND = 'base64 -d >>"$0"'
+# Smaller, since many hosts are sent a file at once.
+_SENT_PIECE = 2**19
 
 
 class _Pieces(io.RawIOBase):
@@ -45,8 +45,5 @@ def download(session: Session, path: str) -> Iterator[bytes]:
 def upload(session: Session, stream: IO[bytes], path: str) -> None:
     """Root alone may read the result."""
     session.write(path, b"")
-    while piece := stream.read(PIECE):
-        output = session.run("sh", "-c", _APPEND, path, stdin=base64.b64encode(piece).decode(), timeout=300)
-        if not output.ok:
-            cause = f"{session.name}: {path} cannot be written"
-            raise LabslurmError(cause, "Fix that, then run this again.", output.last_lines())
+    while piece := stream.read(_SENT_PIECE):
+        session.call("append", 300, path=path, content=base64.b64encode(piece).decode())

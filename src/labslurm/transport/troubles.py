@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from labslurm.errors import LabslurmError
+from labslurm.polling import allowing_for
 from labslurm.transport.pool import ConnectionPool, in_parallel
 from labslurm.transport.session import Session
 
@@ -18,7 +19,7 @@ FULL_BYTES = 5 * 2**20
 LOOK_SECONDS = 15
 # Longer than the 90 s for which an NFS server holds its clients back after a restart.
 HUNG_SECONDS = 120
-ROLES_HOURS = 2
+ROLES_SECONDS = 2 * 3600
 
 
 def explain(pool: ConnectionPool, error: LabslurmError) -> None:
@@ -42,9 +43,9 @@ def explain(pool: ConnectionPool, error: LabslurmError) -> None:
 def watching(pool: ConnectionPool, hosts: Iterable[str], limited: bool = True) -> Iterator[None]:
     """Give up on a host whose roles hang. Ansible would wait for ever, and can only say that it is unreachable."""
     sessions, done = [pool[name] for name in hosts], threading.Event()
-    deadline = time.monotonic() + (ROLES_HOURS * 3600 if limited else math.inf)
+    seconds = allowing_for(len(sessions), ROLES_SECONDS) if limited else math.inf
     for session in sessions:
-        threading.Thread(target=_watch, args=(session, done, deadline), daemon=True).start()
+        threading.Thread(target=_watch, args=(session, done, seconds), daemon=True).start()
     try:
         yield
     except LabslurmError:
@@ -55,8 +56,8 @@ def watching(pool: ConnectionPool, hosts: Iterable[str], limited: bool = True) -
         done.set()
 
 
-def _watch(session: Session, done: threading.Event, deadline: float) -> None:
-    answered = time.monotonic()
+def _watch(session: Session, done: threading.Event, seconds: float) -> None:
+    began = answered = time.monotonic()
     with suppress(LabslurmError):
         while not done.wait(LOOK_SECONDS):
             hung, _ = _look(session)
@@ -66,13 +67,13 @@ def _watch(session: Session, done: threading.Event, deadline: float) -> None:
             if time.monotonic() - answered >= HUNG_SECONDS:
                 cause = f"{session.name}: {hung[0]} has not answered in {HUNG_SECONDS} s, so its mount or disk is hung"
                 session.give_up(LabslurmError(cause, "Fix that, then run the same command again."))
-            elif time.monotonic() >= deadline:
-                cause = f"{session.name}: the roles have not ended in {ROLES_HOURS} hours"
+            elif time.monotonic() >= began + seconds:
+                cause = f"{session.name}: the roles have not ended in {seconds / 3600:.0f} hours"
                 session.give_up(LabslurmError(cause, "Look for a hung mount on the hosts, then run this again."))
 
 
 def _look(session: Session) -> tuple[list[str], list[str]]:
-    """The folders that hang, and those that are full. Each of Ansible's tasks starts in the SSH account's home."""
-    free = session.call("free_bytes", 40, folders=[*_WRITTEN, session.home])
+    """The folders that hang, and those that are full."""
+    free = session.call("free_bytes", 40, folders=_WRITTEN)
     hung = [folder for folder, room in free.items() if room is None]
     return hung, [folder for folder in _WRITTEN if folder not in hung and free[folder] < FULL_BYTES]

@@ -78,9 +78,6 @@ def run(world, host, argv, stdin="", user=None, **_):
             return output()
         case ["bash", *_, script, path, "0"] if script.startswith("dd "):
             return output(host.read(path))
-        case ["sh", "-c", script, path] if script.startswith("base64 -d"):
-            host.write(path, stdin)
-            return output()
         case ["sh", "-c", script, "-", *names] if "getent" in script:
             return output("".join(f"{name} {world.hosts[name].address}\n" for name in names))
         case ["find", "-P", *words]:

@@ -4,6 +4,8 @@ import base64
 import hashlib
 from dataclasses import dataclass, field
 
+from labslurm.agent.known_texts import without_known
+
 PLENTY = 2**36
 MUNGE_KEY = "/etc/munge/munge.key"
 FILES = {
@@ -70,8 +72,11 @@ class Machine:
     def read(self, path):
         return base64.b64encode(self.files[path]).decode() if path in self.files else None
 
-    def write(self, path, content):
+    def write(self, path, content, mode=None):
         self.files[path] = base64.b64decode(content)
+
+    def append(self, path, content):
+        self.files[path] += base64.b64decode(content)
 
     def remove(self, paths):
         for path in paths:
@@ -87,15 +92,15 @@ class Machine:
     def free_bytes(self, folders):
         return dict.fromkeys(folders, PLENTY)
 
-    def observe(self, stamps, paths, texts, units):
+    def observe(self, stamps, paths, texts, units, known=()):
         return {
             "stamps": {name: self.text(path) for name, path in self.under(stamps).items()},
             "fingerprints": self.fingerprints(paths),
-            "texts": {path: self.text(path) for path in texts},
+            "texts": {path: without_known(self.text(path), known) for path in texts},
             "units": self.show_units(units),
         }
 
-    def probe(self, texts, folders, units, stamps, gpus, **_):
+    def probe(self, texts, folders, units, stamps, gpus, known, **_):
         outputs = dict.fromkeys(("fqdn", "passwd", "group", "ufw", "munge"), output())
         outputs["packages"] = output("".join(f"{name} installed\n" for name in sorted(self.packages)))
         return {
@@ -103,7 +108,7 @@ class Machine:
             "machine": "x86_64",
             "cores": 16,
             "systemd": True,
-            "addresses": [{"interface": "eth0", "cidr": f"{self.address}/24"}],
+            "addresses": [{"interface": "eth0", "cidr": f"{self.address}/16"}],
             "pci": [
                 {
                     "address": f"0000:{bus + 1:02x}:00.0",
@@ -113,7 +118,7 @@ class Machine:
                 }
                 for bus in range(len(self.cards))
             ],
-            "texts": {path: self.text(path) for path in texts},
+            "texts": {path: without_known(self.text(path), known) for path in texts},
             "programs": [f"{self.prefix}/sbin/slurmd"] if self.prefix else [],
             "free_bytes": self.free_bytes(folders),
             "units": self.show_units(units),

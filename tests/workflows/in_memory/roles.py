@@ -2,7 +2,13 @@
 
 import base64
 import json
+from functools import cache
 from pathlib import Path
+
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from labslurm.catalog.bundle import ROLES
 
 from .machine import MUNGE_KEY
 from .slurm import CONF
@@ -29,12 +35,30 @@ SERVICES = {
 }
 
 
+@cache
+def spec_of(role):
+    specs = yaml.safe_load((ROLES / role / "meta/argument_specs.yml").read_bytes())
+    return specs["argument_specs"]["main"].get("options", {})
+
+
+def check_variables(role, variables):
+    """As Ansible would for a plain playbook. A run of labslurm leaves that out."""
+    given = json.loads(json.dumps({name: value for name, value in variables.items() if name in spec_of(role)}))
+    assert not (errors := ArgumentSpecValidator(spec_of(role)).validate(given).error_messages), (role, errors)
+
+
 def apply_role(host, role, variables):
+    check_variables(role, variables)
     given = {name.removeprefix(f"{role}_"): value for name, value in variables.items()}
     host.roles[role] = variables
     match role:
         case "hosts_file":
             host.write("/etc/hosts", given["base64"])
+        case "hosts_at_boot":
+            host.files["/usr/local/libexec/labslurm/hosts-block"] = given["block"].encode()
+            host.enabled.add("labslurm-hosts.service")
+        case "lab_command" if given.get("enabled") is not False:
+            host.files["/etc/labslurm-lab.json"] = given["site"].encode()
         case "service_accounts":
             for it in given["list"]:
                 if f"\n{it['name']}:" not in host.text("/etc/passwd"):

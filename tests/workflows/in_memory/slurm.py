@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from labslurm.hostlist import expand
 
@@ -10,6 +11,12 @@ from .machine import output
 CONF = "/etc/slurm/slurm.conf"
 
 
+@lru_cache
+def members(hostlist):
+    return set(expand(hostlist))
+
+
+@lru_cache
 def entries(conf, kind):
     lines = [dict(word.partition("=")[::2] for word in line.split()) for line in re.findall(rf"(?m)^{kind}=.*", conf)]
     return {name: line for line in lines for name in expand(line[kind]) if name != "DEFAULT"}
@@ -64,7 +71,7 @@ class Slurm:
     def _show(self, name, line, version):
         used, gres = len(self.running(name)), line.get("Gres", "(null)")
         flags = ["MIXED" if used else "IDLE", *["DRAIN"] * (name in self.drains), *["NOT_RESPONDING"] * (not version)]
-        partitions = [it for it, of in entries(self.conf, "PartitionName").items() if name in expand(of["Nodes"])]
+        partitions = [it for it, of in entries(self.conf, "PartitionName").items() if name in members(of["Nodes"])]
         return (
             f"NodeName={name} CPUAlloc={used} CPUTot={line['CPUs']} Gres={gres} RealMemory={line['RealMemory']}\n"
             f"   State={'+'.join(flags)} Version={version} Partitions={','.join(partitions)}\n"

@@ -61,7 +61,7 @@ class World:
 
 
 class MemorySession(Session):
-    python, user, home, ssh_connection, given_up, failed_cleanups = "python3", "admin", "/home/admin", "", None, ()
+    python, user, ssh_connection, given_up, failed_cleanups = "python3", "admin", "", None, ()
 
     def __init__(self, world, name, connection, _socket, _marker, log):
         self.name, self.hostname, self.connection, self._log = name, name, connection, log

@@ -40,7 +40,7 @@ _OR_OFF = "To leave the cards open to every login, set `access: {gpus_need_job: 
 
 class GpuAccessFeature(Feature):
     name = "gpu_access"
-    roles = (Role(ROLE, off=_OFF),)
+    roles = (Role(ROLE, off=_OFF, runs_alike=True),)
 
     def __init__(self) -> None:
         self._closing: tuple[Record, dict[str, Node]] | None = None

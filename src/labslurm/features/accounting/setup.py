@@ -10,7 +10,7 @@ from labslurm.facts.host import HostFacts
 from labslurm.features.accounting import mariadb
 from labslurm.features.accounting.billing import billing_weights
 from labslurm.plan.tasks import Task
-from labslurm.render.hosts_file import host_entries, with_entries
+from labslurm.render.hosts_file import entries_of, with_entries
 from labslurm.render.settings import Section
 from labslurm.slurm.database import ACCOUNT, DATA_DIR, ENROL_PROGRAM, UNITS, enforced
 
@@ -128,7 +128,7 @@ def enrol_off(record: Record) -> dict[str, object]:
 
 def name_gives_address(record: Record, facts: HostFacts) -> bool:
     """slurmdbd can be held to one address only, the one that its host's name resolves to."""
-    lines = with_entries(facts.hosts_file, host_entries(record.hosts)).lower().splitlines()
+    lines = with_entries(facts.hosts_file, entries_of(record)).lower().splitlines()
     entries = (line.partition("#")[0].split() for line in lines)
     names = {facts.hostname.lower(), (facts.fqdn or facts.hostname).lower()}
     addresses = {words[0] for words in entries if names.intersection(words[1:])}

@@ -9,12 +9,13 @@ from labslurm.engine.feature import Feature, Removal
 from labslurm.plan.roles import Role
 from labslurm.plan.situation import Situation
 from labslurm.plan.tasks import Task
-from labslurm.render.hosts_file import host_entries, with_entries
+from labslurm.render.hosts_file import entries_of
 
 ROLE = "hosts_at_boot"
 UNIT = "labslurm-hosts.service"
 _UNIT_FILES = (f"/etc/systemd/system/{UNIT}", f"/etc/systemd/system/multi-user.target.wants/{UNIT}")
-_OWN_FILES = ("/usr/local/libexec/labslurm/restore-hosts", "/usr/local/libexec/labslurm/hosts-block")
+_BLOCK = "/usr/local/libexec/labslurm/hosts-block"
+_OWN_FILES = ("/usr/local/libexec/labslurm/restore-hosts", _BLOCK)
 
 
 class CloudInitFeature(Feature):
@@ -24,8 +25,17 @@ class CloudInitFeature(Feature):
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Task]:
         facts = situation.facts[host]
         if "cloud-init" in facts.packages or ROLE in facts.stamped:
-            block = with_entries("", host_entries(record.hosts))
-            yield Task(host, ROLE, {f"{ROLE}_block": block}, watched=(_UNIT_FILES[0], *_OWN_FILES), enables=(UNIT,))
+            block, watched = entries_of(record).block, (_UNIT_FILES[0], *_OWN_FILES)
+            given = {f"{ROLE}_block": block}
+            yield Task(
+                host,
+                ROLE,
+                unstamped=given,
+                files={_BLOCK: block},
+                plain_files="unlisted",
+                watched=watched,
+                enables=(UNIT,),
+            )
 
     def remove(self, ctx: Context, removal: Removal) -> Iterator[Task | Leftovers]:
         yield Leftovers(_UNIT_FILES, hosts=removal.having(ROLE))

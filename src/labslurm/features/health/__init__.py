@@ -21,7 +21,7 @@ INTERVAL_SECONDS = 120
 
 class HealthFeature(Feature):
     name = "health"
-    roles = (Role("health_check", reloads_systemd="never"),)
+    roles = (Role("health_check", reloads_systemd="never", runs_alike=True),)
 
     def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         yield Section(

@@ -8,7 +8,7 @@ from labslurm.catalog import paths
 from labslurm.checks.finding import Finding
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.assemble import cluster_of
-from labslurm.cluster.record import Record
+from labslurm.cluster.record import Record, once_per_record
 from labslurm.engine.context import Context
 from labslurm.engine.data import Leftovers
 from labslurm.engine.feature import Feature, Removal
@@ -33,10 +33,7 @@ _COMMANDS = (
 
 class LabCommandFeature(Feature):
     name = ROLE
-    roles = (Role(ROLE, reloads_systemd="never"),)
-
-    def __init__(self) -> None:
-        self._described: tuple[Record, str] | None = None
+    roles = (Role(ROLE, reloads_systemd="never", runs_alike=True),)
 
     def gather(self, session: Session, facts: HostFacts, situation: Situation) -> tuple[str, ...] | None:
         """The other programs that are called lab."""
@@ -51,7 +48,6 @@ class LabCommandFeature(Feature):
             variables = {
                 "programs": programs,
                 "absent": [path for path in ours if path not in programs],
-                "site": self._site_text(record),
                 "greeting": greeting(record.config.cluster, programs[-1].rpartition("/")[2]),
             }
             variables = {f"{ROLE}_{key}": value for key, value in variables.items()}
@@ -59,15 +55,19 @@ class LabCommandFeature(Feature):
             slurm_programs = situation.facts[host].slurm_programs
             is_adopted = any(not path.startswith(f"{record.layout.builds_dir}/") for path in slurm_programs)
             stage: Literal["started", "configure"] = "started" if is_adopted else "configure"
-            yield Task(host, ROLE, variables, watched=(*programs, _ENTRY, site.PATH), stage=stage)
+            text = _site_text(record)
+            yield Task(
+                host,
+                ROLE,
+                variables,
+                unstamped={f"{ROLE}_site": text},
+                files={site.PATH: text},
+                plain_files="unlisted",
+                watched=(*programs, _ENTRY, site.PATH),
+                stage=stage,
+            )
         elif ROLE in situation.facts[host].stamped:
             yield Task(host, ROLE, {f"{ROLE}_enabled": False, f"{ROLE}_programs": ours}, undoes=True)
-
-    def _site_text(self, record: Record) -> str:
-        """Once for all hosts, since it takes a look at every node."""
-        if self._described is None or self._described[0] is not record:
-            self._described = record, json.dumps(site_of(record)._asdict(), indent=2, sort_keys=True) + "\n"
-        return self._described[1]
 
     def verify_hosts(self, verifier: Verifier, names: Collection[str]) -> Iterable[TestResult]:
         login, claim = verifier.logins[0], "lab lists the cards for a user"
@@ -99,6 +99,11 @@ class LabCommandFeature(Feature):
 
 def _has_it(record: Record, host: str) -> bool:
     return record.config.software.lab_command and (record.hosts[host].is_login or host in record.nodes)
+
+
+@once_per_record
+def _site_text(record: Record) -> str:
+    return json.dumps(site_of(record)._asdict(), indent=2, sort_keys=True) + "\n"
 
 
 def site_of(record: Record) -> site.Site:
