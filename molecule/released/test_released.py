@@ -11,6 +11,9 @@ from old_munge import LEAKING, install_old_munge, munge_versions
 from remedies import finding, follow
 
 RELEASE = "3d8f808"
+# srun waits two seconds for a munged that is away, and on a busy host a restart can take longer.
+SLOW_MUNGE = r"""cd /run/systemd/system; mkdir munge.service.d
+printf '[Service]\nExecStartPre=sleep 4\n' >munge.service.d/slow.conf; systemctl daemon-reload"""
 STEPS = "until test -e /tmp/finish; do srun sleep 1 2>>/tmp/steps || { date >>/tmp/steps; exit 1; }; done"
 
 
@@ -24,6 +27,7 @@ def job(lab, tmp_path_factory):
         tar.extractall(folder, filter="data")
     assert "runs Slurm 22.05" in lab.labslurm("install", PYTHONPATH=str(folder / "src"))
     install_old_munge(lab, "busy")
+    lab.as_root("busy", SLOW_MUNGE)
     return lab.start_job("-w busy --gres=gpu:1", STEPS)
 
 

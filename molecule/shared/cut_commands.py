@@ -6,6 +6,7 @@ A phase is cut at its worst moment: a line that it prints under -v, or else as s
 from typing import ClassVar
 
 from lab import wait_until
+from local_repository import OFFER
 
 from labslurm.sandbox import power, state
 
@@ -15,7 +16,7 @@ LOOKING = {"Connecting": "", "Looking at the hosts": ""}
 PREPARING = {"Simulating apt": "", "Preparing hosts": WHILE_DPKG_RUNS, "Looking at the hosts (2)": ""}
 SWITCHING = {
     "Configuring hosts": r"^changed: ",
-    "Starting Slurm": r"\$ systemctl (stop slurmctld|restart --no-block slurmd) ->",
+    "Starting Slurm": r"\$ (systemctl (stop slurmctld|restart --no-block slurmd)|scontrol reconfigure) ->",
     "Verifying with real jobs": r"\$ scontrol update .* State=(UNDRAIN|RESUME) ->|\$ srun ",
 }
 TRAINING = "sleep 30000"
@@ -27,6 +28,7 @@ class Command:
     arguments: tuple
     node = "busy"  # The one that drops off the network.
     hosts = ("control", "busy", "new")
+    nothing_to_do = "No changes"
 
     def __init__(self, lab):
         self.lab, self.job, self._pid = lab, None, None
@@ -47,6 +49,9 @@ class Command:
     def clear_the_way(self, phase=None):
         """Let the next run get as far as this phase, or to its end."""
 
+    def await_end(self):
+        """Of what goes on after the command."""
+
     def moment(self, phase):
         if self.phases[phase] is not WHILE_DPKG_RUNS:
             return self.phases[phase]
@@ -58,6 +63,10 @@ class Command:
 
         before = size()
         return lambda: size() > before
+
+    def give_a_role_work(self):
+        """Slurm's files alone are written too quickly to be cut in."""
+        self.lab.on(self.node, "sudo rm -f /etc/logrotate.d/slurmd")
 
     def job_is_alive(self):
         return self._training() == self._pid
@@ -116,6 +125,7 @@ class Change(Command):
 
     def went_through(self):
         self.jobs += 1
+        self.give_a_role_work()
         self.lab.configure(software={"packages": ["tree"]}, slurm={"settings": {"MaxJobCount": self.jobs}})
 
     def require_done(self):
@@ -135,6 +145,7 @@ class RefreshGres(Command):
         script = "until test -e /tmp/finish; do sleep 1; done; touch /tmp/finished"
         self._waited_for = self.lab.start_job("-w new --gres=gpu:1", script)
         self.lab.sandbox("gpus", "new", "t4")
+        self.give_a_role_work()
 
     def clear_the_way(self, phase=None):
         """The node's own job has been waited for, and not ended."""
@@ -176,4 +187,83 @@ class RotateKey(Command):
         assert self.lab.open_cards("-w new --gres=gpu:1") == ["/dev/nvidia0"]
 
 
+class Features(Command):
+    """Teams, monitoring, mail, the report and the web site are turned on together."""
+
+    name = "features"
+    phases: ClassVar = {
+        **LOOKING,
+        **PREPARING,
+        **SWITCHING,
+    }
+    arguments = ("install", "--yes")
+
+    def arrange(self):
+        super().arrange()
+        self.lab.configure(
+            teams={"vision": {"members": ["admin"], "owns": "busy"}},
+            monitoring={"enabled": True},
+            notify={"mail": {"relay": "127.0.0.1", "from": "cluster@lab.example", "tls": "none"}},
+            report={"to": ["dean@lab.example"]},
+            web={"enabled": True},
+        )
+
+    def went_through(self):
+        """Only a plan that the node has missed can succeed without it, and the node's part is then still to do."""
+
+    def require_done(self):
+        said = self.lab.labslurm("verify")
+        assert "serves https://" in said
+        assert self.lab.on("control", "sinfo -h -p vision -o %N") == "busy"
+
+
+class Update(Command):
+    """A package that is safe under jobs, and a driver for the idle node, which then gets its turn."""
+
+    name = "update"
+    phases: ClassVar = {
+        **LOOKING,
+        "Asking apt": "",
+        "Installing what is safe under running jobs": "",
+        "Downloading the rest": "",
+        "Verifying with real jobs": "",
+        "Handing the roll to the controller": "",
+    }
+    arguments = ("update", "new", "--yes")
+    node = "new"
+    nothing_to_do = "There is nothing to install"
+    version = 1
+
+    def arrange(self):
+        super().arrange()
+        self.lab.on("new", "sudo install /dev/stdin /usr/local/sbin/offer", typed=OFFER)
+        self.lab.as_root("new", ": >/etc/apt/sources.list")
+        self._offer()
+        self.lab.as_root("new", "apt-get -qq update; apt-get -qq install labtool nvidia-utils-999")
+
+    def clear_the_way(self, phase=None):
+        """A run that was cut may have handed its roll over, or installed all that there was."""
+        self.await_end()
+        self._offer()
+
+    def _offer(self):
+        self.version += 1
+        self.lab.as_root("new", f"offer labtool {self.version}; offer nvidia-utils-999 {self.version}")
+
+    def await_end(self):
+        def is_over():
+            roll = self.lab.json("status")["roll"]
+            return not roll or all(node["stage"] == "done" for node in roll["nodes"].values())
+
+        wait_until(is_over, 900, 5)
+        wait_until(lambda: self.lab.on("control", "systemctl is-active labslurm-roll", status=None) != "active")
+
+    def require_done(self):
+        versions = self.lab.on("new", r"dpkg-query -Wf '${Version}\n' labtool nvidia-utils-999")
+        assert versions.split() == [str(self.version)] * 2
+        assert self.lab.open_cards("-w new --gres=gpu:1") == ["/dev/nvidia0"]
+
+
 COMMANDS = (FirstInstall, AddNode, Change, RefreshGres, RotateKey)
+# Too slow for the sample that CI takes.
+LONG_COMMANDS = (Update, Features)

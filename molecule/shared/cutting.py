@@ -44,9 +44,10 @@ def cut_and_finish(command, cuts):
     assert last.wait() == 0, last.output
     _require_known(command, last)
     assert "\npassed " in last.output, f"it ran no job:\n{last.output}"
+    command.await_end()
     _require_tidy(command)
     before = _footprint(command)
-    assert "No changes" in lab.labslurm(*command.one_more)
+    assert command.nothing_to_do in lab.labslurm(*command.one_more)
     assert _footprint(command) == before
     command.require_done()
     assert command.job_is_alive()

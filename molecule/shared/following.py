@@ -4,6 +4,7 @@ import os
 import re
 import select
 import signal
+import threading
 import time
 from collections import Counter
 
@@ -25,6 +26,16 @@ class Followed:
 
     def pause_in(self, phase, moment=""):
         """Freeze it once the phase has printed `moment`, or that function is true. False if it got past the phase."""
+        # A phase can be over in milliseconds, so this thread must not wait its turn for a core.
+        thread = threading.get_native_id()
+        usual = os.getpriority(os.PRIO_PROCESS, thread)
+        os.setpriority(os.PRIO_PROCESS, thread, -20)
+        try:
+            return self._pause_in(phase, moment)
+        finally:
+            os.setpriority(os.PRIO_PROCESS, thread, usual)
+
+    def _pause_in(self, phase, moment):
         while phase not in self.begun:
             assert self._read(), f"it never got to {phase}:\n{self.output}"
         start = max(number for number, line in enumerate(self.lines) if line.startswith("begin "))

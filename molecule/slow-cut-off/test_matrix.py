@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from cut_commands import COMMANDS, SANDBOX_HOSTS, FirstInstall
+from cut_commands import COMMANDS, LONG_COMMANDS, SANDBOX_HOSTS, FirstInstall
 from cutting import CUTS, DROPS, SIGNALS, cut_and_finish
 from lab import Lab
 
 LANES = [
     *((how, COMMANDS) for how in SIGNALS),
     *((how, kinds) for how in DROPS for kinds in (COMMANDS[:2], COMMANDS[2:4], COMMANDS[4:])),
+    *((how, LONG_COMMANDS) for how in CUTS),
 ]
 
 
@@ -50,6 +51,6 @@ def chains(lab, request):
 
 
 @pytest.mark.parametrize("how", CUTS)
-@pytest.mark.parametrize("kind", COMMANDS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", (*COMMANDS, *LONG_COMMANDS), ids=lambda kind: kind.name)
 def test_cut_in_every_phase(chains, kind, how):
     chains[how, kind].result()

@@ -83,8 +83,12 @@ def test_a_hung_mount_that_slurm_is_on(lab, troubles):
         assert "/opt has not answered in 15 s, so its mount or disk is hung" in refused(lab)
 
 
-def test_the_home_hangs_midway(lab, troubles):
-    assert "gpu: /root has not answered in 120 s" in fails_midway(lab, troubles.hung_mount("gpu", "/root"))
+def test_a_home_that_hangs_midway_holds_up_no_role(lab, troubles):
+    lab.on("gpu", "rm /etc/logrotate.d/slurmd")
+    run = Followed(lab, "install", "--yes")
+    assert run.pause_in("Configuring hosts"), run.output
+    with troubles.hung_mount("gpu", "/root"):
+        assert run.wait() == 0, run.output
 
 
 def test_an_apt_lock_that_is_never_let_go(lab, troubles, settings):

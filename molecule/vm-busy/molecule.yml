@@ -1,6 +1,6 @@
 ---
 ansible:
   env:
-    SANDBOX_HOSTS: --host node:rtx3090,rtx3090 --vm control --vm node
+    SANDBOX_HOSTS: --host node:rtx3090,rtx3090 --vm control:EXT --vm node
 scenario:
   test_sequence: [destroy, create, verify, destroy]

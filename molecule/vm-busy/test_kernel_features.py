@@ -39,6 +39,20 @@ def no_job_is_harmed(lab, load):
     assert "class" in lab.on("control", "scontrol show reservations")
 
 
+def test_quotas_and_login_limits_go_on_and_off_under_the_long_job(lab, load):
+    disk = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_EXT"
+    lab.as_root(
+        "control", f"mkfs.ext4 -q -O quota {disk}; mkdir /data; mount -o usrquota {disk} /data; chmod 1777 /data"
+    )
+    lab.configure(**BASE, storage={"quotas": {"/data": "5M"}}, login={"memory": "900M"})
+    output = lab.labslurm("install", "--yes")
+    assert "passed     control: a user cannot write beyond a quota in /data" in output
+    assert "passed     control: one user's logins cannot take the whole host" in output
+    lab.configure(**BASE, login={"limits": False})
+    assert "no longer storage.quotas" in lab.labslurm("install", "--yes")
+    assert lab.job_state(load.long) == "RUNNING"
+
+
 def test_a_folder_is_shared_under_the_long_job(lab, load):
     lab.configure(**BASE, storage={"shared": "/work"})
     assert "passed     node: root is nobody in /work" in lab.labslurm("install", "--yes")

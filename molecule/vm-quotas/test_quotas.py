@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from lab import wait_until
 from smtp import Mailbox
 
@@ -13,7 +14,7 @@ LEAN |= {"monitoring": {"enabled": False}, "access": {"gpus_need_job": False}}
 BASE = {**LEAN, "storage": {"shared": ["/home", "/data"]}, "login": {"limits": False}}
 QUOTAS = {"/home": {"limit": "10M", "users": {"bob": "30M", "erin": "30M"}}, "/data": "5M"}
 LOGIN = {"memory": "300M", "cpus": 1}
-UIDS = {"alice": 1501, "bob": 1502, "carol": 1503, "dave": 1504, "erin": 1505}
+UIDS = {"alice": 1501, "bob": 1502, "carol": 1503, "dave": 1504, "erin": 1505, "fay": 1506}
 MIB = 2**20
 REFUSED = "Disk quota exceeded"
 PATIENCE = 900
@@ -157,6 +158,30 @@ def test_doctor_says_what_xfs_needs_and_the_limits_then_start_by_themselves(lab)
     assert REFUSED in write(lab, "bob", "/data/more", 6)
     assert write(lab, "alice", "/data/alice", 2) == ""
     assert hard_limits(lab, "/home")["erin"] == 30
+
+
+def assert_gone(lab, id):
+    assert id not in findings(lab)
+    assert lab.on("control", "srun -Q -I600 --mem=100M hostname") == "node"
+
+
+def test_an_exception_for_nobody_starts_once_that_user_is_added(lab):
+    quotas = QUOTAS | {"/home": {"limit": "10M", "users": {**QUOTAS["/home"]["users"], "fay": "40M"}}}
+    config = yaml.safe_load((lab.folder / "labslurm.yml").read_text())
+    lab.configure(**config | {"storage": {**BASE["storage"], "quotas": quotas}})
+    lab.labslurm("install", "--yes")
+    assert "add the user, who then gets that limit" in findings(lab)["quota-user-unknown"]["remedy"]
+    add_user(lab, "fay")
+    wait_until(lambda: hard_limits(lab, "/home").get("fay") == 40, PATIENCE, 3)
+    assert_gone(lab, "quota-user-unknown")
+
+
+def test_a_folder_that_has_moved_to_a_file_system_without_quotas(lab):
+    lab.as_root("control", "mount -t tmpfs none /data")
+    remedy = findings(lab)["quota-unsupported"]["remedy"]
+    assert "They need ext4 or XFS on a disk of this host" in remedy
+    lab.as_root("control", "umount /data")
+    assert_gone(lab, "quota-unsupported")
 
 
 def test_verify_tries_both(lab):

@@ -33,7 +33,7 @@ def test_a_new_node_runs_no_role_on_the_others_and_restarts_none(lab):
 def test_an_edit_of_etc_hosts_shows_as_its_own_lines_and_is_put_right(lab, old, new, lines):
     files = lab.world.hosts["a"].files
     files["/etc/hosts"] = files["/etc/hosts"].replace(old, new)
-    assert [(it["path"], it["lines"]) for it in lab.json("plan")["diffs"]] == [("/etc/hosts", lines)]
+    assert [(it["path"], it["lines"]) for it in lab.json("plan")["files"]] == [("/etc/hosts", lines)]
     lab.run("install")
     assert b"192.0.2.2\ta\n192.0.2.3\tb\n" in files["/etc/hosts"]
 

@@ -73,7 +73,8 @@ def _gather_host(session: Session, situation: Situation, hosts_block: str) -> Si
     sent = time.time()
     offset = session.call("now") - (sent + time.time()) / 2
     numbers = [*PREFERRED.values(), *(number for _, number in situation.config.ids if number)]
-    raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], computes, hosts_block))
+    known = (hosts_block, record.files.get("slurm.conf", ""))
+    raw = session.call("probe", **probe_request([*PREFERRED, *map(str, numbers)], computes, known))
     try:
         facts = parse_probe(raw, session.ssh_connection, offset, hosts_block)
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -71,7 +71,7 @@ class HostFacts:
         return f"{self.distribution}-{self.machine}"
 
 
-def probe_request(accounts: Iterable[str], gpus: bool, hosts_block: str = "") -> dict[str, Any]:
+def probe_request(accounts: Iterable[str], gpus: bool, known: Iterable[str] = ()) -> dict[str, Any]:
     return {
         "texts": [*_TEXTS, *SLURM_CONFS, paths.MEMBERSHIP, ALIGN_JOURNAL],
         "programs": ["slurmd", "slurmctld", "sinfo"],
@@ -81,7 +81,7 @@ def probe_request(accounts: Iterable[str], gpus: bool, hosts_block: str = "") ->
         "stamps": paths.STAMPS,
         "gpus": gpus,
         "munge": SHOW_MUNGE,
-        "known": [abridged(hosts_block)],
+        "known": [abridged(text) for text in known if text],
     }
 
 

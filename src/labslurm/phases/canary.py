@@ -1,6 +1,7 @@
 """Trying a change to how jobs start on one node, while all nodes are drained."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 from labslurm import slurm
 from labslurm.checks.test_jobs import HELLO_JOB, has_room, judge_hello, require_passed
@@ -10,6 +11,7 @@ from labslurm.engine.drains import StillBusy, drain_with_reasons, release
 from labslurm.engine.verifier import Verifier
 from labslurm.facts.slurm import NodeState
 from labslurm.hostlist import fold
+from labslurm.phases.command_gates import holding_steps
 from labslurm.phases.daemons import await_slurmds
 from labslurm.plan.job_start import Trial, new_task_prolog, trial_files
 from labslurm.plan.service import TRYING
@@ -60,15 +62,15 @@ def try_on_one_node(ctx: Change, trial: Trial) -> None:
         tried = trial_files(previous.files, wanted.files, trial.node_keys)
         for file, text in tried.items():
             _replace(node, f"{previous.layout.config_dir}/{file}", text)
-        if not node.run("systemctl", "restart", "slurmd", timeout=120).ok:
-            raise slurm.daemon_failure(node, "slurmd", "slurmd does not start")
+        with holding_steps(ctx) if free[name].cpus_used else nullcontext():
+            if not node.run("systemctl", "restart", "slurmd", timeout=120).ok:
+                raise slurm.daemon_failure(node, "slurmd", "slurmd does not start")
         await_slurmds(ctx, controller, [name], free)
         verifier.logins = [node]  # Only there does srun have the new settings.
         _run_job(verifier, {name: slurm.read_nodes(controller)[name]}, "a job starts with the new settings")
-        # An interrupted run may have left it the right files, and then no role is going to write them.
-        if not any((todo.task.host, todo.task.role) == (name, "slurm_config") for todo in proposal.plan.todos):
-            for file in tried:
-                _replace(node, f"{previous.layout.config_dir}/{file}", wanted.files[file])
+        # An interrupted run may have left it the right files, and then the plan is not going to write them.
+        for file in tried:
+            _replace(node, f"{previous.layout.config_dir}/{file}", wanted.files[file])
 
 
 def _running(proposal: Proposal, trial: Trial) -> list[str]:

@@ -1,15 +1,18 @@
-"""Making the srun and sbatch of running jobs wait while slurmctld is away for longer than they would by themselves.
+"""Making the srun and sbatch of running jobs wait while a daemon is away for longer than they would by themselves.
 
-For that time a script stands in for each in the build. It waits only until slurmctld answers, so one that a run
-leaves behind does no harm.
+They give munged two seconds, and slurmd and slurmctld ten. So for that time a script stands in for each in the build.
+Its wait ends by itself too, so one that a run leaves behind does no harm.
 """
 
 import shlex
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from labslurm.cluster.record import Record
+from labslurm.engine.change import Change
 from labslurm.engine.context import Context
+from labslurm.errors import LabslurmError
 from labslurm.transport.session import Session
 
 COMMANDS = ("srun", "sbatch")
@@ -20,6 +23,12 @@ _GATE = """#!/bin/bash -p
 # Written by labslurm while the controller moves. For its first 30 s, an answer may still be the old controller's.
 answers() {{ [ -n "$(/usr/bin/find -H "$0" -mmin +0.5)" ] && {prefix}/bin/sinfo &>/dev/null; }}
 while [ -n "${{SLURM_JOB_ID-}}" ] && ((SECONDS < 3600)) && ! [ "$0" -ef {real} ] && ! answers; do /bin/sleep 2; done
+exec {real} "$@"
+"""
+_RESTART_GATE = """#!/bin/bash -p
+# Written by labslurm while it restarts a daemon.
+is_recent() {{ [ -z "$(/usr/bin/find -H "$0" -mmin +10)" ]; }}
+while [ -n "${{SLURM_JOB_ID-}}" ] && ! [ "$0" -ef {real} ] && is_recent; do /bin/sleep 1; done
 exec {real} "$@"
 """
 _CLOSE = """
@@ -33,10 +42,6 @@ done
 """
 
 
-def _gate(prefix: str, command: str) -> str:
-    return _GATE.format(prefix=shlex.quote(prefix), real=shlex.quote(f"{prefix}/gated/{command}"))
-
-
 def _nodes(ctx: Context, record: Record) -> Collection[str]:
     return record.nodes.keys() & ctx.pool.sessions.keys()
 
@@ -45,8 +50,41 @@ def opening(prefix: str) -> list[str]:
     return ["sh", "-c", _OPEN, prefix, *COMMANDS]
 
 
-def closing(prefix: str, command: str) -> list[str]:
-    return ["sh", "-c", _CLOSE, prefix, command, _gate(prefix, command)]
+def closing(prefix: str, command: str, gate: str = _GATE) -> list[str]:
+    script = gate.format(prefix=shlex.quote(prefix), real=shlex.quote(f"{prefix}/gated/{command}"))
+    return ["sh", "-c", _CLOSE, prefix, command, script]
+
+
+@contextmanager
+def holding_steps(ctx: Change) -> Iterator[None]:
+    """For a restart of munged or slurmd. A job's steps reach all its nodes, and may start from a login host."""
+    previous, situation = ctx.contact.record, ctx.situation
+    # A move has gates of its own.
+    if not (previous.installed and situation.slurm and situation.slurm.jobs) or ctx.options.moves_controller:
+        yield
+        return
+    prefix = previous.prefix
+    hosts = [name for name in previous.hosts if name in situation.facts]
+
+    def close(session: Session) -> None:
+        session.on_disconnect(_ON_DISCONNECT, opening(prefix))
+        for command in COMMANDS:
+            session.run(*closing(prefix, command, _RESTART_GATE))  # A build that is damaged has no steps to hold.
+
+    def reopen(session: Session) -> None:
+        with suppress(LabslurmError):  # A host that is lost opens its own.
+            if session.run(*opening(prefix)).ok:
+                session.on_disconnect(_ON_DISCONNECT)
+
+    try:
+        ctx.pool.each(hosts, close)
+        time.sleep(_SETTLE_SECONDS)
+        yield
+    except Exception:
+        with suppress(LabslurmError):
+            ctx.pool.each(hosts, reopen)
+        raise
+    ctx.pool.each(hosts, reopen)
 
 
 def close_gates(ctx: Context, record: Record) -> None:

@@ -15,6 +15,7 @@ from labslurm.engine.change import Change
 from labslurm.engine.contact import save_record
 from labslurm.engine.context import Context, Progress
 from labslurm.errors import LabslurmError
+from labslurm.phases.command_gates import holding_steps
 from labslurm.plan.model import Compile, Plan, Todo
 from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.situation import Situation
@@ -22,7 +23,8 @@ from labslurm.transport.alike import Work
 from labslurm.transport.artifact_cache import ArtifactCache
 from labslurm.transport.pool import in_parallel
 
-_BEFORE_SLURM = ("service_accounts", "hosts_file", "packages", "munge", "time_sync")
+_UP_TO_MUNGE = ("service_accounts", "hosts_file", "packages", "munge")
+_BEFORE_SLURM = (*_UP_TO_MUNGE, "time_sync")
 _BUILD_FOLDER = "/var/cache/private/labslurm-build"
 _PROGRESS = f"cd {_BUILD_FOLDER} && cat stage && find source -name '*.o' | wc -l"
 
@@ -53,6 +55,7 @@ def _prepare(ctx: Change, situation: Situation, record: Record, plan: Plan) -> N
     outdated = {todo.task.host for todo in todos if todo.outdates_daemons}
     ctx.pool.each(outdated, lambda session: clear_stamps(session, map(loaded_name, DAEMONS)))
     key = munge_key(controller, situation.record)
+    todos = _restart_munge_first(ctx, todos, extras)
     if plan.compiles:
         todos = _compile_while_preparing(ctx, record, plan.compiles, todos, partial(apply_todos, ctx, extras=extras))
     hosts = {todo.task.host for todo in todos}
@@ -72,6 +75,19 @@ def _prepare(ctx: Change, situation: Situation, record: Record, plan: Plan) -> N
         phase.advance(len(hosts))
     if packed:
         artifact_cache(ctx, record).share([build.source_sha256, *build.patch_sha256s, *packed])
+
+
+def _restart_munge_first(ctx: Change, todos: list[Todo], extras: Callable[[Todo], Extras]) -> list[Todo]:
+    """Apart from the rest where there are jobs, since their new steps wait meanwhile. Return what is left to do."""
+    restarting = {
+        todo.task.host for todo in todos if todo.task.role == "munge" and not (todo.forced or todo.on_new_host)
+    }
+    if not (restarting and ctx.situation.slurm and ctx.situation.slurm.jobs):
+        return todos
+    first = {todo.key: todo for todo in todos if todo.task.host in restarting and todo.task.role in _UP_TO_MUNGE}
+    with ctx.report.phase("Restarting munge") as phase, holding_steps(ctx):
+        apply_todos(ctx, list(first.values()), phase.detail, extras)
+    return [todo for todo in todos if todo.key not in first]
 
 
 def artifact_cache(ctx: Context, record: Record) -> ArtifactCache:

@@ -1,6 +1,7 @@
 """Putting a new configuration in force: the drains, the files in their order, and the restarts."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from labslurm import slurm
 from labslurm.checks.finding import refuse_faults
@@ -8,6 +9,7 @@ from labslurm.engine.apply import apply_in_phase
 from labslurm.engine.change import Change
 from labslurm.engine.drains import drain_with_reasons, wait_until_empty
 from labslurm.phases.canary import try_on_one_node, wait_for_room
+from labslurm.phases.command_gates import holding_steps
 from labslurm.phases.daemons import restart_in_order, stamp_loaded
 from labslurm.phases.planning import replan
 from labslurm.phases.ports import check_ports
@@ -56,7 +58,9 @@ def configure_hosts(ctx: Change) -> None:
 
 def restart_daemons(ctx: Change) -> None:
     if ctx.plan.restarts:
-        restart_in_order(ctx, ctx.proposal.target, ctx.plan)
+        may_have_jobs = ctx.contact.record.nodes.keys() & set(ctx.plan.restarts.slurmds) - set(ctx.plan.drains)
+        with holding_steps(ctx) if may_have_jobs else nullcontext():
+            restart_in_order(ctx, ctx.proposal.target, ctx.plan)
     stamp_loaded(ctx, ctx.proposal.target)
     apply_in_phase(ctx, "Switching Slurm's commands", _after_the_restarts(ctx))
 

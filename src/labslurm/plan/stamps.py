@@ -57,13 +57,15 @@ class Observation:
     def __init__(self, tasks: Sequence[Task], earlier: Iterable[str] = (), earlier_block: str = "") -> None:
         self._blocks = tuple(filter(None, (earlier_block, *(task.block for task in tasks))))
         texts = (*earlier, *(text for task in tasks if not task.block for text in task.files.values()))
-        self._texts = {abridged(text): text for text in texts if len(text) > _LONG_TEXT}
+        self._texts = {
+            abridged(text): text for text in (*texts, *self._blocks) if len(text) > _LONG_TEXT or text in self._blocks
+        }
         self.request: dict[str, Any] = {
             "stamps": paths.STAMPS,
             "paths": sorted({path for task in tasks for path in task.watched}),
             "texts": sorted({path for task in tasks for path in task.files}),
             "units": sorted({unit for task in tasks for unit in task.enables}),
-            "known": [*self._texts, *map(abridged, self._blocks)],
+            "known": list(self._texts),
         }
         self._with_block = {path for task in tasks if task.block for path in task.files}
 
