@@ -9,6 +9,13 @@ FAILURES_FILE := $(CURDIR)/.venv/failures
 # Booting hosts takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=FAILURES env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 
+# Each scenario has its own sandbox and spends much of its time waiting, so four run at once.
+define side-by-side
+@: >$(FAILURES_FILE)
++FAILURES=$(FAILURES_FILE) $(MAKE) --jobs=4 --keep-going --output-sync=target $(addprefix scenario-,$1) \
+	|| { cat $(FAILURES_FILE); exit 1; }
+endef
+
 .PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-browser setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
@@ -36,14 +43,12 @@ test: check scenario-first-install
 
 test-all: test other-scenarios
 
-# Each has its own sandbox and spends much of its time waiting, so four run at once.
 other-scenarios: setup-sandbox
-	@: >$(FAILURES_FILE)
-	FAILURES=$(FAILURES_FILE) $(MAKE) --jobs=4 --keep-going --output-sync=target $(addprefix scenario-,$(OTHER_SCENARIOS)) \
-		|| { cat $(FAILURES_FILE); exit 1; }
+	$(call side-by-side,$(OTHER_SCENARIOS))
 
 # These need further compiles, or run for long.
-test-slow: $(addprefix scenario-,$(filter slow-%,$(SCENARIOS)))
+test-slow: setup-sandbox
+	$(call side-by-side,$(filter slow-%,$(SCENARIOS)))
 
 # Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
 test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))

@@ -11,7 +11,7 @@ def lab():
 
 
 def pytest_runtest_logreport(report):
-    """For `make other-scenarios` to repeat at its end, as an hour of output would bury a failure."""
+    """For `make` to repeat at its end, as an hour of output would bury a failure."""
     if report.failed and (path := os.environ.get("FAILURES")):
         lines = [line[:300] for line in report.longreprtext.splitlines() if line.startswith((">", "E"))]
         with open(path, "a") as file:

@@ -55,7 +55,7 @@ def test_a_prolog_that_fails_meets_no_job(lab, load):
 
 def test_a_card_is_split_into_shards(lab, load):
     """The next change makes it whole again."""
-    assert "b: a job with shard" in load.install(nodes={"b": {"shards": 2}})
+    assert "passed     b: a job with shard" in load.install(nodes={"b": {"shards": 2}})
 
 
 def test_features_are_turned_on(lab, load, sandbox):

@@ -194,7 +194,11 @@ class Features(Command):
     phases: ClassVar = {
         **LOOKING,
         **PREPARING,
-        **SWITCHING,
+        "Configuring hosts": SWITCHING["Configuring hosts"],
+        "Starting Slurm": SWITCHING["Starting Slurm"],
+        "Finishing on the hosts": "",
+        "Putting users in their teams": "",
+        "Verifying with real jobs": SWITCHING["Verifying with real jobs"],
     }
     arguments = ("install", "--yes")
 

@@ -60,7 +60,7 @@ def _paused_in(command, phase):
         moment = command.moment(phase)
         run = Followed(command.lab, *command.arguments)
         caught = run.pause_in(phase, moment)
-        if not caught or set(run.begun) - command.phases.keys():
+        if not caught or _unknown_phases(command, run):
             run.process.kill()
             run.wait()
         _require_known(command, run)
@@ -70,8 +70,13 @@ def _paused_in(command, phase):
     raise AssertionError(f"{phase} was over before it could be cut:\n{run.output}")
 
 
+def _unknown_phases(command, run):
+    """A download to the administrator's machine touches no host, and happens only once."""
+    return {title for title in run.begun if title not in command.phases and not title.startswith("Fetching ")}
+
+
 def _require_known(command, run):
-    unknown = set(run.begun) - command.phases.keys()
+    unknown = _unknown_phases(command, run)
     assert not unknown, f"add {unknown} to the phases of {command.name} in cut_commands.py:\n{run.output}"
 
 

@@ -51,6 +51,6 @@ def chains(lab, request):
 
 
 @pytest.mark.parametrize("how", CUTS)
-@pytest.mark.parametrize("kind", (*COMMANDS, *LONG_COMMANDS), ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", [*COMMANDS, *LONG_COMMANDS], ids=lambda kind: kind.name)
 def test_cut_in_every_phase(chains, kind, how):
     chains[how, kind].result()

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from labslurm.phases.command_gates import COMMANDS, closing, opening
+from labslurm.phases.command_gates import _GATE, _RESTART_GATE, COMMANDS, closing, opening
 
 
 @pytest.fixture
@@ -18,9 +18,9 @@ def prefix(tmp_path):
     return folder.parent
 
 
-def close(prefix):
+def close(prefix, gate=_GATE):
     for command in COMMANDS:
-        subprocess.run(closing(str(prefix), command), check=True)
+        subprocess.run(closing(str(prefix), command, gate), check=True)
 
 
 def srun(prefix, **variables):
@@ -41,8 +41,9 @@ def test_closed_twice_and_opened_twice_it_is_the_same_file(prefix):
 
 
 @pytest.mark.parametrize("ending", ["opened", "left behind"])
-def test_a_jobs_step_waits(prefix, ending):
-    close(prefix)
+@pytest.mark.parametrize("gate", [_GATE, _RESTART_GATE], ids=["move", "restart"])
+def test_a_jobs_step_waits(prefix, ending, gate):
+    close(prefix, gate)
     (prefix / "bin/up").touch()
     step = srun(prefix, SLURM_JOB_ID="7")
     with pytest.raises(subprocess.TimeoutExpired):

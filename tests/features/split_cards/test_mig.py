@@ -77,6 +77,10 @@ def test_the_real_samples_render(samples, tmp_path):
         ("NVIDIA A30", 24576, [(3, 0, 14, 5952)], "a30_1g.6gb"),
         ("NVIDIA H100 80GB HBM3", 81559, [(2, 0, 60, 40448), (5, 0, 26, 20096)], "h100_80gb_3g.40gb h100_80gb_1g.20gb"),
         ("NVIDIA H200", 143771, [(2, 0, 60, 71424), (9, 0, 16, 16384)], "h200_3g.71gb h200_1g.18gb"),
+        # The sizes and names that a real H200's driver lists.
+        ("NVIDIA H200", 143771, [(3, 0, 26, 33280), (4, 0, 32, 33280)], "h200_1g.35gb h200_2g.35gb"),
+        ("NVIDIA H200", 143771, [(1, 0, 64, 71424)], "h200_4g.71gb"),
+        ("NVIDIA H200", 143771, [(0, 0, 132, 143360)], "h200_7g.141gb"),
         ("NVIDIA B200", 183359, [(9, 0, 18, 20992)], "b200_18sm.23gb"),
     ],
 )
