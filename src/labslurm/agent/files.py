@@ -34,7 +34,7 @@ def read(path: str) -> str | None:
 def write(path: str, content: str, mode: int = 0o600) -> None:
     """Write one of labslurm's own files."""
     folder = os.path.dirname(path)
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    os.makedirs(folder, mode=0o755 if mode & stat.S_IROTH else 0o700, exist_ok=True)
     partial = path + ".partial"
     try:
         remove([partial])  # The folder may be a service account's, and this a link that it has left.

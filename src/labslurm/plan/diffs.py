@@ -21,7 +21,7 @@ from labslurm.render import accepted_gpus
 def file_diffs(tasks: Sequence[Task], observed: Mapping[str, Observed], previous: Record) -> tuple[FileDiff, ...]:
     versions: dict[tuple[str, str, str, bool], list[str]] = defaultdict(list)
     ours = config_paths(previous)
-    for task in (task for task in tasks if task.plain_files != "unlisted"):
+    for task in (task for task in tasks if task.plain_files != "data"):
         host = observed[task.host]
         for path, text in task.files.items():
             current = host.texts[path]

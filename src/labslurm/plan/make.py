@@ -122,18 +122,13 @@ def make_plan(
 def _todos(
     tasks: Sequence[Task], observed: Mapping[str, Observed], full: bool, facts: Mapping[str, HostFacts]
 ) -> tuple[Todo, ...]:
+    def todo(task: Task, why: str | None) -> Todo:
+        is_new = "slurm_config" not in facts[task.host].stamped
+        writes = () if full else only_writes(task, observed[task.host], is_new)
+        return Todo(task, why or "--full", forced=why in _NOT_ITS_OWN, only_writes=writes, on_new_host=is_new)
+
     reasons = [(task, why_run(task, observed[task.host])) for task in tasks]
-    return tuple(
-        Todo(
-            task,
-            why or "--full",
-            forced=why in _NOT_ITS_OWN,
-            only_writes=() if full else only_writes(task, observed[task.host]),
-            on_new_host="slurm_config" not in facts[task.host].stamped,
-        )
-        for task, why in reasons
-        if why or full
-    )
+    return tuple(todo(task, why) for task, why in reasons if why or full)
 
 
 def _cut_off(situation: Situation, todos: Sequence[Todo]) -> set[str]:

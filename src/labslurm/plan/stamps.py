@@ -86,8 +86,10 @@ class Observation:
         )
 
 
-def only_writes(task: Task, observed: Observed) -> tuple[str, ...]:
+def only_writes(task: Task, observed: Observed, on_new_host: bool) -> tuple[str, ...]:
     """The files to write, if they are plain ones and its role has no other work."""
+    if on_new_host and task.plain_files == "alone":
+        return tuple(task.files)
     differing = tuple(path for path, text in task.files.items() if observed.texts[path] not in (None, text))
     if not (task.plain_files and differing):
         return ()

@@ -36,8 +36,8 @@ class Task:
     # It stands in those files abridged, as it is long and every host has it.
     block: str = ""
     # The files are root's, for all to read, and no service need hear of a change, so they can be written without the
-    # role. A plan leaves out the lines of "unlisted" ones, which only repeat what it says anyway.
-    plain_files: Literal[False, "listed", "unlisted"] = False
+    # role. Either it places them "alone", or they are "data" for its programs, whose lines a plan leaves out.
+    plain_files: Literal[False, "alone", "data"] = False
     # Of those, the ones that its service reads only as it starts: put right again, they may still be wrong in memory.
     loads: tuple[str, ...] = ()
     enables: tuple[str, ...] = ()
@@ -221,7 +221,7 @@ def _hosts_file(name: str, record: Record, host: HostFacts) -> Task:
         "hosts_file",
         files={"/etc/hosts": with_entries(host.hosts_file, replace(entries, block=abridged(entries.block)))},
         block=entries.block,
-        plain_files="listed",
+        plain_files="alone",
         secrets=encoded,
         stage="prepare" if own_is_new else "configure",
     )
@@ -257,7 +257,7 @@ def _slurm(name: str, record: Record, accepted: str | None) -> Iterator[Task]:
         "slurm_config",
         unstamped={"slurm_config_files": listed},
         files=files,
-        plain_files="listed",
+        plain_files="alone",
         watched=tuple(files),
     )
     if record.hosts[name].is_controller:

@@ -32,7 +32,7 @@ class CloudInitFeature(Feature):
                 ROLE,
                 unstamped=given,
                 files={_BLOCK: block},
-                plain_files="unlisted",
+                plain_files="data",
                 watched=watched,
                 enables=(UNIT,),
             )

@@ -62,7 +62,7 @@ class LabCommandFeature(Feature):
                 variables,
                 unstamped={f"{ROLE}_site": text},
                 files={site.PATH: text},
-                plain_files="unlisted",
+                plain_files="data",
                 watched=(*programs, _ENTRY, site.PATH),
                 stage=stage,
             )
