@@ -10,7 +10,7 @@ from typing import IO, Any
 from .commands import OUTPUT_LIMIT
 
 # As the login and sudo have made it. The roles read what programs print, so that must be English.
-_ENVIRONMENT = {**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": ""}
+_ENVIRONMENT = {**os.environ, "HOME": "/root", "LC_ALL": "C.UTF-8", "LANGUAGE": ""}
 
 
 def shell(command: str, stdin: str, run: str) -> dict[str, Any]:
