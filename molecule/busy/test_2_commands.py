@@ -53,17 +53,17 @@ def test_a_prolog_that_fails_meets_no_job(lab, load):
     assert "drain" not in lab.node("a") + lab.node("b")
 
 
-def test_a_card_is_split_into_shards(lab, load):
-    """The next change makes it whole again."""
-    assert "passed     b: a job with shard" in load.install(nodes={"b": {"shards": 2}})
-
-
-def test_features_are_turned_on(lab, load, sandbox):
-    lab.cable_fast_network()
+def test_a_card_is_split_into_shards_behind_a_proxy(lab, load, sandbox):
+    """The next change takes both away. This proxy serves only apt, and that one needs other downloads."""
     proxy = {"url": f"http://{sandbox.bridge_address}:{package_cache.PORT}"}
+    assert "passed     b: a job with shard" in load.install(nodes={"b": {"shards": 2}}, proxy=proxy)
+
+
+def test_features_are_turned_on(lab, load):
+    lab.cable_fast_network()
     (lab.folder / "hook.sh").write_text("#!/bin/sh\n")
     notify = {"mail": {"relay": "127.0.0.1", "from": "cluster@lab.example", "tls": "none"}}  # No relay listens.
-    output = load.install(**FEATURES, notify=notify, proxy=proxy, accounting={"enabled": True, "max_gpus_per_user": 2})
+    output = load.install(**FEATURES, notify=notify, accounting={"enabled": True, "max_gpus_per_user": 2})
     assert "no longer nodes.b.shards" in output
     assert "on the fast network 10.77.0.0/24: a,b" in output
     assert "passed     a,b: a job has a private $TMPDIR" in output
