@@ -16,7 +16,7 @@ define side-by-side
 	|| { cat $(FAILURES_FILE); exit 1; }
 endef
 
-.PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-browser setup-check setup-sandbox setup-vm
+.PHONY: bench demo demo-web check lint-python lint-roles test test-all test-slow test-vm other-scenarios setup-check setup-sandbox setup-vm
 
 demo: setup-sandbox
 	@scripts/demo
@@ -57,10 +57,10 @@ test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(S
 bench: setup-sandbox
 	$(AS_ROOT) python -m benchmarks $(ROWS)
 
-scenario-%: setup-sandbox
+# Set up in the recipe: with a prerequisite of its own, make would start that scenario last.
+scenario-%:
+	@scripts/setup $(if $(filter web,$*),browser,sandbox)
 	$(AS_ROOT) molecule test --no-command-borders --no-report --scenario-name $*
 
-scenario-web: setup-browser
-
-setup-check setup-sandbox setup-vm setup-browser: setup-%:
+setup-check setup-sandbox setup-vm: setup-%:
 	@scripts/setup $*
