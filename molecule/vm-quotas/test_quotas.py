@@ -68,8 +68,7 @@ def job(lab):
     """A cluster in use: carol keeps more than the quota to come and holds more memory, and erin has a quota already."""
     lab.on("control", "sudo sh", typed=Path(__file__).with_name("prepare.sh").read_text())
     lab.configure(**BASE)
-    if "labslurm-lab" not in lab.on("control", "ls /usr/local/bin"):
-        lab.labslurm("install", "--yes")
+    lab.labslurm("install", "--yes")
     lab.as_root("control", "ssh-keygen -q -t ed25519 -N '' -f /root/login-key")
     for name in ("alice", "bob", "carol", "erin"):
         add_user(lab, name)
