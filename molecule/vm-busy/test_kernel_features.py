@@ -47,7 +47,7 @@ def test_quotas_and_login_limits_go_on_and_off_under_the_long_job(lab, load):
     lab.configure(**BASE, storage={"quotas": {"/data": "5M"}}, login={"memory": "900M"})
     output = lab.labslurm("install", "--yes")
     assert "passed     control: a user cannot write beyond a quota in /data" in output
-    assert "passed     control: one user's logins cannot take the whole host" in output
+    assert "passed     control: one user's logins cannot take the whole host" in lab.labslurm("verify")
     lab.configure(**BASE, login={"limits": False})
     assert "no longer storage.quotas" in lab.labslurm("install", "--yes")
     assert lab.job_state(load.long) == "RUNNING"
