@@ -159,12 +159,14 @@ def test_doctor_says_what_xfs_needs_and_the_limits_then_start_by_themselves(lab)
     assert hard_limits(lab, "/home")["erin"] == 30
 
 
-def assert_gone(lab, id):
+def assert_gone(lab, id, job):
+    """The node has one core, so the long job stands aside for a new one."""
     assert id not in findings(lab)
-    assert lab.on("control", "srun -Q -I600 --mem=100M hostname") == "node"
+    line = f"sudo scontrol suspend {job}; srun -Q -I600 --mem=100M hostname; sudo scontrol resume {job}"
+    assert lab.on("control", line) == "node"
 
 
-def test_an_exception_for_nobody_starts_once_that_user_is_added(lab):
+def test_an_exception_for_nobody_starts_once_that_user_is_added(lab, job):
     quotas = QUOTAS | {"/home": {"limit": "10M", "users": {**QUOTAS["/home"]["users"], "fay": "40M"}}}
     config = yaml.safe_load((lab.folder / "labslurm.yml").read_text())
     lab.configure(**config | {"storage": {**BASE["storage"], "quotas": quotas}})
@@ -172,15 +174,15 @@ def test_an_exception_for_nobody_starts_once_that_user_is_added(lab):
     assert "add the user, who then gets that limit" in findings(lab)["quota-user-unknown"]["remedy"]
     add_user(lab, "fay")
     wait_until(lambda: hard_limits(lab, "/home").get("fay") == 40, PATIENCE, 3)
-    assert_gone(lab, "quota-user-unknown")
+    assert_gone(lab, "quota-user-unknown", job)
 
 
-def test_a_folder_that_has_moved_to_a_file_system_without_quotas(lab):
+def test_a_folder_that_has_moved_to_a_file_system_without_quotas(lab, job):
     lab.as_root("control", "mount -t tmpfs none /data")
     remedy = findings(lab)["quota-unsupported"]["remedy"]
     assert "They need ext4 or XFS on a disk of this host" in remedy
     lab.as_root("control", "umount /data")
-    assert_gone(lab, "quota-unsupported")
+    assert_gone(lab, "quota-unsupported", job)
 
 
 def test_verify_tries_both(lab):
