@@ -104,7 +104,7 @@ def _install(count, pings, target):
 def _look(count, ping, runs):
     for command, healthy in LOOKS.items():
         sample = median(partial(labslurm, command, expect=healthy), runs)
-        show(f"{command}, nothing to do, {count} hosts", sample, ping, target=3)
+        show(f"{command}, nothing to do, {count} hosts", sample, ping, target=2 if command == "install" else 3)
 
 
 def _show_change(work, take, runs, ping, target):

@@ -49,6 +49,12 @@ def without_room(tests: Iterable[TestResult]) -> set[str]:
     return {name for test in tests if (test.claim, test.detail) == (RUNS_JOBS, NO_ROOM) for name in test.hosts}
 
 
+def still_to_test(tests: Iterable[TestResult]) -> set[str]:
+    """The nodes that were full or drained. What a later run could not test either keeps no node from being verified."""
+    put_off = (test for test in tests if test.result != "passed" and test.detail.startswith((NO_ROOM, "drained:")))
+    return {name for test in put_off for name in test.hosts}
+
+
 def judge_cards(node: Node, gpu_type: str | None, count: int, output: str) -> str | None:
     """What is wrong with the cards that a job could reach, given that it asked for `count` of this type."""
     listed = {device for gpu in node.gpus for device in gpu.devices}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from labslurm import slurm
 from labslurm.catalog import paths
-from labslurm.checks.test_jobs import TestResult, require_passed, without_room
+from labslurm.checks.test_jobs import TestResult, require_passed, still_to_test, without_room
 from labslurm.engine.apply import clear_stamps
 from labslurm.engine.change import Change, Proposal
 from labslurm.engine.contact import save_record
@@ -48,8 +48,7 @@ def verify_and_resume(ctx: Change) -> None:
         if changed or not entering:
             tests += verifier.verify_nodes(changed or anywhere, phase)
         require_passed(tests)
-    untested = {name for test in tests if test.result != "passed" for name in test.hosts}
-    record = record.with_hosts(set(entering) - untested, verified=True)
+    record = record.with_hosts(set(entering) - still_to_test(tests), verified=True)
     save_record(ctx, record.controller, record)
     note_tested(ctx, {*entering, *changed}, tests)
     ctx.pool.each(
