@@ -1,40 +1,25 @@
-"""One cluster goes through a managed directory, an outside LDAP server and AD. The tests run in order."""
+"""The managed directory and the rules for SSH. The tests of this folder run in order, on one cluster."""
 
 import csv
 import os
 import re
 import signal
-from pathlib import Path
 
-import pytest
-from ansible.parsing.vault import VaultLib, VaultSecret
+from identities import HOSTS, IVY, MIA, mail_address
 from lab import wait_until
 
 from labslurm.catalog.distributions import DISTRIBUTIONS
 from labslurm.features.accounting.mariadb import PACKAGES as ACCOUNTING_PACKAGES
 from labslurm.features.directory.client import PACKAGES as DIRECTORY_PACKAGES
 
-HOSTS = ("control", "a", "b")
 KEYS_ONLY = {"type": "managed"}
 MANAGED = {**KEYS_ONLY, "ssh_passwords": True}
-MIA, IVY = "mia's {{ pw }} #1", "ivy-local-pw-5"
 PAM = "cat /etc/pam.d/sshd; ls /etc/pam.d"
 LOGIN_FILES = "cat /etc/nsswitch.conf /etc/pam.d/common-*"
 # With our two lines before pam_systemd, this jump lands short, and every session fails.
 TRAP = (
     "session [success=2 default=ignore] pam_permit.so\nsession optional pam_systemd.so\nsession requisite pam_deny.so\n"
 )
-
-
-def ad(campus):
-    servers = {"uri": [campus.second_address, campus.address], "base": "ad.example", "bind_dn": "reader@ad.example"}
-    return campus.ldap(type="ad", ids="mapped", allow_groups=["GPU Users"], **servers)
-
-
-def mail_address(lab, user):
-    """As job mail finds it. Every node has that code."""
-    code = f"from onhost import sssd; print(*sssd.mail_addresses({user!r}))"
-    return lab.on("a", "cd /usr/local/libexec/labslurm && sudo python3 -B -", typed=code)
 
 
 def is_answered(lab, host, address):
@@ -251,158 +236,3 @@ def test_an_imported_user_is_removed_and_their_local_account_holds_the_uid(lab, 
     assert "local account on a is closed" in lab.labslurm("user", "remove", "ivy")
     assert lab.on("a", "getent passwd 1500; sudo chage -l ivy | grep -c 'Account expires.*1970'").endswith("nologin\n1")
     assert person.run("ivy", IVY) is None
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"uri": "ldaps://{}:4636"}, "is unreachable"),
-        ({"ca_cert": "other-ca.pem"}, "unknown CA"),
-        ({"uri": "ldaps://{}:2636"}, "has expired"),
-        ({"uri": "ldaps://{}:3636"}, "for another name"),
-        ({"bind_password": {"env": "HOME"}}, "wrong password"),
-        ({"base": "dc=other,dc=example"}, "It serves dc=campus,dc=example"),
-        ({"allow_groups": ["nobodies"]}, "group nobodies does not exist"),
-    ],
-)
-def test_the_preflight_tells_faults_apart_and_logins_still_work(lab, campus, person, change, words):
-    directory = campus.ldap(**change)
-    lab.configure(directory={**directory, "uri": directory["uri"].format(campus.address)})
-    output = lab.labslurm("install", "--yes", status=1)
-    assert words in output
-    assert "nothing was changed" in output
-    assert person.run("mia", MIA, "whoami") == "mia"
-
-
-def test_ldap_a_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
-    lab.on("b", "sudo useradd -u 30002 squatter")
-    lab.configure(directory=campus.ldap())
-    assert "b: squatter has the uid 30002, which is otto's" in lab.labslurm("install", "--yes", status=1)
-    assert "squatter on b: uid 30002 ->" in lab.labslurm("user", "align", "--yes")
-    assert "sbatch as lena, a user of the directory" in lab.labslurm("install", "--yes", "-v")
-    lab.on("b", "sudo userdel squatter")
-    assert person.runs_a_job("lena", campus.passwords["people"]) == 30001
-    assert person.run("otto", campus.passwords["people"]) is None
-    assert "pam_sss(su:account)" in lab.on(
-        "control", "sudo -u lou su otto; sudo journalctl -t su", typed=campus.passwords["people"] + "\n"
-    )
-    assert person.run("mia", MIA) is None
-    assert [mail_address(lab, user) for user in ("lena", "mia")] == ["lena@campus.example", ""]
-    assert [user["name"] for user in lab.json("user", "list")["users"]] == ["lena", "otto"]
-    assert "only lists" in lab.labslurm("user", "remove", "lena", status=1)
-    # ssh_needs_job has been turned off too.
-    assert "pam.d" not in lab.on("b", "sudo dpkg --verify openssh-server; find /etc/pam.d -name '*labslurm*'")
-
-
-def test_ldap_with_rfc2307bis_a_vault_and_a_host_with_its_own_sssd(lab, campus, person):
-    vault = VaultLib([("default", VaultSecret(b"open"))])
-    (lab.folder / "vault.yml").write_bytes(vault.encrypt(f"bind: '{campus.passwords['reader']}'"))
-    (lab.folder / "vault-password").write_text("open")
-    own = lab.on("b", "sudo sed -i.ours 1d /etc/sssd/sssd.conf && sudo sha256sum /etc/sssd/sssd.conf")
-    changes = {"bind_password": {"vault": "vault.yml", "variable": "bind"}, "allow_groups": ["bisteam"]}
-    lab.configure(directory=campus.ldap(uri=f"{campus.address}:1636", sssd={"override_shell": "/bin/sh"}, **changes))
-    output = lab.labslurm("install", "--yes", "--vault-password-file", "vault-password")
-    assert "b: its own sssd set-up is left as it is" in output
-    assert "stays the one" not in output
-    assert person.runs_a_job("otto", campus.passwords["people"]) == 30002
-    assert lab.on("a", "getent passwd otto").endswith(":/bin/sh")
-    assert lab.on("b", "sudo sha256sum /etc/sssd/sssd.conf") == own
-    lab.on("b", "sudo mv /etc/sssd/sssd.conf.ours /etc/sssd/sssd.conf")
-
-
-def test_ad_a_nested_member_runs_a_job_and_an_outsider_is_refused(lab, campus, person):
-    lab.on("dc", f"sudo ip address replace {campus.second_address}/32 dev lo")
-    lab.configure(directory=ad(campus))
-    lab.labslurm("install", "--yes", "-v")
-    assert person.runs_a_job("ada", campus.passwords["people"]) >= 200000
-    assert person.run("oscar", campus.passwords["people"]) is None
-    assert "No changes" in lab.labslurm("install")
-
-
-def test_ad_a_group_with_a_space_in_its_name_restricts_a_partition(lab, campus):
-    partitions = {"main": {"default": True}, "staff": {"allow_groups": ["GPU Users"]}}
-    lab.configure(directory=ad(campus), partitions=partitions)
-    lab.labslurm("install")
-    job = "srun -Q -p staff -D /tmp --mem=100M id -un"
-    assert lab.on("control", f"sudo -u ada {job}") == "ada"
-    assert "not permitted" in lab.on("control", job, status=1)
-    lab.configure(directory=ad(campus))
-    lab.labslurm("install", "--yes")
-
-
-def test_ad_people_are_managed_with_an_administrators_password(lab, campus, person):
-    def as_admin(*arguments, then="", status=0):
-        typed = f"{campus.passwords['administrator']}\n{then}\n"
-        return lab.labslurm(*arguments, "--admin", "Administrator", typed=typed, status=status)
-
-    assert "too short" in as_admin("user", "add", "noor", then="abc", status=1)
-    assert "noor" not in lab.labslurm("user", "list")
-    assert "cannot log in until" in as_admin("user", "add", "noor", "--ssh-key", person.public_key, then="First-pw-11")
-    as_admin("group", "add", "robots")
-    as_admin("group", "add-member", "robots", "noor")
-    assert "robots" in lab.on("b", "id -Gn noor")
-    as_admin("group", "add-member", "GPU Users", "noor")
-    assert "complexity" in as_admin("user", "passwd", "noor", then="alllowercase", status=1)
-    as_admin("user", "passwd", "noor", then="Second-pw-22")
-    assert person.run("noor", "Second-pw-22", "whoami") == "noor"
-    assert person.run("noor", None, "whoami") == "noor"
-    as_admin("user", "change", "noor", "--full-name", "Noor Ünal", "--mail", "noor@ad.example")
-    assert re.search("Noor Ünal +noor@ad.example", lab.labslurm("user", "list"))
-    assert mail_address(lab, "noor") == "noor@ad.example"
-    as_admin("user", "remove-key", "noor", person.public_key)
-    assert person.run("noor", None) is None
-    as_admin("user", "add-key", "noor", person.public_key)
-    assert person.run("noor", None, "whoami") == "noor"
-    as_admin("group", "remove-member", "robots", "noor")
-    assert "Removed the group" in as_admin("group", "remove", "robots", "--from-domain")
-    as_admin("user", "lock", "noor")
-    assert person.run("noor", None) is None
-    assert "--from-domain" in as_admin("user", "remove", "noor", status=2)
-    assert "stays: /home/noor" in as_admin("user", "remove", "noor", "--from-domain")
-    assert "noor" not in lab.on("dc", "sudo samba-tool user list")
-    as_admin("user", "add", "noor", "--new-home", "--group", "GPU Users", then="First-pw-11")
-    assert person.run("noor", "First-pw-11", "pwd") == "/home/noor-2"
-
-
-def test_ad_an_edited_record_does_not_choose_who_gets_the_administrators_password(lab, campus):
-    record = "/var/lib/labslurm/record.json"
-    lab.on("control", f"sudo sed -i.ours -E 's#ldaps://[0-9.]+#&:3636#' {record} && sudo grep -q :3636 {record}")
-    typed = f"{campus.passwords['administrator']}\n"
-    assert "Locked noor" in lab.labslurm("user", "lock", "noor", "--admin", "Administrator", typed=typed)
-    lab.on("control", f"sudo mv {record}.ours {record}")
-
-
-def test_ad_logins_work_with_the_first_server_dead(lab, campus, person):
-    lab.on("dc", f"sudo ip address del {campus.second_address}/32 dev lo")
-    # oscar has never logged in, so no cache can answer for him.
-    lab.on("dc", "sudo samba-tool group addmembers 'Vision Lab' oscar")
-    lab.on("control", "sudo sss_cache -E")
-    wait_until(lambda: person.run("oscar", campus.passwords["people"], "whoami"), pause=2)
-    person.runs_a_job("oscar", campus.passwords["people"])
-
-
-def test_no_secret_is_left_lying_about(lab, campus):
-    stored = lab.on("a", "sudo sed -n 's/^ldap_default_authtok = //p' /etc/sssd/sssd.conf")
-    secrets = ["R3ad {{", stored, campus.passwords["administrator"], "Second-pw-22", "First-pw-11", MIA, IVY]
-    assert len(stored) > 60
-    search = "sudo grep -rlsaFf - /etc /var/log /var/lib/labslurm /var/lib/sss /tmp /root /home /proc/[0-9]*/cmdline"
-    for host in HOSTS:
-        found = set(lab.on(host, search, typed="\n".join(secrets), status=None).split())
-        assert found - {"/var/lib/sss/db/config.ldb"} == {"/etc/sssd/sssd.conf"}
-        assert lab.on(host, "sudo stat -c %a /etc/sssd/sssd.conf /var/lib/sss/db/config.ldb").split() == ["600"] * 2
-    ours = [*Path.home().glob(".local/state/labslurm/logs/*"), *lab.folder.glob("*")]
-    for file in filter(Path.is_file, ours):
-        content = file.read_bytes()
-        assert [secret for secret in secrets if secret.encode() in content] == [], file
-
-
-def test_a_removed_node_loses_the_bind_password(lab, campus):
-    # As on Ubuntu 22.04, whose pam-auth-update passes over --disable.
-    lab.on("b", "sudo sed -i s/--disable/--unknown/ /usr/sbin/pam-auth-update")
-    lab.labslurm("remove-node", "b", "--yes")
-    lab.on("b", "sudo DEBIAN_FRONTEND=noninteractive pam-auth-update --package")
-    assert (
-        lab.on("b", "sudo find /etc/sssd /var/lib/sss/db /etc/ssh/sshd_config.d/labslurm* -type f 2>/dev/null; true")
-        == ""
-    )
-    lab.on("b", "id ada || grep pam_sss /etc/pam.d/common-auth", status=1)
