@@ -241,7 +241,8 @@ class Update(Command):
     def arrange(self):
         super().arrange()
         self.lab.on("new", "sudo install /dev/stdin /usr/local/sbin/offer", typed=OFFER)
-        self.lab.as_root("new", ": >/etc/apt/sources.list")
+        # Debian's own updates would make the runs differ from week to week.
+        self.lab.as_root("new", "mv /etc/apt/sources.list /root")
         self._offer()
         self.lab.as_root("new", "apt-get -qq update; apt-get -qq install labtool nvidia-utils-999")
 
@@ -266,6 +267,7 @@ class Update(Command):
         versions = self.lab.on("new", r"dpkg-query -Wf '${Version}\n' labtool nvidia-utils-999")
         assert versions.split() == [str(self.version)] * 2
         assert self.lab.open_cards("-w new --gres=gpu:1") == ["/dev/nvidia0"]
+        self.lab.as_root("new", "mv /root/sources.list /etc/apt")
 
 
 COMMANDS = (FirstInstall, AddNode, Change, RefreshGres, RotateKey)
