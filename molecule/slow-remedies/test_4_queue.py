@@ -95,6 +95,21 @@ def test_a_full_node_stays_untested_until_it_has_room(lab):
     assert_well(lab)
 
 
+def test_a_node_has_no_room_beside_a_job_of_a_partition_that_oversubscribes(lab, configure):
+    configure(partitions={"main": {"default": True}, "class": {"settings": {"OverSubscribe": "FORCE:2"}}})
+    lab.labslurm("install", "--yes")
+    job = lab.start_job("-p class -w cpu")
+    assert "Requested nodes are busy" in lab.on("control", "srun -I3 -w cpu --mem=100M true", status=1)
+    said = lab.labslurm("verify")
+    assert "not tested cpu: runs jobs" in said
+    assert "passed     gpu: sbatch" in said
+    lab.on("control", f"scancel {job}")
+    wait_until(lambda: lab.node("cpu").startswith("idle"))
+    configure()
+    lab.labslurm("install", "--yes")
+    assert_well(lab)
+
+
 def test_a_timeout_that_was_left_off_for_a_node_with_a_job(lab):
     job = lab.start_job("-w cpu")
     lab.as_root("control", "echo {} >/var/lib/labslurm/stamps/slurmd_timeout")

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from labslurm.cluster.model import Node
+from labslurm.cluster.model import Cluster, Node
 from labslurm.errors import LabslurmError
-from labslurm.facts.slurm import NodeState
+from labslurm.facts.slurm import NodeState, SlurmState
 from labslurm.hostlist import fold
 
 JOB_MB = 128
@@ -37,7 +37,15 @@ class TestResult:
     detail: str = ""
 
 
-def has_room(node: Node, state: NodeState) -> bool:
+def with_room(cluster: Cluster, state: SlurmState) -> set[str]:
+    """For a test job. Beside a job of a partition that oversubscribes, Slurm starts none of another partition."""
+    sharing = {partition.name for partition in cluster.partitions if partition.oversubscribes}
+    closed = {name for job in state.jobs if sharing.intersection(job.partitions) for name in job.nodes}
+    known = (node for node in cluster.nodes if node.name in state.nodes)
+    return {node.name for node in known if _has_room(node, state.nodes[node.name])} - closed
+
+
+def _has_room(node: Node, state: NodeState) -> bool:
     """For a job without a GPU, which cannot have the cores that are kept for idle cards."""
     kept = node.cpus_kept_per_gpu * (len(node.offered) - sum(state.gpus_used.values()))
     has_memory = node.job_memory - state.memory_used_mb >= JOB_MB

@@ -159,6 +159,12 @@ class Partition:
             re.fullmatch(r"(?i)Def\w+|MaxTime|MaxMemPerCPU", key) for key in self.settings
         )
 
+    @property
+    def oversubscribes(self) -> bool:
+        """Whether it lets several jobs have one core."""
+        given = (value for key, value in self.settings.items() if key.lower() in ("oversubscribe", "shared"))
+        return any(re.fullmatch(r"(?i)(YES|FORCE)(:(?!1$)\d+)?", value) for value in given)
+
 
 @dataclass(frozen=True)
 class Cluster:

@@ -83,8 +83,8 @@ class Verifier:
         with nullcontext() if self._reserved or not has_rivals(self.controller) else self.reserving(passed):
 
             def free() -> list[Node]:
-                states.update(slurm.read_nodes(self.controller))
-                return [node for node in usable if test_jobs.has_room(node, states[node.name])]
+                roomy = test_jobs.with_room(self.cluster, slurm.read_usage(self.controller, self.cluster))
+                return [node for node in usable if node.name in roomy]
 
             poll(lambda: free() == usable, ROOM_SECONDS)
             nodes = free()
@@ -207,12 +207,9 @@ class Verifier:
 
     def _taken(self, names: Collection[str]) -> bool:
         """Whether somebody's job has taken the room, or a card, that one of these very nodes had."""
-        states = slurm.read_nodes(self.controller)
-        return any(
-            not test_jobs.has_room(node, now)
-            or sum(now.gpus_used.values()) > sum(self._states[node.name].gpus_used.values())
-            for node in self.cluster.nodes
-            if node.name in names and (now := states[node.name])
+        usage = slurm.read_usage(self.controller, self.cluster)
+        return not test_jobs.with_room(self.cluster, usage).issuperset(names) or any(
+            sum(usage.nodes[name].gpus_used.values()) > sum(self._states[name].gpus_used.values()) for name in names
         )
 
     def _srun_across(self, login: Session, nodes: list[Node]) -> TestResult:

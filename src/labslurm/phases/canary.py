@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 
 from labslurm import slurm
-from labslurm.checks.test_jobs import HELLO_JOB, has_room, judge_hello, require_passed
+from labslurm.checks.test_jobs import HELLO_JOB, judge_hello, require_passed, with_room
 from labslurm.cluster.assemble import cluster_of
 from labslurm.engine.change import Change, Proposal
 from labslurm.engine.drains import StillBusy, drain_with_reasons, release
@@ -80,13 +80,10 @@ def _running(proposal: Proposal, trial: Trial) -> list[str]:
 
 
 def _with_room(controller: Session, proposal: Proposal, trial: Trial) -> dict[str, NodeState]:
-    states = slurm.read_nodes(controller)
-    nodes = (node for node in cluster_of(proposal.situation.record).nodes if node.name in _running(proposal, trial))
-    return {
-        node.name: state
-        for node in nodes
-        if (state := states[node.name]).registered and not state.held_by_person and has_room(node, state)
-    }
+    cluster = cluster_of(proposal.situation.record)
+    usage = slurm.read_usage(controller, cluster)
+    free = with_room(cluster, usage).intersection(_running(proposal, trial))
+    return {name: it for name, it in usage.nodes.items() if name in free and it.registered and not it.held_by_person}
 
 
 def _run_job(verifier: Verifier, states: Mapping[str, NodeState], claim: str, *options: str) -> None:

@@ -7,7 +7,7 @@ from labslurm.catalog.distributions import distribution_of
 from labslurm.catalog.series import SERIES
 from labslurm.checks.finding import Finding, merged
 from labslurm.checks.hosts import BUILD_MB
-from labslurm.checks.test_jobs import has_room
+from labslurm.checks.test_jobs import with_room
 from labslurm.cluster.assemble import cluster_of
 from labslurm.cluster.hardware import describe_change
 from labslurm.cluster.ids import PREFERRED
@@ -172,12 +172,8 @@ def _keeping_out(service: Plan, situation: Situation, untracked: Collection[str]
 
 
 def _unproven(situation: Situation, target: Target) -> tuple[str, ...]:
-    states = situation.slurm.nodes if situation.slurm else {}
-    free = {
-        node.name
-        for node in target.cluster.nodes
-        if (state := states.get(node.name)) and not state.out_of_service and has_room(node, state)
-    }
+    state = situation.slurm
+    free = {name for name in with_room(target.cluster, state) if not state.nodes[name].out_of_service} if state else ()
     return tuple(
         name
         for name, host in situation.facts.items()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from labslurm.catalog.paths import Layout
+from labslurm.cluster.model import Cluster
 from labslurm.errors import LabslurmError
 from labslurm.facts.slurm import (
     SHOW_EXCLUSIONS,
@@ -50,6 +51,12 @@ def read_state(controller: Session) -> SlurmState:
     # Nodes first: a job that starts in between is then seen, not missed.
     nodes, jobs = read_nodes(controller), controller.check_output(*SHOW_JOBS)
     return SlurmState(nodes, parse_jobs(jobs, controller.check_output(*SHOW_EXCLUSIONS) if jobs else ""))
+
+
+def read_usage(controller: Session, cluster: Cluster) -> SlurmState:
+    """What tells which nodes have room. The queue can be long, and is read only where it matters."""
+    needs_jobs = any(partition.oversubscribes for partition in cluster.partitions)
+    return read_state(controller) if needs_jobs else SlurmState(read_nodes(controller), ())
 
 
 def state_if_up(controller: Session) -> SlurmState | None:
