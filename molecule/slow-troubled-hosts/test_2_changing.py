@@ -37,9 +37,16 @@ def refused(lab):
     return error_in(lab.labslurm("install", "--yes", status=1))
 
 
-def fails_midway(lab, trouble):
+def paused_midway(lab):
+    """Slurm's files alone are written too quickly to be caught at, so a role gets work too."""
+    lab.on("gpu", "sudo rm /etc/logrotate.d/slurmd")
     run = Followed(lab, "install", "--yes")
     assert run.pause_in("Configuring hosts"), run.output
+    return run
+
+
+def fails_midway(lab, trouble):
+    run = paused_midway(lab)
     with trouble:
         assert run.wait() == 1, run.output
     return error_in(run.output[run.output.rindex("\nError: ") :])
@@ -84,9 +91,7 @@ def test_a_hung_mount_that_slurm_is_on(lab, troubles):
 
 
 def test_a_home_that_hangs_midway_holds_up_no_role(lab, troubles):
-    lab.on("gpu", "rm /etc/logrotate.d/slurmd")
-    run = Followed(lab, "install", "--yes")
-    assert run.pause_in("Configuring hosts"), run.output
+    run = paused_midway(lab)
     with troubles.hung_mount("gpu", "/root"):
         assert run.wait() == 0, run.output
 
