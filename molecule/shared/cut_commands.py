@@ -193,7 +193,9 @@ class Features(Command):
     name = "features"
     phases: ClassVar = {
         **LOOKING,
-        **PREPARING,
+        "Preparing hosts": r"^changed: ",
+        "Looking at the hosts (2)": "",
+        "Placing what the new settings name": r"^changed: ",
         "Configuring hosts": SWITCHING["Configuring hosts"],
         "Starting Slurm": SWITCHING["Starting Slurm"],
         "Finishing on the hosts": "",

@@ -31,3 +31,11 @@ def test_what_stands_in_apts_way_is_named(apt, expected, words):
     findings = list(check_simulation("a", apt))
     assert [(finding.id, finding.severity) for finding in findings] == expected
     assert words in " ".join(text for finding in findings for text in (finding.cause, *finding.evidence))
+
+
+def test_lists_that_found_no_room_are_not_taken_for_a_missing_source():
+    [finding] = check_simulation("a", Output(100, "", UNKNOWN), "E: Write error - write (28: No space left on device)")
+    assert (finding.id, finding.cause) == (
+        "disk-full",
+        "too little disk: /var/tmp has no room for a copy of apt's lists",
+    )

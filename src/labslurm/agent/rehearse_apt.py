@@ -33,9 +33,10 @@ def rehearse(names: list[str], refresh: bool) -> dict[str, Any]:
         if refresh:
             os.chmod(folder, 0o755)
             shutil.copytree(LISTS, folder + "/lists", ignore=shutil.ignore_patterns("lock", "partial", "auxfiles"))
-            settings = ("Dir::State::Lists=" + folder + "/lists", "Dir::Cache=" + folder, "Acquire::Languages=none")
-            options = [f"-o{setting}" for setting in settings]
-            update_errors = run("apt-get", "-q", *options, "update")["stderr"]
+            options = [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oAcquire::Languages=none"]
+            # Its caches would more than double the space that is needed, and are read only once.
+            options += ["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="]
+            update_errors = run("apt-get", "-q", *options, "-opkgCacheFile::Generate=false", "update")["stderr"]
         busy = dpkg_is_busy()
         result = run("apt-get", "-q", *options, "--simulate", "--no-install-recommends", "install", "--", *names)
     return {"result": result, "update_errors": update_errors, "busy": busy or dpkg_is_busy()}

@@ -13,7 +13,10 @@ def check_simulation(host: str, apt: Output, update_errors: str = "") -> Iterato
 
     unmet = re.search(r"^The following packages have unmet dependencies:((?:\n .*)+)", apt.stdout, re.MULTILINE)
     unknown = re.findall(r"^E: (?:Unable to locate package |Package ')([^\s']+)", apt.stderr, re.MULTILINE)
-    if unmet:
+    if "No space left on device" in update_errors:
+        cause = "too little disk: /var/tmp has no room for a copy of apt's lists"
+        yield Finding("disk-full", (host,), cause, "Free some space there.", tuple(update_errors.splitlines()[:4]))
+    elif unmet:
         cause = "apt cannot install our packages, because of unmet dependencies"
         remedy = "Resolve them there. `apt-get --simulate --fix-broken install` and `apt-mark showhold` show why."
         yield Finding("apt-unmet", (host,), cause, remedy, tuple(map(str.strip, unmet[1].strip().splitlines()))[:12])
