@@ -53,7 +53,8 @@ def apt_origins(fields: str) -> str:
         os.chmod(folder, 0o755)
         os.makedirs(folder + "/lists/partial")
         apt = ["apt-get", "-q", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"]
-        commands.run([*apt, "update"], timeout=300)
+        apt += ["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="]  # They would more than double the space.
+        commands.run([*apt, "-opkgCacheFile::Generate=false", "update"], timeout=300)
         return str(commands.run([*apt, "indextargets", "--format", fields], timeout=60)["stdout"])
 
 
