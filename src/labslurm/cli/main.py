@@ -25,7 +25,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except RuntimeError as error:
-        # Python 3.11 wraps one that strikes while a class is being made, as in a command's late imports.
-        if not isinstance(error.__cause__, KeyboardInterrupt):
+        # What one comes out as if it strikes inside a lock, or in Python 3.11 while a class is being made.
+        if not isinstance(error.__context__, KeyboardInterrupt):
             raise
         sys.exit(INTERRUPTED)
