@@ -27,7 +27,7 @@ def test_the_wheel_on_python_3_13_with_a_host_whose_facts_look_like_code(lab, de
     assert "\x1b" not in output
     assert "{{ 7*7 }}" in lab.on("odd", "cat /etc/slurm/accepted-gpus.json")
     assert f"# {ODD}" in lab.on("odd", "cat /etc/hosts")
-    assert "Prolog=/x" not in lab.on("odd", "cat /etc/slurm/*.conf")
+    assert "Prolog=/x" not in lab.on("odd", "sudo sh -c 'cat /etc/slurm/*.conf'")
 
     lab.on("odd", "sudo xargs -0 scontrol update NodeName=odd State=DRAIN", typed=f"Reason={ODD}\x1b[2J\nNodeName=x")
     status = desk.run("env/bin/labslurm status; env/bin/labslurm doctor", status=None)
