@@ -27,6 +27,8 @@ def unplugged(lab, host):
         yield
     finally:
         subprocess.run(["ip", "link", "set", port, "master", network.bridge_name(lab.name)], check=True)
+    # For a moment this machine's ARP still knows of no route there.
+    wait_until(lambda: lab.on(host, "true", status=None) == "", 60)
 
 
 def cut_and_finish(command, cuts):

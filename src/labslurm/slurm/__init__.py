@@ -77,8 +77,15 @@ def resume(controller: Session, nodes: Collection[NodeState]) -> None:
     down = [node.name for node in nodes if node.states & {"DOWN", "FAIL"}]
     drained = [node.name for node in nodes if "DRAIN" in node.states and node.name not in down]
     for state, names in (("RESUME", down), ("UNDRAIN", drained)):
-        if names:
-            controller.check_output("scontrol", "update", f"NodeName={fold(names)}", f"State={state}")
+        if names and not controller.run(*_resume_command(names, state)).ok:
+            # slurmctld lifts the drain of a node that it has not heard from since its start, yet reports an error.
+            after = read_nodes(controller)
+            if left := [name for name in names if name not in after or after[name].out_of_service]:
+                controller.check_output(*_resume_command(left, state))
+
+
+def _resume_command(nodes: Collection[str], state: str) -> list[str]:
+    return ["scontrol", "update", f"NodeName={fold(nodes)}", f"State={state}"]
 
 
 def daemon_failure(host: Session, daemon: str, cause: str) -> LabslurmError:
