@@ -68,8 +68,11 @@ class Troubles:
                 self.console(host, f"mkdir -p {folder}; cp -a {folder} {place}; mount --bind {place} {folder}")
 
     def full(self, host, disks=DISKS):
+        """Second links keep the files that a run replaces, each of which would leave room for the next."""
+        link = "mkdir /mnt/system/kept; cp -al /mnt/system/0 /mnt/system/1 /mnt/system/kept"
         fillers = [f"/mnt/{disk}/filler" for disk in disks]
-        return self.during(host, "; ".join(f"! cat /dev/zero >{it}" for it in fillers), f"rm {' '.join(fillers)}")
+        fill = "; ".join(f"! cat /dev/zero >{it}" for it in fillers)
+        return self.during(host, f"{link}; {fill}", f"rm -r /mnt/system/kept {' '.join(fillers)}")
 
     @contextmanager
     def hung_driver(self, host):
