@@ -65,7 +65,7 @@ def test_a_disk_that_fills_up(lab, troubles, host):
 def test_a_queue_that_cannot_be_saved_is_not_lost_to_a_restart(lab, troubles):
     before = lab.daemon_starts("control")
     error = fails_midway(lab, troubles.full("control", ["spool"]))
-    assert "control: slurmctld was left running, as it could not save its queue" in error
+    assert "could not save its queue: /var/spool/slurmctld has 0 MB free and needs 10 (slurmctld was left" in error
     assert lab.daemon_starts("control") == before
 
 
