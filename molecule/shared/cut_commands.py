@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from lab import wait_until
 from local_repository import OFFER
+from smtp import Mailbox
 
 from labslurm.sandbox import power, state
 
@@ -36,6 +37,10 @@ class Command:
     @property
     def one_more(self):
         return self.arguments
+
+    @property
+    def phases_to_cut(self):
+        return list(self.phases)
 
     def arrange(self):
         """Give it work to do, under a GPU job that cannot be requeued."""
@@ -203,23 +208,28 @@ class Features(Command):
         "Verifying with real jobs": SWITCHING["Verifying with real jobs"],
     }
     arguments = ("install", "--yes")
+    # It may stay off for longer than SlurmdTimeout, while so much is undone on the others.
+    node = "new"
+
+    @property
+    def phases_to_cut(self):
+        """`Change` cuts the same Connecting. Without a node all would go through, and leave no phase to cut."""
+        return [phase for phase in self.phases if phase != "Connecting"]
 
     def arrange(self):
         super().arrange()
+        self._relay = Mailbox(self.lab)
         self.lab.configure(
             teams={"vision": {"members": ["admin"], "owns": "busy"}},
             monitoring={"enabled": True},
-            notify={"mail": {"relay": "127.0.0.1", "from": "cluster@lab.example", "tls": "none"}},
+            notify={"mail": self._relay.settings},
             report={"to": ["dean@lab.example"]},
             web={"enabled": True},
         )
 
-    def went_through(self):
-        """Only a plan that the node has missed can succeed without it, and the node's part is then still to do."""
-
     def require_done(self):
-        said = self.lab.labslurm("verify")
-        assert "serves https://" in said
+        with self._relay:
+            assert "serves https://" in self.lab.labslurm("verify")
         assert self.lab.on("control", "sinfo -h -p vision -o %N") == "busy"
 
 

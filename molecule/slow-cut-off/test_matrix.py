@@ -31,23 +31,26 @@ def boot(lab, kinds):
 def chain(lab, kind, how, earlier):
     if failure := earlier.exception():
         raise AssertionError("it was not tried, as an earlier step failed on its cluster") from failure
-    cut_and_finish(kind(lab), [(phase, how) for phase in kind.phases])
+    command = kind(lab)
+    cut_and_finish(command, [(phase, how) for phase in command.phases_to_cut])
 
 
 @pytest.fixture(scope="module")
 def chains(lab, request):
     chosen = {(item.callspec.params["how"], item.callspec.params["kind"]) for item in request.session.items}
-    futures = {}
-    with ExitStack() as stack:
+    futures, stopped = {}, []
+    with ThreadPoolExecutor(len(LANES)) as stopping, ExitStack() as stack:
         for number, (how, kinds) in enumerate(LANES):
             if any((how, kind) in chosen for kind in kinds):
                 own, thread = Lab(f"{lab.name[:28]}-{number}"), ThreadPoolExecutor(1)
-                stack.callback(own.sandbox, "down")
+                stack.callback(lambda own=own: stopped.append(stopping.submit(own.sandbox, "down")))
                 stack.callback(thread.shutdown, cancel_futures=True)
                 earlier = thread.submit(boot, own, kinds)
                 for kind in kinds:
                     earlier = futures[how, kind] = thread.submit(chain, own, kind, how, earlier)
         yield futures
+    for future in stopped:
+        future.result()
 
 
 @pytest.mark.parametrize("how", CUTS)

@@ -3,6 +3,7 @@ import pytest
 from labslurm import slurm
 from labslurm.errors import LabslurmError
 from labslurm.facts.output import Output
+from labslurm.facts.slurm import parse_nodes
 from labslurm.transport.session import Session
 
 
@@ -33,3 +34,18 @@ def test_a_drain_that_stays_is_one():
     with pytest.raises(LabslurmError) as raised:
         slurm.resume(controller, slurm.read_nodes(controller).values())
     assert raised.value.cause == "control: `scontrol update NodeName=a State=UNDRAIN` failed"
+
+
+@pytest.mark.parametrize(
+    ("state", "started", "unknown"),
+    [
+        ("UNKNOWN+DRAIN", "None", True),
+        ("MIXED+DRAIN", "None", True),
+        ("MIXED+DRAIN", "2026-01-01T00:00:00", False),
+        ("MIXED+POWERING_UP", "None", False),
+        ("DOWN+NOT_RESPONDING", "None", False),
+    ],
+)
+def test_a_job_does_not_hide_that_a_new_slurmctld_has_yet_to_hear_from_a_node(state, started, unknown):
+    shown = f"NodeName=a CPUAlloc=1 CPUTot=2 RealMemory=1\n   State={state}\n   SlurmdStartTime={started}\n"
+    assert parse_nodes(shown)["a"].unknown == unknown

@@ -54,6 +54,11 @@ class NodeState:
         return self.started is not None and not self.states & {"UNKNOWN", "NOT_RESPONDING", "INVALID_REG"}
 
     @property
+    def unknown(self) -> bool:
+        """Not heard from since slurmctld started. With a job on some of its cores, it is shown as MIXED."""
+        return "UNKNOWN" in self.states or ("MIXED" in self.states and self.started is None and not self.asleep)
+
+    @property
     def asleep(self) -> bool:
         return bool(self.states & {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}) and "DOWN" not in self.states
 

@@ -85,7 +85,7 @@ def _await_the_rest(controller: Session, names: Collection[str]) -> None:
     """A slurmd that was not restarted is unknown to a new slurmctld for a moment, and cannot be undrained or tested."""
 
     def known() -> bool:
-        return not any("UNKNOWN" in it.states for it in slurm.read_nodes(controller).values() if it.name in names)
+        return not any(it.unknown for it in slurm.read_nodes(controller).values() if it.name in names)
 
     poll(known, allowing_for(len(names), READY_SECONDS))
 
