@@ -44,7 +44,8 @@ def test_a_command_that_fails_is_reported_until_it_next_succeeds(lab):
     assert "No such file or directory" in follow(lab, found, host="control")
     lab.as_root("control", "mv /opt/unplugged /opt/strip")
     assert sorted(lab.on("control", "timeout 400 srun --quiet -N2 --mem=100M hostname").split()) == ["a", "b"]
-    assert "power-failed" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]]
+    # A node that was left on needs no waking, so its next command is the next shutdown.
+    wait_until(lambda: "power-failed" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]], 200, 10)
 
 
 @pytest.mark.parametrize(

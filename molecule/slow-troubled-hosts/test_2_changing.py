@@ -76,8 +76,8 @@ def test_a_hung_nvidia_smi(lab, troubles):
 
 def test_nvidia_smi_hangs_midway(lab, troubles):
     error = fails_midway(lab, troubles.hung_driver("gpu"))
-    assert "gpu: it went out of service during the change" in error
-    assert "nvidia-smi failed: no answer in 45 s" in error
+    assert "gpu: it failed its GPU check: nvidia-smi failed: no answer in 45 s" in error
+    assert "no job can run" in error
 
 
 def test_a_hung_mount_that_is_none_of_ours(lab, troubles):

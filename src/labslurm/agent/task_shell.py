@@ -10,7 +10,8 @@ from typing import IO, Any
 from .commands import OUTPUT_LIMIT
 
 # As the login and sudo have made it. The roles read what programs print, so that must be English.
-_ENVIRONMENT = {**os.environ, "HOME": "/root", "LC_ALL": "C.UTF-8", "LANGUAGE": ""}
+# Python would look in the home for packages, which may shadow the system's, and hang if the home does.
+_ENVIRONMENT = {**os.environ, "HOME": "/root", "LC_ALL": "C.UTF-8", "LANGUAGE": "", "PYTHONNOUSERSITE": "1"}
 
 
 def shell(command: str, stdin: str, run: str) -> dict[str, Any]:

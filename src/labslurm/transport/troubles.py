@@ -12,7 +12,7 @@ from labslurm.transport.pool import ConnectionPool, in_parallel
 from labslurm.transport.session import Session
 
 _WRITTEN = (
-    *("/etc", "/etc/slurm", "/opt", "/run", "/tmp", "/usr/local"),
+    *("/etc", "/etc/slurm", "/opt", "/root", "/run", "/tmp", "/usr/local"),
     *("/var/cache", "/var/lib/labslurm", "/var/log", "/var/spool", "/var/tmp"),
 )
 FULL_BYTES = 5 * 2**20
