@@ -213,8 +213,8 @@ class Features(Command):
 
     @property
     def phases_to_cut(self):
-        """`Change` cuts the same Connecting. Without a node all would go through, and leave no phase to cut."""
-        return [phase for phase in self.phases if phase != "Connecting"]
+        """`Change` cuts the same first phases. Without a node all would go through, and leave no phase to cut."""
+        return [phase for phase in self.phases if phase not in LOOKING]
 
     def arrange(self):
         super().arrange()
