@@ -25,6 +25,14 @@ def test_what_runs_on_a_host_needs_only_the_standard_library():
     assert {"".join(names) for names in imported} <= sys.stdlib_module_names
 
 
+def test_no_program_on_a_host_looks_for_packages_in_a_home():
+    """They could shadow the system's, and a home whose server is down would hang the program."""
+    programs = [*(PACKAGE / "onhost").rglob("*.py"), *(it for it in ROLES.glob("*/files/**/*") if it.is_file())]
+    shebangs = {path: line for path in programs if (line := re.match(rb"#!.*python.*", path.read_bytes()))}
+    assert shebangs
+    assert [path.name for path, line in shebangs.items() if b" -I" not in line[0]] == []
+
+
 def test_the_core_names_no_role_of_a_feature():
     roles = {role.name for feature in FEATURES for role in feature.roles} - {"slurmdbd"}  # also one of Slurm's daemons
     names = re.compile("|".join(f'"{role}"' for role in roles))

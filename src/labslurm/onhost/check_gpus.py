@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -I
 """check-gpus NODE ACCEPTED: run before slurmd, to keep a node out of service while gres.conf is wrong for its cards.
 
 Written by labslurm. gres.conf names device files, whose numbers can change with a swap or a reboot.

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -I
 """Mounts a cluster's shared folders. What a mount would hide stays reachable at PATH.local. Written by labslurm.
 
 look PATH...   describe these folders as JSON, and change nothing
