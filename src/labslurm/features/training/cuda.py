@@ -11,6 +11,7 @@ from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
 from labslurm.engine.feature import Feature
 from labslurm.facts.gpus import GpuReport, reset_remedy
+from labslurm.features.health import PROGRAM as HEALTH_CHECK
 from labslurm.plan.situation import Situation
 from labslurm.transport.session import Session
 
@@ -45,7 +46,10 @@ class CudaFeature(Feature):
             found = [*check_ailments(nodes[name], seen), *check_fabric(name, _fabric_manager(session, situation), seen)]
             if session.run("sh", "-c", LACKS_UVM, user="nobody").ok:
                 cause = "users have no /dev/nvidia-uvm, without which CUDA does not start"
-                remedy = "Run `labslurm install`. If it stays away, `modprobe nvidia-uvm` and `dmesg` there say why."
+                remedy = (
+                    f"Run `{HEALTH_CHECK} {name}` there, which makes it. If it stays away, `modprobe nvidia-uvm` and "
+                    "`dmesg` say why. If it is there, give it mode 666."
+                )
                 found.append(Finding("gpu-no-uvm", (name,), cause, remedy))
             return found
 
