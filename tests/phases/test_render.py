@@ -85,3 +85,31 @@ def test_an_error_writes_nothing(tmp_path, run, files, error, cause):
     with pytest.raises(error, match=cause):
         run()
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("versions", "named", "keeps_cores"),
+    [
+        (["slurm 22.05.8"], "", False),
+        (["slurm-wlm 21.08.5"], "", False),
+        (["slurm 24.11.5", "slurm 23.11.4"], "", False),
+        (["slurm 24.11.5"], "", True),
+        (["slurm 99.05.0"], "", True),
+        (["slurm 22.05.8"], 'slurm: {version: "24.11"}', True),
+    ],
+)
+def test_the_files_suit_the_oldest_slurm_on_the_hosts(tmp_path, run, versions, named, keeps_cores):
+    hosts = {f"n{number}": version for number, version in enumerate(versions)}
+    for host, version in hosts.items():
+        write(
+            tmp_path / "facts" / host, {"slurmd-C.txt": SLURMD_C, "nvidia-smi.xml": XML, "slurm-version.txt": version}
+        )
+        (tmp_path / "facts" / host / "host.json").write_text(f'{{"hostname": "{host}"}}')
+    (tmp_path / "labslurm.yml").write_text(named)
+    assert ("RestrictedCoresPerGPU" in run("\n".join(hosts))["slurm.conf"]) == keeps_cores
+
+
+def test_a_version_file_without_a_version_is_refused(tmp_path, run):
+    write(tmp_path / "facts/n1", {"slurmd-C.txt": SLURMD_C, "slurm-version.txt": "command not found"})
+    with pytest.raises(InputError, match=r"slurm-version\.txt names no version of Slurm"):
+        run()

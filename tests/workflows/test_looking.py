@@ -51,4 +51,5 @@ def test_logs_are_merged_and_a_bundle_holds_no_password(lab):
 def test_saved_facts_render_the_nodes_as_they_were_installed(lab):
     lab.run("facts --out facts")
     lab.run("render --facts facts --out conf")
+    assert (lab.folder / "facts/a/slurm-version.txt").read_text() == "slurm 26.05.5\n"
     assert (lab.folder / "conf/gres.conf").read_text() == lab.world.hosts["a"].text("/etc/slurm/gres.conf")

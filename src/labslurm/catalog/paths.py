@@ -14,6 +14,7 @@ BACKUPS = "/var/backups/labslurm"
 BACKUP_COPIES = "/var/lib/private/labslurm-backup-copies"  # on the host that keeps them
 NO_TIMEOUT_CONF = "slurmctld-no-timeout.conf"  # beside slurm.conf, which it includes
 ADOPTED = "/var/lib/labslurm-adopted"
+HEALTH_CHECK = "/usr/local/libexec/labslurm/check-health"
 LOCK = "/run/labslurm.lock"
 MUNGE_KEY = "/etc/munge/munge.key"
 STAGED_MUNGE_KEY = "/etc/munge/munge.key.new"

@@ -87,10 +87,7 @@ def _gather_host(session: Session, situation: Situation, hosts_block: str) -> Si
         view = replace(view, slurm=slurm.state_if_up(session))
     if not computes:
         return view
-    slurmds = [
-        *([f"{record.prefix}/sbin/slurmd"] if record.build else ()),
-        *(p for p in earlier if p.endswith(("/slurmd", "/slurmd-wlm"))),
-    ]
+    slurmds = slurmd_programs(record, facts)
     if described := next((output for path in slurmds if (output := session.run(path, "-C")).ok), None):
         view = replace(view, slurmd_c={name: described.stdout})
     try:
@@ -100,6 +97,12 @@ def _gather_host(session: Session, situation: Situation, hosts_block: str) -> Si
     processes = session.call("processes", pids=gpus.compute_pids) if gpus.compute_pids else []
     owners = sorted({process["owner"] for process in processes if not _IN_JOB.search(process["cgroups"])})
     return replace(view, gpus={name: gpus}, foreign_processes={name: tuple(owners)} if owners else {})
+
+
+def slurmd_programs(record: Record, facts: HostFacts) -> list[str]:
+    earlier = () if record.installed else facts.slurm_programs
+    ours = [f"{record.prefix}/sbin/slurmd"] if record.build else []
+    return [*ours, *(path for path in earlier if path.endswith(("/slurmd", "/slurmd-wlm")))]
 
 
 def _read_gpus(name: str, facts: HostFacts, situation: Situation) -> GpuReport:

@@ -21,6 +21,7 @@ FORMAT = 1
 LARGEST_FILE = 32 * 2**20
 _MARKER = "format.txt"
 SLURMD_C = "slurmd-C.txt"
+_SLURM_VERSION = "slurm-version.txt"
 _SMI_XML = "nvidia-smi.xml"
 _SMI_STATUS = "nvidia-smi.status"
 _SMI_STDERR = "nvidia-smi.stderr"
@@ -50,6 +51,7 @@ class HostFacts:
     smi: SmiOutput | None
     pci: tuple[PciDevice, ...] | None
     identity: Identity
+    slurm_series: str | None
 
 
 def save_host_facts(
@@ -62,10 +64,12 @@ def save_host_facts(
     name: str,
     address: str,
     hostname: str,
+    slurm_version: str | None = None,
 ) -> None:
     files = {
         _MARKER: f"{FORMAT}\n",
         SLURMD_C: slurmd_c,
+        _SLURM_VERSION: slurm_version,
         _SMI_XML: without_processes(smi.stdout) if smi else None,
         _SMI_STATUS: f"{_TIMEOUT if smi.exit_code is None else smi.exit_code}\n" if smi else None,
         _SMI_STDERR: smi.stderr if smi and smi.stderr else None,
@@ -95,6 +99,7 @@ def load_host_facts(folder: Path, inventory_name: str) -> HostFacts:
         smi=_load_smi(host_folder),
         pci=_load_json(host_folder / _PCI, TypeAdapter(tuple[PciDevice, ...])),
         identity=identity,
+        slurm_series=_load_series(host_folder / _SLURM_VERSION),
     )
 
 
@@ -106,7 +111,7 @@ def load_identity(folder: Path, inventory_name: str) -> Identity:
 
 def _check_names(host_folder: Path) -> None:
     """Every file is optional, so a misnamed one would be taken for hardware that the host does not have."""
-    known = (_MARKER, SLURMD_C, _SMI_XML, _SMI_STATUS, _SMI_STDERR, _MIG_MINORS, _PCI, _HOST)
+    known = (_MARKER, SLURMD_C, _SLURM_VERSION, _SMI_XML, _SMI_STATUS, _SMI_STDERR, _MIG_MINORS, _PCI, _HOST)
     present = {path.name for path in host_folder.glob("[!.]*")}
     for stray in sorted(present.difference(known)):
         is_smi = re.search(r"nvidia|smi|\.xml$", stray, re.IGNORECASE) and _SMI_XML not in present
@@ -143,6 +148,14 @@ def _load_smi(host_folder: Path) -> SmiOutput | None:
     except ValueError:
         raise InputError(f"{host_folder / _SMI_STATUS} must hold an exit code or the word {_TIMEOUT}") from None
     return SmiOutput(exit_code, xml or "", _read(host_folder / _SMI_STDERR) or "", _read(host_folder / _MIG_MINORS))
+
+
+def _load_series(path: Path) -> str | None:
+    if (text := _read(path)) is None:
+        return None
+    if not (found := re.search(r"\b([0-9]{2}\.[0-9]{2})\.[0-9]", text)):
+        raise InputError(f"{path} names no version of Slurm", "Save the output of `slurmd -V` there, or delete it.")
+    return found[1]
 
 
 def _load_json(path: Path, shape: TypeAdapter[_Value]) -> _Value | None:

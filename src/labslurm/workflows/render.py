@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labslurm.atomic import replacing
 from labslurm.catalog.paths import Layout
+from labslurm.catalog.series import SERIES
 from labslurm.cluster.build import build_cluster
 from labslurm.cluster.display_cards import find_display_cards
 from labslurm.cluster.doubts import doubts_about
@@ -13,6 +14,7 @@ from labslurm.cluster.hardware import Hardware
 from labslurm.cluster.model import Cluster, Controller, Member
 from labslurm.cluster.new_defaults import todays_defaults, with_defaults
 from labslurm.cluster.partitions import empty_groups
+from labslurm.cluster.series_choice import named_series, with_series
 from labslurm.config.model import Config
 from labslurm.engine.feature import Feature
 from labslurm.errors import HardwareError, InputError
@@ -35,13 +37,22 @@ def render_saved_facts(
     inventory = with_addresses(spec, [name for name in in_slurm if not load_identity(facts_dir, name).address])
     head = inventory.controller
     controller = Controller(*_identity(head, load_host_facts(facts_dir, head.name), facts_dir))
-    config = with_defaults(spec.config, todays_defaults())
+    config = with_defaults(_for_their_slurm(spec.config, inventory.compute, facts_dir), todays_defaults())
     members = _members(inventory.compute, config, facts_dir)
     empty = empty_groups(inventory.partitions, (member.partitions for member in members))
     cluster = build_cluster(config, controller, members, empty=empty)
     refuse(spec.config_path, doubts_about(config, cluster))
     more = [section for feature in features for section in feature.slurm_conf(config, cluster)]
     return cluster, _write(render_config(cluster, Layout(), more), out_dir)
+
+
+def _for_their_slurm(config: Config, hosts: Sequence[Host], facts_dir: Path) -> Config:
+    """A daemon does not start with a key from a later series, and all hosts get the same files."""
+    seen = [series for host in hosts if (series := load_host_facts(facts_dir, host.name).slurm_series)]
+    if named_series(config) or not seen:
+        return config
+    oldest = min(seen)
+    return with_series(config, max((name for name in SERIES if name <= oldest), default=min(SERIES)))
 
 
 def _members(hosts: Sequence[Host], config: Config, facts_dir: Path) -> list[Member]:

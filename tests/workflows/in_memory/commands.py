@@ -94,7 +94,7 @@ def run(world, host, argv, stdin="", user=None, **_):
             return output(host.relay_failure, bool(host.relay_failure))
         case ["env", _, "python3", _, "onhost.monitoring_client", question, *_]:
             return output(json.dumps(host.monitoring.get(question, [])))
-        case ["sinfo", "--version"]:
+        case ["sinfo", "--version"] | [_, "-V"]:
             return output(f"slurm {version_of(host)}\n")
         case ["id", "-u", "--", name]:
             return output(f"{UIDS[name]}\n") if name in UIDS else output(code=1)

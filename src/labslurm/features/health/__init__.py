@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from labslurm.catalog.paths import HEALTH_CHECK
 from labslurm.checks.test_jobs import TestResult
 from labslurm.cluster.model import Cluster, Node
 from labslurm.cluster.record import Record
@@ -14,7 +15,6 @@ from labslurm.plan.tasks import Task
 from labslurm.render.settings import Section
 from labslurm.transport.session import Session
 
-PROGRAM = "/usr/local/libexec/labslurm/check-health"
 _MODULES = [f"/usr/local/libexec/labslurm/onhost/check_{name}.py" for name in ("health", "gpus")]
 INTERVAL_SECONDS = 120
 
@@ -26,20 +26,20 @@ class HealthFeature(Feature):
     def slurm_conf(self, config: Config, cluster: Cluster) -> Iterable[Section]:
         yield Section(
             "Health check: drains a node with a lost card, a missing mount or a full disk",
-            {"HealthCheckProgram": PROGRAM, "HealthCheckInterval": str(INTERVAL_SECONDS)},
+            {"HealthCheckProgram": HEALTH_CHECK, "HealthCheckInterval": str(INTERVAL_SECONDS)},
         )
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterable[Task]:
         if host in record.nodes:
-            yield Task(host, "health_check", watched=(PROGRAM, *_MODULES))
+            yield Task(host, "health_check", watched=(HEALTH_CHECK, *_MODULES))
 
     def verify(self, verifier: Verifier, nodes: Sequence[Node]) -> Iterable[TestResult]:
         """The check leaves a drained node alone, so one that has just been resumed is checked before users reach it."""
-        if f"HealthCheckProgram={PROGRAM}" not in verifier.record.files["slurm.conf"].splitlines():
+        if f"HealthCheckProgram={HEALTH_CHECK}" not in verifier.record.files["slurm.conf"].splitlines():
             return ()
 
         def check(session: Session) -> TestResult:
-            claim, output = "passes its health check", session.run(PROGRAM, session.name, timeout=60)
+            claim, output = "passes its health check", session.run(HEALTH_CHECK, session.name, timeout=60)
             if output.ok:
                 return TestResult(claim, (session.name,), "passed", "")
             if output.stdout:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from labslurm.catalog.paths import HEALTH_CHECK
 from labslurm.checks.finding import Finding
 from labslurm.checks.job_conditions import LACKS_UVM
 from labslurm.cluster.assemble import cluster_of
@@ -11,7 +12,6 @@ from labslurm.engine.change import Change, Validated
 from labslurm.engine.context import Context
 from labslurm.engine.feature import Feature
 from labslurm.facts.gpus import GpuReport, reset_remedy
-from labslurm.features.health import PROGRAM as HEALTH_CHECK
 from labslurm.plan.situation import Situation
 from labslurm.transport.session import Session
 
