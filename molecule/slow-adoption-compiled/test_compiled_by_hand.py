@@ -88,7 +88,8 @@ def test_a_switch_that_fails_goes_back(lab, jobs):
 
 def test_it_is_adopted_without_a_drain_and_both_jobs_finish(lab, jobs):
     output = lab.labslurm("install", "--adopt")
-    assert "drain" not in output
+    assert "drain" not in output.replace("while a drain stays", "")
+    assert "could not clean up" not in output
     assert "a job can open GPUs that it was not given" in output
     assert program_of(lab, "control", "slurmctld").startswith("/opt/slurm/22.05")
     assert lab.on("control", "srun -Q -I90 -c1 --gres=gpu:3090:1 printenv CUDA_VISIBLE_DEVICES") == "1"

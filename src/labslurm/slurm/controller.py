@@ -70,10 +70,14 @@ def stop_controller(controller: Session, renamed: Collection[str] = ()) -> None:
     controller.on_disconnect("deaf-slurmctld")
 
 
-def start_controller(controller: Session) -> None:
-    controller.run("systemctl", "start", "slurmctld", timeout=120)
+def cancel_revival(controller: Session) -> None:
     controller.run("systemctl", "stop", f"{REVIVAL}.timer")
     controller.on_disconnect("slurmctld")
+
+
+def start_controller(controller: Session) -> None:
+    controller.run("systemctl", "start", "slurmctld", timeout=120)
+    cancel_revival(controller)
 
     def up() -> bool:
         if slurm.unit_failed(controller, "slurmctld"):

@@ -20,7 +20,7 @@ from labslurm.plan.restarts import DAEMONS, loaded_name
 from labslurm.plan.service import CHANGING
 from labslurm.plan.stamps import UNVERIFIED_STAMP
 from labslurm.polling import poll
-from labslurm.slurm.controller import require_safe_restart, stop_controller
+from labslurm.slurm.controller import cancel_revival, require_safe_restart, stop_controller
 from labslurm.slurm.registration import READY_SECONDS
 from labslurm.transport.session import Session
 
@@ -129,6 +129,7 @@ def _go_back(ctx: Adoption, proposal: Proposal) -> None:
     ctx.pool.each(found, lambda session: _start(session, found[session.name], "slurmd"))
     for name in (record.controller, *_backup_controllers(record, found)):
         _start(ctx.pool[name], found[name], "slurmctld")
+    cancel_revival(controller)
     ctx.pool.each(found, lambda session: clear_stamps(session, [SET_ASIDE]))
     if found[record.controller].runs("slurmctld") and not poll(lambda: slurm.answers(controller), READY_SECONDS):
         raise slurm.daemon_failure(controller, "slurmctld", "the old slurmctld does not answer")
