@@ -1,5 +1,7 @@
 """Power saving by the administrator's own commands, which sometimes fail. The tests run in order."""
 
+from functools import partial
+
 import pytest
 from lab import wait_until
 from remedies import finding, follow
@@ -40,12 +42,16 @@ def test_the_commands_power_a_node_off_and_wake_it(lab, strip):
 
 def test_a_command_that_fails_is_reported_until_it_next_succeeds(lab):
     lab.as_root("control", "mv /opt/strip /opt/unplugged")
+    # Each look of doctor's is a login, which keeps a node on.
+    failures = partial(lab.on, "control", "ls /var/lib/labslurm-power")
+    wait_until(failures, 200)
     found = finding(lab, "power-failed")
     assert "No such file or directory" in follow(lab, found, host="control")
     lab.as_root("control", "mv /opt/unplugged /opt/strip")
     assert sorted(lab.on("control", "timeout 400 srun --quiet -N2 --mem=100M hostname").split()) == ["a", "b"]
     # A node that was left on needs no waking, so its next command is the next shutdown.
-    wait_until(lambda: "power-failed" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]], 200, 10)
+    wait_until(lambda: not failures(), 200)
+    assert "power-failed" not in [it["id"] for it in lab.json("doctor", status=None)["findings"]]
 
 
 @pytest.mark.parametrize(
