@@ -107,7 +107,7 @@ def test_ids_key_and_old_programs_are_kept(lab, host):
 
 def test_it_is_an_ordinary_cluster_that_can_be_confined_later(lab):
     assert "No changes" in lab.labslurm("install")
-    assert lab.json("doctor")["findings"] == []
+    assert [it["id"] for it in lab.json("doctor")["findings"]] == ["slurm-vulnerable"]
     config = yaml.safe_load((lab.folder / "labslurm.yml").read_text())
     for key in ("ProctrackType", "TaskPlugin"):
         del config["slurm"]["settings"][key]

@@ -92,7 +92,7 @@ def test_configless_nodes_and_the_labs_own_slurmdbd(lab, build):
     assert finish_both(lab, "node", running, waiting) == "step 0"
     wait_until(lambda: [recorded(lab, job) for job in (running, waiting)] == ["COMPLETED"] * 2)
     assert "No changes" in lab.labslurm("install")
-    assert lab.json("doctor")["findings"] == []
+    assert [it["id"] for it in lab.json("doctor")["findings"]] == ["slurm-vulnerable"]
 
     lab.labslurm("rotate-key", "--yes")
     lab.sandbox("reboot")

@@ -41,7 +41,7 @@ def test_an_install_from_the_unpatched_archive(lab):
     lab.configure(slurm={"version": "22.05", "source": source}, accounting=ACCOUNTING)
     output = lab.labslurm("install")
     assert "CVE-2023-41914" in output
-    assert "`labslurm upgrade --to 24.11 --cold`" in output
+    assert "`labslurm upgrade --to 24.11 --cold`" in lab.labslurm("doctor")
 
 
 def test_a_rebuild_keeps_a_running_job_and_is_rolled_back(lab, job):
