@@ -81,7 +81,7 @@ class OldCluster:
         assert self.state(job) == "RUNNING"
         self.lab.on(node, "touch /tmp/finish")
         wait_until(lambda: self.state(job) == "COMPLETED")
-        if f"not tested {node}" in output:  # The job had all of it.
+        if f"not tested {node}: runs jobs" in output:  # The job had all of it.
             assert f"passed     {node}" in self.lab.labslurm("install")
         assert "No changes" in self.lab.labslurm("install")
         return output

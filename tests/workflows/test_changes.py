@@ -178,3 +178,9 @@ def test_align_changes_nothing_where_the_accounts_agree(lab):
     before = lab.world.changes
     assert "agree" in lab.run("user align --yes")
     assert lab.world.changes == before
+
+
+@pytest.mark.parametrize(("seconds", "status", "said"), [(10, 0, "No changes"), (1000, 1, "no job can run")])
+def test_a_slurmctld_that_has_just_started_is_given_time_to_hear_from_a_node(lab, seconds, status, said):
+    lab.world.slurm.deaf_for = seconds
+    assert said in lab.run("install", status)

@@ -12,6 +12,7 @@ from labslurm.errors import LabslurmError
 from labslurm.hostlist import fold
 from labslurm.slurm.controller import check_room
 from labslurm.slurm.failed_jobs import BY_THE_CLUSTER, describe_failed, read_failed
+from labslurm.slurm.registration import read_settled_state
 
 
 def is_new_generation(proposal: Proposal) -> bool:
@@ -51,7 +52,7 @@ def finish(ctx: Change) -> None:
     controller, previous, record = ctx.controller, ctx.contact.record, ctx.record
     for line in describe_failed({job: it for job, it in failed_meanwhile(ctx).items() if it in BY_THE_CLUSTER}):
         ctx.report.warn(line)
-    state, partitions = slurm.read_state(controller), slurm.read_partitions(controller)
+    state, partitions = read_settled_state(controller), slurm.read_partitions(controller)
     stuck = slurm.read_stuck(controller) if any(job.state == "COMPLETING" for job in state.jobs) else ()
     findings = [
         *check_room(controller, record.layout.state_dir),

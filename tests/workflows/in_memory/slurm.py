@@ -34,6 +34,8 @@ class Slurm:
     conf: str = ""
     drains: dict[str, str] = field(default_factory=dict)
     starts: dict[str, int] = field(default_factory=dict)
+    # The seconds until it hears from the nodes, as after its start.
+    deaf_for: float = 0
     jobs: list[Job] = field(default_factory=list)
     reserved: bool = False
     # The nodes that could have been given a job while their slurmd restarted.
@@ -75,7 +77,7 @@ class Slurm:
         return (
             f"NodeName={name} CPUAlloc={used} CPUTot={line['CPUs']} Gres={gres} RealMemory={line['RealMemory']}\n"
             f"   State={'+'.join(flags)} Version={version} Partitions={','.join(partitions)}\n"
-            f"   SlurmdStartTime={self.starts.get(name)}\n"
+            f"   SlurmdStartTime={None if self.deaf_for > 0 else self.starts.get(name)}\n"
             + (f"   Reason={self.drains[name]} [root@2000-01-01T00:00:00]\n" if name in self.drains else "")
         )
 

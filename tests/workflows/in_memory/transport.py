@@ -39,6 +39,7 @@ class World:
     def sleep(self, seconds):
         with TURN:
             self.now += seconds
+            self.slurm.deaf_for -= seconds
             self.slurm.pass_time(self.now)
 
     def _state(self):
