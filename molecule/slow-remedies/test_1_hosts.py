@@ -143,7 +143,7 @@ CASES = [
         "node-unhealthy",
         "cpu",
         "mkdir -p /data; echo /data >/etc/slurm/required-mounts; /usr/local/libexec/labslurm/check-health || true",
-        "mount -t tmpfs data /data",
+        "echo 'data /data tmpfs defaults 0 0' >>/etc/fstab; mount /data",  # Later tests reboot it.
     ),
     Case("node-held", "cpu", "scontrol update NodeName=cpu State=DRAIN Reason='labslurm: changing'"),
     Case("node-not-responding", "cpu", slurm_says("Not responding", "DOWN")),
