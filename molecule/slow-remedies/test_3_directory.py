@@ -39,6 +39,8 @@ def campus(lab, configure):
     yield
     configure()
     lab.labslurm("install", "--yes")
+    # Without the directory, a planted local account is one that the other hosts lack.
+    lab.as_root("cpu", "! grep -q ^lena: /etc/passwd || userdel lena")
 
 
 def restart_campus(lab, script):
