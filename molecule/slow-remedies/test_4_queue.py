@@ -162,3 +162,5 @@ def test_a_job_for_an_idle_node_passes_5000_that_wait_for_other_cards(lab):
     wait_until(lambda: lab.job_state(job) == "COMPLETED", 60)
     lab.configure(accounting={"enabled": False}, slurm={"settings": {"TaskProlog": "/bin/false"}})
     assert "(the cluster is as it was before)" in lab.labslurm("install", status=1)
+    lab.on("control", "scancel --me")
+    wait_until(lambda: lab.on("control", "squeue -h") == "")
