@@ -152,7 +152,7 @@ def test_a_state_folder_that_is_deleted(lab):
     assert_well(lab)
 
 
-def test_a_job_for_an_idle_node_passes_5000_that_wait_for_other_cards(lab):
+def test_a_job_for_an_idle_node_passes_5000_that_wait_for_other_cards(lab, configure):
     lab.configure(accounting={"enabled": False})
     lab.labslurm("install", "--yes")
     lab.start_job("-w gpu --gres=gpu:rtx3090:2 -t 600")
@@ -164,3 +164,6 @@ def test_a_job_for_an_idle_node_passes_5000_that_wait_for_other_cards(lab):
     assert "(the cluster is as it was before)" in lab.labslurm("install", status=1)
     lab.on("control", "scancel --me")
     wait_until(lambda: lab.on("control", "squeue -h") == "")
+    configure()
+    lab.labslurm("install", "--yes")
+    assert_well(lab)
