@@ -14,7 +14,7 @@ from remedies import finding
     ],
 )
 def test_a_team_that_cannot_be_is_refused_and_nothing_changes(lab, before, teams, cause):
-    state = "sudo cat /etc/slurm/slurm.conf /var/lib/labslurm/*.json | sha256sum; sacctmgr -nP show associations"
+    state = "sudo sha256sum /etc/slurm/slurm.conf /var/lib/labslurm/record.json && sacctmgr -nP show associations"
     earlier = lab.on("control", state)
     assert cause in before.install(status=2, teams=teams)
     assert lab.on("control", state) == earlier
