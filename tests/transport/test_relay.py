@@ -1,8 +1,13 @@
 """Real Ansible and the agent's own functions. Each host is a folder, and its role only writes there."""
 
 import base64
+import multiprocessing
 import os
 import re
+import select
+import signal
+import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -73,6 +78,57 @@ def test_hosts_that_share_nothing_go_on_without_one_that_has_failed(run, tmp_pat
     with pytest.raises(LabslurmError, match=r'^b: "Note it" failed'):
         run(shared="")
     assert ran(tmp_path) == {"a": ["same", "a"], "c": ["same", "c"]}
+
+
+def descendants(pid):
+    children = [int(it) for path in Path(f"/proc/{pid}/task").glob("*/children") for it in path.read_text().split()]
+    return [it for child in children for it in (child, *descendants(child))]
+
+
+def command_line(pid):
+    return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def count_survivors(pidfds):
+    left = [it for it in pidfds if not select.select([it], [], [], 20)[0]]
+    for process in left:
+        signal.pidfd_send_signal(process, signal.SIGKILL)
+    return len(left)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_no_process_of_ansible_outlives_a_labslurm_that_is_killed(run, monkeypatch):
+    forking = multiprocessing.get_context("fork")
+    all_in_a_task = forking.Barrier(3 + 1)
+    monkeypatch.setattr(Host, "call", lambda *_, **__: (all_in_a_task.wait(), signal.pause()))
+    labslurm = forking.Process(target=run, args=("",))
+    labslurm.start()
+    try:
+        all_in_a_task.wait(120)
+        processes = [os.pidfd_open(it) for it in descendants(labslurm.pid)]
+    finally:
+        labslurm.kill()
+    assert (len(processes), count_survivors(processes)) == (1 + 3, 0)
+
+
+def test_no_worker_outlives_an_ansible_that_is_killed_as_after_ctrl_c(run, monkeypatch):
+    workers = []
+
+    def kill_ansible():
+        ansible, *others = (it for it in descendants("self") if b"ansible-playbook" in command_line(it))
+        workers.extend(os.pidfd_open(it) for it in others)
+        os.kill(ansible, signal.SIGKILL)
+
+    def answer(*_, **__):
+        all_in_a_task.wait(120)
+        # More than fits in the pipe through which a worker hands over its result.
+        return {"code": 0, "stdout": base64.b64encode(b"x" * 200_000).decode(), "stderr": ""}
+
+    all_in_a_task = threading.Barrier(3, action=kill_ansible)
+    monkeypatch.setattr(Host, "call", answer)
+    with pytest.raises(LabslurmError):
+        run(shared="")
+    assert (len(workers), count_survivors(workers)) == (3, 0)
 
 
 def test_a_command_carries_the_mark_of_its_run_and_need_not_close_its_output():

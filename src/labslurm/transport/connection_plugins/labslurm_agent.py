@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import socket
+import threading
+import time
 from typing import Any, Self
 
 from ansible.errors import AnsibleConnectionFailure
@@ -30,6 +32,17 @@ test_loader.get("changed")
 action_loader.get("normal", class_only=True)
 for _name in ("file", "fileglob", "template"):
     lookup_loader.get(f"ansible.builtin.{_name}", class_only=True)
+
+
+def _end_with(ansible: int) -> None:
+    """A worker has a session of its own, so it survives when Ansible is killed, and then waits for it for ever."""
+    while os.getppid() == ansible:
+        time.sleep(1)
+    os._exit(1)
+
+
+_ANSIBLE = os.getpid()
+os.register_at_fork(after_in_child=lambda: threading.Thread(target=_end_with, args=(_ANSIBLE,), daemon=True).start())
 
 
 class Connection(ConnectionBase):  # type: ignore[misc]
