@@ -35,6 +35,12 @@ def test_doctor_names_a_fault_once_and_install_fixes_it(lab, harm, finding):
     assert faults(lab, 0) == set()
 
 
+@pytest.mark.parametrize(("seconds", "status"), [(10, 0), (1000, 1)])
+def test_doctor_gives_a_slurmctld_that_has_just_started_time_to_hear_from_a_node(lab, seconds, status):
+    lab.world.slurm.deaf_for = seconds
+    assert bool(faults(lab, status)) == bool(status)
+
+
 def test_doctor_goes_on_without_the_controller(lab):
     lab.world.hosts["head"].is_on = False
     assert ("unreachable", "head") in faults(lab, 1)

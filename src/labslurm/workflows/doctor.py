@@ -23,6 +23,7 @@ from labslurm.phases.containers import exposed_containers, with_cards
 from labslurm.phases.drift import check_record
 from labslurm.phases.examine import Examiner, gap
 from labslurm.plan.situation import Situation
+from labslurm.slurm.registration import read_settled_state
 from labslurm.transport.session import Session
 
 
@@ -105,7 +106,7 @@ def _is_stranger(situation: Situation, name: str) -> bool:
 
 
 def _ask_slurm(session: Session) -> tuple[SlurmState, tuple[WaitingJob, ...], dict[str, str], tuple[StuckJob, ...]]:
-    state, waiting = slurm.read_state(session), parse_waiting(session.check_output(*SHOW_WAITING))
+    state, waiting = read_settled_state(session), parse_waiting(session.check_output(*SHOW_WAITING))
     return state, waiting, slurm.read_partitions(session), slurm.read_stuck(session)
 
 
