@@ -33,7 +33,7 @@ FIXED = {
     r"/usr/local/bin/labslurm-lab gpus": "",
     r"\S+/keep-quotas check": "",
     r"systemd-run .* --slice=user-65534": "memory.max:33554432000\ncpu.max:800000 100000\n",
-    r"apt-get download": "",
+    r"apt-cache policy": "",
     r"who$": "ada pts/0 2026-01-01 09:00\n",
     r"busctl": "b false\n",
     r"\S+/mail-report check": "",
