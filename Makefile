@@ -4,6 +4,8 @@ SCENARIOS := $(notdir $(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule
 # The longest go first. slurm-22-05 compiles that series, and is over when released and adoption need the build.
 FIRST := slurm-22-05 busy web monitoring lab-command changes identity years faults released adoption
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
+SLOW_FIRST := slow-remedies slow-cut-off slow-power slow-teams
+SLOW_SCENARIOS := $(SLOW_FIRST) $(filter-out $(SLOW_FIRST),$(filter slow-%,$(SCENARIOS)))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 FAILURES_FILE := $(CURDIR)/.venv/failures
 # Booting hosts takes root.
@@ -48,7 +50,7 @@ other-scenarios: setup-sandbox
 
 # These need further compiles, or run for long.
 test-slow: setup-sandbox
-	$(call side-by-side,$(filter slow-%,$(SCENARIOS)))
+	$(call side-by-side,$(SLOW_SCENARIOS))
 
 # Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
 test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
