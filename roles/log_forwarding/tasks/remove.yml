@@ -1,15 +1,9 @@
 ---
-- name: Look for the service
-  ansible.builtin.stat:
-    path: "{{ __log_forwarding_unit }}"
-  register: log_forwarding_found
-
-- name: Stop log forwarding
-  ansible.builtin.systemd_service:
-    name: labslurm-logs
-    enabled: false
-    state: stopped
-  when: log_forwarding_found.stat.exists
+# systemd_service fails where the unit is missing.
+- name: Stop log forwarding  # noqa: command-instead-of-module
+  ansible.builtin.command:
+    cmd: systemctl disable --now labslurm-logs
+    removes: "{{ __log_forwarding_unit }}"
 
 # The rule for pruning stays for as long as there may be something to prune.
 - name: Remove its files

@@ -23,7 +23,7 @@ _OTHER_SYSLOGS = frozenset(("syslog-ng-core", "busybox-syslogd", "inetutils-sysl
 
 class LogsFeature(Feature):
     name = "logs"
-    roles = (Role(ROLE, off=_OFF),)
+    roles = (Role(ROLE, off=_OFF, runs_alike=True),)
 
     def tasks(self, record: Record, situation: Situation, host: str) -> Iterator[Requirement]:
         displaces = host != record.controller and situation.facts[host].packages & _OTHER_SYSLOGS
