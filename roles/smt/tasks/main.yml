@@ -11,8 +11,11 @@
     daemon_reload: true
     enabled: "{{ smt_disabled }}"
 
+# `slurmd -C` reads that cache, which would tell of the old threads until slurmd restarts.
 - name: Switch hardware threads
-  ansible.builtin.shell: echo {{ smt_switch | quote }} >/sys/devices/system/cpu/smt/control
+  ansible.builtin.shell: >-
+    echo {{ smt_switch | quote }} >/sys/devices/system/cpu/smt/control &&
+    rm -f /var/spool/slurmd/hwloc_topo_whole.xml
   changed_when: true
   when: smt_switch | length > 0
 
