@@ -53,3 +53,12 @@ def test_a_jobs_step_waits(prefix, ending, gate):
     else:
         os.utime(prefix / "bin/srun", (0, 0))
     assert step.communicate(timeout=30)[0] == "a  b $x\n"
+
+
+@pytest.mark.parametrize("gate", [_GATE, _RESTART_GATE], ids=["move", "restart"])
+def test_a_step_survives_an_opening_between_the_kernels_look_and_its_interpreters(prefix, gate):
+    close(prefix, gate)
+    interpreter = (prefix / "bin/srun").read_text().splitlines()[0].removeprefix("#!").split(" ", 1)
+    subprocess.run(opening(str(prefix)), check=True)
+    step = [*interpreter, prefix / "bin/srun", "a  b"]
+    assert subprocess.check_output(step, env={"SLURM_JOB_ID": "7"}, text=True, timeout=30) == "a  b\n"

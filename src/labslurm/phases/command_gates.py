@@ -19,21 +19,28 @@ COMMANDS = ("srun", "sbatch")
 # For the commands that began before the gates to get their answer.
 _SETTLE_SECONDS = 3
 _ON_DISCONNECT = "gates"
-_GATE = """#!/bin/bash -p
+_GATE = """\
 # Written by labslurm while the controller moves. For its first 30 s, an answer may still be the old controller's.
-answers() {{ [ -n "$(/usr/bin/find -H "$0" -mmin +0.5)" ] && {prefix}/bin/sinfo &>/dev/null; }}
-while [ -n "${{SLURM_JOB_ID-}}" ] && ((SECONDS < 3600)) && ! [ "$0" -ef {real} ] && ! answers; do /bin/sleep 2; done
+called=$1; shift
+answers() {{ [ -n "$(/usr/bin/find -H "$called" -mmin +0.5)" ] && {prefix}/bin/sinfo &>/dev/null; }}
+while [ -n "${{SLURM_JOB_ID-}}" ] && ((SECONDS < 3600)) && ! [ "$called" -ef {real} ] && ! answers; do
+    /bin/sleep 2
+done
 exec {real} "$@"
 """
-_RESTART_GATE = """#!/bin/bash -p
+_RESTART_GATE = """\
 # Written by labslurm while it restarts a daemon.
-is_recent() {{ [ -z "$(/usr/bin/find -H "$0" -mmin +10)" ]; }}
-while [ -n "${{SLURM_JOB_ID-}}" ] && ! [ "$0" -ef {real} ] && is_recent; do /bin/sleep 1; done
+called=$1; shift
+is_recent() {{ [ -z "$(/usr/bin/find -H "$called" -mmin +10)" ]; }}
+while [ -n "${{SLURM_JOB_ID-}}" ] && ! [ "$called" -ef {real} ] && is_recent; do /bin/sleep 1; done
 exec {real} "$@"
 """
+# bash opens its script by name, when bin/ may have the real command again. So the script stays in gated/, and what
+# stands in bin/ only names it.
 _CLOSE = """
 cd "$0" && install -d -m 755 gated && { [ "$(head -c 2 "bin/$1")" = '#!' ] || ln -f "bin/$1" "gated/$1"; } &&
-printf %s "$2" >gated/gate && chmod 755 gated/gate && mv gated/gate "bin/$1"
+printf %s "$2" >gated/gate && chmod 644 gated/gate && mv gated/gate "gated/$1.gate" &&
+printf %s "$3" >gated/gate && chmod 755 gated/gate && mv gated/gate "bin/$1"
 """
 _OPEN = """
 cd "$0" && for name; do
@@ -52,7 +59,8 @@ def opening(prefix: str) -> list[str]:
 
 def closing(prefix: str, command: str, gate: str = _GATE) -> list[str]:
     script = gate.format(prefix=shlex.quote(prefix), real=shlex.quote(f"{prefix}/gated/{command}"))
-    return ["sh", "-c", _CLOSE, prefix, command, script]
+    stand_in = f"#!/usr/bin/env -S /bin/bash -p {shlex.quote(f'{prefix}/gated/{command}.gate')}\n"
+    return ["sh", "-c", _CLOSE, prefix, command, script, stand_in]
 
 
 @contextmanager
