@@ -6,6 +6,7 @@ FIRST := slurm-22-05 busy web monitoring lab-command changes identity years faul
 OTHER_SCENARIOS := $(FIRST) $(filter-out first-install $(FIRST) slow-% vm-%,$(SCENARIOS))
 SLOW_FIRST := slow-remedies slow-cut-off slow-power slow-teams
 SLOW_SCENARIOS := $(SLOW_FIRST) $(filter-out $(SLOW_FIRST),$(filter slow-%,$(SCENARIOS)))
+VM_SCENARIOS := vm-storage $(filter-out vm-storage,$(filter vm-%,$(SCENARIOS)))
 SHELL_SCRIPTS = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.py' ':!*.md' ':!*.j2' ':!*.yml')
 FAILURES_FILE := $(CURDIR)/.venv/failures
 # Booting hosts takes root.
@@ -53,7 +54,7 @@ test-slow: setup-sandbox
 	$(call side-by-side,$(SLOW_SCENARIOS))
 
 # Emulated machines are too slow for CI, and for a compile: the first scenario leaves them its build.
-test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(filter vm-%,$(SCENARIOS)))
+test-vm: setup-vm scenario-first-install $(addprefix scenario-,$(VM_SCENARIOS))
 
 # ROWS="look add-node" measures only those.
 bench: setup-sandbox

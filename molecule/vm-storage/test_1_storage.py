@@ -20,6 +20,8 @@ SCRATCH_DISKS = "lsblk -ndo SERIAL $(lsblk -lnpso NAME $(findmnt -no SOURCE /scr
 @pytest.fixture(scope="module")
 def used_disk(lab):
     """A node that has been in use. Returns the digest of its disk that holds a file system."""
+    lab.configure(accounting=NO_DATABASE)
+    lab.labslurm("install")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", lab.folder / "own_key"], check=True)
     lab.on("node", "cat >>.ssh/authorized_keys", typed=(lab.folder / "own_key.pub").read_text())
     lab.configure(**SETTINGS)
