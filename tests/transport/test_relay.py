@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,8 +97,8 @@ def count_survivors(pidfds):
     return len(left)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_no_process_of_ansible_outlives_a_labslurm_that_is_killed(run, monkeypatch):
+@pytest.fixture
+def labslurm_in_a_task(run, monkeypatch):
     forking = multiprocessing.get_context("fork")
     all_in_a_task = forking.Barrier(3 + 1)
     monkeypatch.setattr(Host, "call", lambda *_, **__: (all_in_a_task.wait(), signal.pause()))
@@ -105,10 +106,30 @@ def test_no_process_of_ansible_outlives_a_labslurm_that_is_killed(run, monkeypat
     labslurm.start()
     try:
         all_in_a_task.wait(120)
-        processes = [os.pidfd_open(it) for it in descendants(labslurm.pid)]
+        yield labslurm
     finally:
         labslurm.kill()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_no_process_of_ansible_outlives_a_labslurm_that_is_killed(labslurm_in_a_task):
+    processes = [os.pidfd_open(it) for it in descendants(labslurm_in_a_task.pid)]
+    labslurm_in_a_task.kill()
     assert (len(processes), count_survivors(processes)) == (1 + 3, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_ansible_ends_with_labslurm_though_no_result_reaches_it(labslurm_in_a_task):
+    """As when its thread for results has ended, which it does on a failure to print."""
+    ansible, *workers = (os.pidfd_open(it) for it in descendants(labslurm_in_a_task.pid))
+    for worker in workers:
+        signal.pidfd_send_signal(worker, signal.SIGSTOP)
+    labslurm_in_a_task.kill()
+    survivors = count_survivors([ansible])
+    for worker in workers:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(worker, signal.SIGKILL)
+    assert survivors == 0
 
 
 def test_no_worker_outlives_an_ansible_that_is_killed_as_after_ctrl_c(run, monkeypatch):

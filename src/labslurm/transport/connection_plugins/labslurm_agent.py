@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 import time
+from functools import partial
 from typing import Any, Self
 
 from ansible.errors import AnsibleConnectionFailure
@@ -34,15 +35,19 @@ for _name in ("file", "fileglob", "template"):
     lookup_loader.get(f"ansible.builtin.{_name}", class_only=True)
 
 
-def _end_with(ansible: int) -> None:
-    """A worker has a session of its own, so it survives when Ansible is killed, and then waits for it for ever."""
-    while os.getppid() == ansible:
-        time.sleep(1)
-    os._exit(1)
+def _end_with(parent: int) -> None:
+    """Ansible and each of its workers has a session of its own, and would wait for ever once its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
-_ANSIBLE = os.getpid()
-os.register_at_fork(after_in_child=lambda: threading.Thread(target=_end_with, args=(_ANSIBLE,), daemon=True).start())
+_end_with(os.getppid())
+os.register_at_fork(after_in_child=partial(_end_with, os.getpid()))
 
 
 class Connection(ConnectionBase):  # type: ignore[misc]
