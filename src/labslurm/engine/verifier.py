@@ -51,6 +51,7 @@ class Verifier:
         self._reserved = False
         self._states: Mapping[str, NodeState] = {}  # as the test jobs began
         self._stuck: set[str] = set()
+        self._retried: set[str] = set()
 
     def verify_hosts(self, names: Collection[str]) -> list[TestResult]:
         """munge, the version of the commands, and what the features can test without a job."""
@@ -181,7 +182,16 @@ class Verifier:
         )
         attempt = partial(login.run, *under, *argv, timeout=allowing_for(len(names), JOB_SECONDS), user=self.user)
         output = attempt()
-        return attempt() if _found_busy(output) and self._await_completing(names) else output
+        return attempt() if _found_busy(output) and self._may_start_now(names) else output
+
+    def _may_start_now(self, names: Collection[str]) -> bool:
+        """What kept a job waiting may have gone in its last seconds, and left no trace. So a node gets one more try."""
+        if self._await_completing(names):
+            return True
+        if self._retried.issuperset(names) or self._stuck.intersection(names) or self._taken(names):
+            return False
+        self._retried.update(names)
+        return True
 
     def _await_completing(self, names: Collection[str]) -> bool:
         """Whether an ended job held one of these nodes, and no longer does."""
@@ -247,7 +257,7 @@ class Verifier:
             if not submitted.ok:
                 return _result(claim, [node.name], _failure(submitted))
             poll(has_ended, 2 * START_SECONDS, 0.3)
-            if state() == "PENDING" and self._await_completing([node.name]):
+            if state() == "PENDING" and self._may_start_now([node.name]):
                 poll(has_ended, 2 * START_SECONDS, 0.3)
             if (last := state()) == "PENDING":
                 self.controller.run("scancel", submitted.stdout.strip())

@@ -191,6 +191,10 @@ def test_job(world, options, script, user):
     nodes = [world.hosts[name] for name in expand(options["--nodelist"])]
     if any(it.name in world.slurm.drains or "slurmd" not in it.active for it in nodes):
         return output(code=1, stderr="srun: error: Required node not available (down, drained or reserved)")
+    if "--immediate" in options and any(it.name in world.slurm.completing for it in nodes):
+        # The scheduler's next pass is too late for it.
+        world.sleep(int(options["--immediate"]))
+        return output(code=1, stderr="srun: error: Unable to allocate resources: Requested nodes are busy")
     if any("/bin/false" in it.text(CONF) + options.get("--task-prolog", "") for it in nodes):
         return output(code=1, stderr="srun: error: the prolog failed")
     world.slurm.tests += [(user, it.name) for it in nodes]

@@ -38,6 +38,8 @@ class Slurm:
     deaf_for: float = 0
     jobs: list[Job] = field(default_factory=list)
     reserved: bool = False
+    # The nodes that an ended job still holds, and until when.
+    completing: dict[str, float] = field(default_factory=dict)
     # The nodes that could have been given a job while their slurmd restarted.
     exposed: set[str] = field(default_factory=set)
     # Who ran a test job, and where.
@@ -53,6 +55,7 @@ class Slurm:
     def pass_time(self, now):
         for job in self.running():
             job.state = "COMPLETED" if job.ends <= now else job.state
+        self.completing = {name: until for name, until in self.completing.items() if until > now}
 
     def load(self, conf):
         before, self.conf = self.nodes, conf
@@ -73,6 +76,7 @@ class Slurm:
     def _show(self, name, line, version):
         used, gres = len(self.running(name)), line.get("Gres", "(null)")
         flags = ["MIXED" if used else "IDLE", *["DRAIN"] * (name in self.drains), *["NOT_RESPONDING"] * (not version)]
+        flags += ["COMPLETING"] * (name in self.completing)
         partitions = [it for it, of in entries(self.conf, "PartitionName").items() if name in members(of["Nodes"])]
         return (
             f"NodeName={name} CPUAlloc={used} CPUTot={line['CPUs']} Gres={gres} RealMemory={line['RealMemory']}\n"
