@@ -1,11 +1,12 @@
 """The real slurmctld and slurmd accept what `render` writes for other people's machines.
 
 They run beside the cluster's own, on other ports. hwloc is told each machine's shape. Memory cannot be made up, so
-slurmctld is told to accept less of it.
+none has more than this one. Slurm's node_reg_mem_percent is no way round: it is dropped whenever a stale errno is set.
 """
 
 import io
 import json
+import os
 import re
 import subprocess
 import tarfile
@@ -64,6 +65,11 @@ def shape_of(described, name, folder):
     return f"HWLOC_SYNTHETIC={f'group:{boards} ' * (boards > 1)}pack:{sockets} core:{cores} pu:{threads}"
 
 
+def within_real_memory(described):
+    real_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+    return re.sub(r"(?<=RealMemory=)\d+", lambda claimed: str(min(int(claimed[0]), real_mb)), described)
+
+
 def own_machines():
     line = "NodeName=x CPUs={} Boards={} SocketsPerBoard={} CoresPerSocket={} ThreadsPerCore={} RealMemory=64000"
     card = (
@@ -94,7 +100,7 @@ def test_every_machine_registers(lab, tmp_path, machines):
     named = {f"m{number}": machine for number, machine in enumerate(machines())}
     for name, (described, report) in named.items():
         (tmp_path / name).mkdir()
-        (tmp_path / name / "slurmd-C.txt").write_text(described)
+        (tmp_path / name / "slurmd-C.txt").write_text(within_real_memory(described))
         (tmp_path / name / "host.json").write_text(json.dumps({"address": "127.0.0.1"}))
         if report:
             (tmp_path / name / "nvidia-smi.xml").write_text(report)
@@ -103,7 +109,6 @@ def test_every_machine_registers(lab, tmp_path, machines):
     settings = {
         "SlurmctldPort": 7817,
         "SlurmdPort": 7818,
-        "SlurmctldParameters": "node_reg_mem_percent=1",
         "StateSaveLocation": f"{FOLDER}/state",
         "SlurmdSpoolDir": f"{FOLDER}/spool",
         "SlurmctldPidFile": f"{FOLDER}/state/pid",
