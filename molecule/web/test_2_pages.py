@@ -95,11 +95,12 @@ def test_usage_has_hours_held_and_used(ada, jobs):
 def test_health_is_for_administrators(ada, kai, jobs, lab):
     assert kai.open("cluster").get_by_role("link", name="Health").count() == 0
     assert [kai.context.request.get(f"/hub/{path}").status for path in ("health", "health/gpu")] == [403, 403]
+    alert = ada.open("health").locator(".alert", has_text="overheating")
+    expect(alert).to_be_visible()  # First, since a node that a person has drained starts no alert.
     lab.on("control", "sudo scontrol update NodeName=gpu State=DRAIN Reason='<b>new fan</b>'")
     expect(kai.page.locator("#count-out")).to_have_text("1 Out of service")
     page = ada.open("health")
     expect(page.locator("#node-gpu")).to_contain_text("<b>new fan</b>")
-    alert = page.locator(".alert", has_text="overheating")
     expect(alert).to_be_visible()
     told = next(it for it in lab.json("alerts", status=None)["alerts"] if "overheating" in it["summary"])
     expect(alert).to_contain_text(told["remedy"].replace("`", ""))
