@@ -47,7 +47,8 @@ def test_accounts_key_names_and_units(lab, name):
 
 def test_the_munge_key_is_nowhere_on_this_machine(lab, installed):
     key = lab.on("control", "sudo base64 -w0 /etc/munge/munge.key")
-    files = [*Path.home().glob(".cache/labslurm/*"), *Path.home().glob(".local/state/labslurm/logs/*")]
+    paths = [*Path.home().glob(".cache/labslurm/*"), *Path.home().glob(".local/state/labslurm/logs/*")]
+    files = [path for path in paths if path.is_file()]  # Another run may be downloading into a folder there.
     assert files
     for content in (installed.encode(), *(file.read_bytes() for file in files)):
         assert key[:40].encode() not in content
