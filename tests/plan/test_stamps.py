@@ -37,7 +37,7 @@ def append(tmp_path, monkeypatch):
     """Adds to a file in a copy of the roles and of the programs that they place."""
 
     def forget():
-        for function in (digests.digest_of, digests.dependencies_digest, digests._sources):
+        for function in (digests.digest_of, digests.dependencies_digest, digests._sources, digests._without_comments):
             function.cache_clear()
 
     def append(name, text):

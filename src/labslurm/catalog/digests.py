@@ -18,6 +18,7 @@ _PYTHON_PROSE = re.compile(
     r"""^ *"{3}(?:(?!"{3})[\s\S])*"{3}$|\# .*|("{3}[\s\S]*?"{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""",
     re.MULTILINE,
 )
+_NO_CODE = re.compile(r"\s*(#( .*)?)?")
 
 
 @cache
@@ -52,8 +53,9 @@ def _sources(name: str) -> dict[str, str]:
     return sources | {path.name: _without_comments(path) for it in patterns for path in sorted(ONHOST.glob(it))}
 
 
+@cache
 def _without_comments(path: Path) -> str:
     text = path.read_text("utf-8")
     if path.suffix == ".py":
         text = _PYTHON_PROSE.sub(r"\1", text)
-    return "\n".join(line.rstrip() for line in text.split("\n") if not re.fullmatch(r"\s*(#( .*)?)?", line))
+    return "\n".join(line.rstrip() for line in text.split("\n") if not _NO_CODE.fullmatch(line))

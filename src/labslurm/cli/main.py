@@ -11,7 +11,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     # Most of a short command is importing, and the collector would go through those objects again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # There is nothing to undo yet, and a library that is being imported may turn KeyboardInterrupt into another error.
     usual = signal.getsignal(signal.SIGINT)

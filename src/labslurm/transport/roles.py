@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import ansible_runner
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from labslurm.catalog.bundle import ROLES
@@ -135,6 +134,8 @@ def run_roles(
     echo: Callable[[str], None],
     may_share: Collection[tuple[str, str]] = (),
 ) -> None:
+    import ansible_runner  # Late, since most runs play no role.
+
     together = gathered(work, may_share, {host: pool[host].python for host in work})
     relay = Relay(pool, {_name(hosts, number): hosts for number, hosts in enumerate(together)})
     work = {name: together[hosts] for name, hosts in relay.hosts.items()}
