@@ -3,9 +3,13 @@
 import re
 
 import pytest
+from lab import wait_until
 from old_munge import install_old_munge
 from planted import CONF, DROP_IN, RESTART
 from remedies import assert_well, finding, follow
+
+from labslurm.catalog.paths import HEALTH_CHECK
+from labslurm.features.health import INTERVAL_SECONDS
 
 HOSTS = ("control", "gpu", "cpu")
 
@@ -31,7 +35,11 @@ def test_an_nvswitch_whose_fabric_manager_is_stopped(lab):
     unit = "/etc/systemd/system/nvidia-fabricmanager.service"
     lab.sandbox("break", "gpu", "nvswitch")
     lab.on("gpu", f"sudo tee {unit}", typed="[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=default.target\n")
+    # Slurm may run the check at any time. The node then stays out until the next one.
+    lab.as_root("gpu", f"{HEALTH_CHECK} gpu", status=1)
+    assert "drained labslurm: GPU check" in lab.node("gpu")
     follow(lab, finding(lab, "gpu-no-fabric-manager"))
+    wait_until(lambda: "drain" not in lab.node("gpu"), INTERVAL_SECONDS + 60)
     assert_well(lab)
     lab.sandbox("mend", "gpu")
     lab.as_root("gpu", f"systemctl disable --now nvidia-fabricmanager; rm {unit}")
